@@ -1,0 +1,74 @@
+"""Errors that point at a place in the user's text."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+__all__ = ["DeclinedWarning", "Error", "LayoutError", "Location", "UsageError"]
+
+_EXCERPT_WIDTH = 160
+
+
+@dataclass(frozen=True)
+class Location:
+    """A line and column, both counted from 1, with the text of that line where it is known."""
+
+    file: str
+    line: int
+    column: int
+    text: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}"
+
+    def excerpt(self) -> str:
+        """The line with a caret under the column. A long line is cut down around the caret."""
+        start = max(0, min(self.column - _EXCERPT_WIDTH // 2, len(self.text) - _EXCERPT_WIDTH))
+        shown = self.text[start : start + _EXCERPT_WIDTH]
+        shown = "".join(character if character.isprintable() else " " for character in shown)
+        before = "..." if start else ""
+        after = "..." if start + _EXCERPT_WIDTH < len(self.text) else ""
+        return f"{before}{shown}{after}\n{' ' * (len(before) + self.column - 1 - start)}^"
+
+
+@dataclass(frozen=True)
+class Source:
+    """A text and the name under which messages refer to it."""
+
+    name: str
+    text: str
+    first_line: int = 1
+
+    def locate(self, offset: int) -> Location:
+        start = self.text.rfind("\n", 0, offset) + 1
+        end = self.text.find("\n", offset)
+        line = self.text[start : None if end < 0 else end].rstrip("\r")
+        number = self.first_line + self.text.count("\n", 0, start)
+        return Location(self.name, number, offset - start + 1, line)
+
+
+class Error(Exception):
+    """Anything that layoutc refuses. `str()` gives the whole report, in a compiler's format."""
+
+    def __init__(self, message: str, location: Location | None = None) -> None:
+        super().__init__(message, location)
+        self.message = message
+        self.location = location
+
+    def __str__(self) -> str:
+        if self.location is None:
+            return f"error: {self.message}"
+        headline = f"{self.location}: error: {self.message}"
+        return f"{headline}\n{self.location.excerpt()}" if self.location.text else headline
+
+
+class LayoutError(Error):
+    """An impossible encoding, or one that has no layout at the shape asked for."""
+
+
+class UsageError(Error):
+    """A bad request, such as an unknown pass or option, as opposed to bad IR."""
+
+
+class DeclinedWarning(UserWarning):
+    """A pass could not do what it was asked to. The IR is still valid, and the text says why."""

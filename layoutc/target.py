@@ -1,0 +1,69 @@
+"""Chips and Triton versions, as plain values."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from layoutc.errors import UsageError
+
+__all__ = ["Target", "TritonVersion"]
+
+WARP_SIZE = 32
+WARP_GROUP = 4
+
+
+class TritonVersion(NamedTuple):
+    major: int
+    minor: int
+
+    @classmethod
+    def parse(cls, text: str | TritonVersion) -> TritonVersion:
+        """Reads `3.6`, `3.9.0` or `3.9.0+git...`."""
+        if isinstance(text, TritonVersion):
+            return text
+        match = re.fullmatch(r"(\d{1,3})\.(\d{1,3})(?:[.+].*)?", str(text))
+        if not match or (int(match[1]), int(match[2])) < TRITON_3_6:
+            raise UsageError(f"unsupported Triton version '{text}': expected 3.6 or later")
+        return cls(int(match[1]), int(match[2]))
+
+    def __str__(self) -> str:
+        return f"{self.major}.{self.minor}"
+
+
+TRITON_3_6 = TritonVersion(3, 6)
+TRITON_3_9 = TritonVersion(3, 9)
+DEFAULT_VERSION = TRITON_3_9
+
+
+@dataclass(frozen=True)
+class Target:
+    """What one thread block may use on a chip."""
+
+    capability: int
+    tensor_memory_columns: int
+    shared_bytes: int = 232_448
+    registers: int = 65_536
+    warps: int = 32
+
+    @property
+    def has_tensor_memory(self) -> bool:
+        """Whether MMAs run from a queue into tensor memory (`tcgen05`), not into registers."""
+        return self.tensor_memory_columns > 0
+
+    def __str__(self) -> str:
+        return f"sm_{self.capability}"
+
+
+TARGETS = {
+    90: Target(90, tensor_memory_columns=0),
+    100: Target(100, tensor_memory_columns=512),
+    103: Target(103, tensor_memory_columns=512),
+}
+
+
+def capability_of(name: str) -> int | None:
+    """The compute capability in `sm_90`, `sm_100a` or `cuda:100`."""
+    match = re.fullmatch(r"(?:sm_?|cuda:)(\d{2,3})a?", name)
+    return int(match[1]) if match else None
