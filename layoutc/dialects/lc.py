@@ -1,0 +1,147 @@
+"""layoutc's own ops, which exist only between the stages of warp specialization.
+
+A *channel* is a ring of slots with one writing partition and one or more reading ones. The writer
+acquires the next slot, fills it and publishes it. Each reader waits for it, and later releases it.
+Slots go round in order, so no op names one: `lc.release` frees the oldest that its partition holds.
+"""
+
+from __future__ import annotations
+
+from layoutc.dialects import scf
+from layoutc.dialects.ttng import BARRIER
+from layoutc.ir import (
+    Block,
+    BufferType,
+    Like,
+    Op,
+    PureOp,
+    boolean,
+    integer,
+    keyword,
+    operand,
+    optional_operand,
+    require,
+    result_list,
+    single_result,
+    symbol,
+)
+from layoutc.ir.attributes import Array, String
+from layoutc.ir.parser import Parser
+from layoutc.ir.printer import Printer
+from layoutc.ir.types import I1
+from layoutc.target import TritonVersion
+
+
+class Yield(scf.Return, name="lc.yield"):
+    pass
+
+
+class Scope(scf.Structured, name="lc.scope"):
+    """Code that is to become one `ttg.warp_specialize`. Until then it just runs in order.
+
+    `roles` says what each partition is for; `ttg.partition` on an op indexes into it.
+    """
+
+    region_count = 1
+    stages = integer("stages")
+    """How far loads should run ahead."""
+    disjoint = boolean("disjoint", True)
+    """Whether different arguments of the kernel may be taken not to overlap."""
+
+    @property
+    def body(self) -> Block:
+        return self.regions[0].blocks[0]
+
+    @property
+    def roles(self) -> list[str]:
+        listed = self.attributes.get("roles")
+        items = listed.items if isinstance(listed, Array) else ()
+        return [item.value for item in items if isinstance(item, String)]
+
+    @roles.setter
+    def roles(self, names: list[str]) -> None:
+        self.attributes["roles"] = Array(tuple(map(String, names)))
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Op:
+        types = parser.result_types() if parser.accept("->") else []
+        return cls((), types, parser.keyword_attributes(), [parser.region()])
+
+    def print(self, printer: Printer) -> None:
+        printer.write(self.name + (f" -> ({printer.types(self.results)})" if self.results else ""))
+        printer.write(printer.attributes(self, (), " attributes ") + " ")
+        printer.region(self.regions[0])
+
+    def verify(self, version: TritonVersion) -> None:
+        scf.require_body(self.regions[0], Yield, scf.types_of(self.results))
+
+
+class Either(PureOp, name="lc.either"):
+    """One value that two partitions each hold. A partition that has `copy` takes that."""
+
+    syntax = "$original `,` $copy attr-dict `:` type($original)"
+    original = operand()
+    copy = operand(Like("original"))
+    result = single_result(Like("original"))
+
+
+class ChannelOp(Op):
+    channel = symbol("channel")
+
+
+class Channel(ChannelOp, name="lc.channel"):
+    """Declares a channel of the scope that follows. Each slot holds one buffer of each type."""
+
+    syntax = "$channel `depth` $depth attr-dict"
+    depth = integer("depth")
+
+    @property
+    def buffers(self) -> list[BufferType]:
+        listed = self.attributes.get("buffers")
+        items = listed.items if isinstance(listed, Array) else ()
+        return [item for item in items if isinstance(item, BufferType)]
+
+    @buffers.setter
+    def buffers(self, types: list[BufferType]) -> None:
+        self.attributes["buffers"] = Array(tuple(types))
+
+    def verify(self, version: TritonVersion) -> None:
+        require(self.depth > 0, "its depth must be at least 1")
+
+
+class Entry(ChannelOp):
+    """Blocks until a slot is this partition's, and gives that slot's buffers."""
+
+    syntax = "$channel attr-dict (`:` type($buffers))?"
+    buffers = result_list()
+
+
+class Acquire(Entry, name="lc.acquire"):
+    """Until the slot is published, acquiring again gives the same one."""
+
+
+class Wait(Entry, name="lc.wait"):
+    pass
+
+
+class Landing(ChannelOp, name="lc.landing"):
+    """The barrier on which copies into the acquired slot report that they have landed."""
+
+    syntax = "$channel attr-dict"
+    barrier = single_result(BARRIER)
+
+
+class Exit(ChannelOp):
+    """Gives up a slot: `now`, after the partition's `mmas` are done, or after its `copies`."""
+
+    syntax = "$channel $when (`if` $predicate)? attr-dict"
+    when = keyword("when", "now mmas copies")
+    predicate = optional_operand(I1)
+
+
+class Publish(Exit, name="lc.publish"):
+    pass
+
+
+class Release(Exit, name="lc.release"):
+    pass

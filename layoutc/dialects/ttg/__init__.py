@@ -1,0 +1,48 @@
+"""Triton's GPU ops."""
+
+from layoutc.dialects.ttg.memory import (
+    Alloc,
+    AsyncCommitGroup,
+    AsyncCopy,
+    AsyncWait,
+    Barrier,
+    ConvertLayout,
+    Fp4ToFp,
+    GlobalScratchAlloc,
+    LocalAlloc,
+    LocalDealloc,
+    LocalLoad,
+    LocalStore,
+    MemdescIndex,
+    MemdescReinterpret,
+    MemdescReshape,
+    MemdescSubslice,
+    MemdescTrans,
+    View,
+)
+from layoutc.dialects.ttg.partitions import WarpReturn, WarpSpecialize, WarpYield, warp_count
+
+__all__ = [
+    "Alloc",
+    "AsyncCommitGroup",
+    "AsyncCopy",
+    "AsyncWait",
+    "Barrier",
+    "ConvertLayout",
+    "Fp4ToFp",
+    "GlobalScratchAlloc",
+    "LocalAlloc",
+    "LocalDealloc",
+    "LocalLoad",
+    "LocalStore",
+    "MemdescIndex",
+    "MemdescReinterpret",
+    "MemdescReshape",
+    "MemdescSubslice",
+    "MemdescTrans",
+    "View",
+    "WarpReturn",
+    "WarpSpecialize",
+    "WarpYield",
+    "warp_count",
+]

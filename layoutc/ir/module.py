@@ -1,0 +1,84 @@
+"""A whole text: its top-level ops, its aliases, and the Triton version that it is written for."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple, TypeVar
+
+from layoutc.errors import Error, Location, Source
+from layoutc.ir.attributes import Attribute, unquote
+from layoutc.ir.graph import Block
+from layoutc.ir.op import Op
+from layoutc.ir.printer import Printer
+from layoutc.ir.scanner import STRING, SUFFIX
+from layoutc.target import TRITON_3_6, TRITON_3_9, TritonVersion
+
+O = TypeVar("O", bound=Op)  # noqa: E741
+
+_PLACE_OR_ALIAS = re.compile(rf"({STRING}):(\d{{1,9}}):(\d{{1,9}})|{STRING}|(#{SUFFIX})", re.ASCII)
+
+
+class Alias(NamedTuple):
+    name: str
+    definition: str
+    trails: bool = False
+    """Whether it is written after the ops, as MLIR does with most locations."""
+
+    @property
+    def is_location(self) -> bool:
+        return self.definition.startswith("loc(")
+
+
+class Module:
+    """Parsed IR. `str(module)` prints it."""
+
+    def __init__(self, source: Source, version: TritonVersion) -> None:
+        self.source = source
+        self.version = version
+        self.num_stages = 3
+        """The `num_stages` that the kernel is compiled with. The text does not hold it."""
+        self.body = Block()
+        self.aliases: list[Alias] = []
+        self.spellings: dict[Attribute, str] = {}
+        self.resources = ""
+
+    def infer_version(self, descriptors_are_wrapped: bool | None) -> None:
+        """Overrules the version that was asked for where the text shows another."""
+        if descriptors_are_wrapped and self.version > (3, 7):
+            self.version = TRITON_3_6
+        elif descriptors_are_wrapped is False and self.version <= (3, 7):
+            self.version = TRITON_3_9
+
+    def walk(self) -> list[Op]:
+        """Every op, in the order of the text. The list is a snapshot."""
+        return self.body.collect([])
+
+    def find(self, kind: type[O]) -> list[O]:
+        return [op for op in self.walk() if isinstance(op, kind)]
+
+    def locate(self, op: Op) -> Location | None:
+        """Where the op, or the nearest op around it that was read from text, stands there."""
+        for candidate in op, *op.ancestors():
+            if candidate.position is not None:
+                return self.source.locate(candidate.position)
+        return None
+
+    def origin(self, op: Op) -> Location | None:
+        """The line of the user's kernel that the op's `loc(...)` names."""
+        definitions = {alias.name: alias.definition for alias in self.aliases}
+        pending = [op.loc or ""]
+        while pending:
+            matches = list(_PLACE_OR_ALIAS.finditer(pending.pop()))
+            for match in matches:
+                if match[1]:
+                    return Location(unquote(match[1]), int(match[2]), int(match[3]))
+            # A call site lists the callee first, which is often inside Triton's own library.
+            pending += [definitions.pop(match[4], "") for match in matches if match[4]]
+        return None
+
+    def error(self, op: Op, message: str) -> Error:
+        origin = self.origin(op)
+        return Error(f"{message} (from {origin})" if origin else message, self.locate(op))
+
+    def __str__(self) -> str:
+        return Printer(self).text()
