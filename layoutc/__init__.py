@@ -1,0 +1,35 @@
+"""Passes for Triton's IR that compare layouts by equivalence, never by name."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from layoutc.errors import DeclinedWarning, Error, LayoutError, UsageError
+
+if TYPE_CHECKING:
+    from layoutc.api import can_share, compile, equivalent, jit_hook, layout, optimize, parse
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "DeclinedWarning",
+    "Error",
+    "LayoutError",
+    "UsageError",
+    "can_share",
+    "compile",
+    "equivalent",
+    "jit_hook",
+    "layout",
+    "optimize",
+    "parse",
+]
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module 'layoutc' has no attribute '{name}'")
+    return globals().setdefault(name, getattr(import_module("layoutc.api"), name))
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,3 @@
+"""Questions about IR that change nothing."""
+
+__all__: list[str] = []

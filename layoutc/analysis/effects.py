@@ -1,0 +1,121 @@
+"""What ops do to memory, and which of them may touch the same part of global memory."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from layoutc.analysis.dataflow import merged_into
+from layoutc.dialects import arith, lc, tt, ttg, ttng
+from layoutc.ir import Access, AnyValue, DescriptorType, Effects, Op, PointerType
+from layoutc.ir.types import element_of
+
+_LEAVE_GLOBAL_MEMORY_ALONE = (
+    lc.ChannelOp,
+    tt.Assert,
+    tt.Print,
+    ttng.FenceAsyncShared,
+    ttng.TmaStoreWait,
+    ttng.WarpGroupDotWait,
+)
+_PASS_POINTERS_ON = (
+    arith.Select,
+    tt.AddPtr,
+    tt.Bitcast,
+    tt.MakeDescriptor,
+    tt.Rearrangement,
+    tt.Splat,
+)
+
+
+def is_removable(op: Op) -> bool:
+    """Whether an op is there only for its results."""
+    if op.is_terminator or (not op.results and not op.regions):
+        return False
+    return all(_only_reads(inner) for inner in op.walk())
+
+
+def _only_reads(op: Op) -> bool:
+    if op.effects is Effects.DECLARED:
+        return not any(access & Access.WRITE for _, access in op.accesses())
+    return op.effects is not Effects.UNKNOWN
+
+
+def is_global(value: AnyValue) -> bool:
+    return isinstance(element_of(value.type), PointerType | DescriptorType)
+
+
+Roots = frozenset[AnyValue] | None
+"""The kernel arguments from which an address may derive. None means that it may be anything."""
+
+
+def roots_of(address: AnyValue) -> Roots:
+    roots, seen, pending = set(), {address}, [address]
+    while pending:
+        value = pending.pop()
+        sources = merged_into(value)
+        if isinstance(value.op, _PASS_POINTERS_ON):
+            sources = [operand for operand in value.op.operands if is_global(operand)]
+        elif value.op is None and isinstance(value.block.op, tt.Func):
+            if value not in value.block.op.arguments:
+                return None
+            roots.add(value)
+            continue
+        if not sources:
+            return None
+        pending += [source for source in sources if source not in seen]
+        seen.update(sources)
+    return frozenset(roots)
+
+
+def orders_everything(op: Op) -> bool:
+    """Whether no access to global memory may move past this op."""
+    if isinstance(op, tt.Atomic):
+        # A program that ignores what it read cannot know whom it synchronized with.
+        return op.acquires and bool(op.result.uses)
+    return op.effects is Effects.UNKNOWN and not isinstance(op, _LEAVE_GLOBAL_MEMORY_ALONE)
+
+
+class GlobalAccesses:
+    """The accesses to global memory among some ops.
+
+    With `disjoint`, different arguments of the kernel are taken not to overlap, as Triton's own
+    pipeliner takes them.
+    """
+
+    def __init__(self, ops: Iterable[Op], disjoint: bool = True) -> None:
+        self._disjoint = disjoint
+        self._fence: Op | None = None
+        self._readers: dict[Roots, list[Op]] = {}
+        self._writers: dict[Roots, list[Op]] = {}
+        for op in ops:
+            if op.effects is Effects.NONE:
+                continue
+            if self._fence is None and orders_everything(op):
+                self._fence = op
+            for value, access in op.accesses():
+                if is_global(value):
+                    table = self._writers if access & Access.WRITE else self._readers
+                    table.setdefault(roots_of(value), []).append(op)
+
+    def conflict(self, op: Op, ignore: type[Op] | tuple[()] = ()) -> Op | None:
+        """Another op, of no ignored kind, that must stay in order with this one, if there is any."""
+        if self._fence is not None:
+            return self._fence
+        for value, access in op.accesses():
+            if is_global(value):
+                mine = roots_of(value)
+                tables = (
+                    (self._writers, self._readers) if access & Access.WRITE else (self._writers,)
+                )
+                for roots, others in (item for table in tables for item in table.items()):
+                    apart = self._disjoint and mine and roots and mine.isdisjoint(roots)
+                    candidates = (o for o in others if o is not op and not isinstance(o, ignore))
+                    if not apart and (other := next(candidates, None)):
+                        return other
+        return None
+
+
+def uses_async_proxy(op: Op) -> bool:
+    """Whether an op reaches shared memory by the tensor core or TMA, and not as threads do."""
+    generic = ttg.LocalAlloc | ttg.LocalLoad | ttg.LocalStore | ttg.AsyncCopy
+    return not isinstance(op, generic)

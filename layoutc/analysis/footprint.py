@@ -1,0 +1,75 @@
+"""How much shared and tensor memory buffers and ops take once Triton has lowered them."""
+
+from __future__ import annotations
+
+from math import prod
+
+from layoutc.dialects import tt, ttg, ttng
+from layoutc.ir import BufferType, Op, TensorType
+from layoutc.layouts import SharedEncoding, TensorMemoryScales
+from layoutc.layouts.encoding import modelled
+from layoutc.layouts.linear import log2
+from layoutc.layouts.shared import address
+from layoutc.target import TritonVersion
+
+_VECTOR_BYTES = 16
+
+
+def tile_count(buffer: BufferType) -> int:
+    return prod(buffer.shape[: -modelled(buffer.encoding).rank])
+
+
+def shared_bytes(buffer: BufferType, version: TritonVersion) -> int:
+    """The bytes of an allocation, with its padding."""
+    encoding = buffer.encoding
+    if buffer.in_tensor_memory:
+        return 0
+    if not isinstance(encoding, SharedEncoding) or buffer.shape[-1] == 1 == encoding.rank:
+        return buffer.bytes
+    last = buffer.layout(version).size("offset") * tile_count(buffer) - 1
+    return (address(last, encoding.padding) + 1) * max(buffer.element.bits, 8) // 8
+
+
+def tensor_memory_columns(buffer: BufferType, version: TritonVersion) -> int:
+    if not buffer.in_tensor_memory:
+        return 0
+    columns = buffer.layout(version).size("col") * buffer.element.bits // 32
+    return max(columns, 1) * tile_count(buffer)
+
+
+def scratch_columns(op: Op, version: TritonVersion) -> int:
+    """Triton copies a scaled MMA's shared-memory scales to tensor memory of its own."""
+    if not isinstance(op, ttng.ScaledMma):
+        return 0
+    scales = [s.type for s in (op.a_scale, op.b_scale) if not s.type.in_tensor_memory]
+    return sum(TensorMemoryScales().layout(s.shape, version).size("col") // 4 for s in scales)
+
+
+def scratch_bytes(op: Op, version: TritonVersion) -> int:
+    """An upper estimate of the shared memory that an op uses while it runs."""
+    if isinstance(op, ttg.ConvertLayout):
+        # A conversion that only feeds a copy to shared memory is folded into that copy.
+        folded = ttg.LocalAlloc | ttg.LocalStore | tt.DescriptorWrite
+        if all(isinstance(user, folded) for user in op.result.uses):
+            return 0
+        return _conversion_bytes(op.source.type, op.result.type, version)
+    tensors = [v.type for v in op.operands if isinstance(v.type, TensorType)]
+    if isinstance(op, tt.Reduce):
+        warps = ttg.warp_count(op) or 1
+        return sum(t.bytes // t.shape[op.axis] * min(warps, t.shape[op.axis]) for t in tensors)
+    if isinstance(op, tt.DescriptorRead):
+        return op.result.type.bytes + _VECTOR_BYTES
+    if isinstance(op, tt.Atomic):
+        return sum(tensor.bytes for tensor in tensors[1:2]) if op.result.uses else 0
+    whole = tt.Scan | tt.Gather | tt.Histogram | tt.DescriptorWrite | tt.DescriptorScatter
+    return sum(tensor.bytes for tensor in tensors) if isinstance(op, whole) else 0
+
+
+def _conversion_bytes(source: TensorType, result: TensorType, version: TritonVersion) -> int:
+    """Triton converts in rounds, one for each value of the register bits that both layouts share."""
+    before, after = source.layout(version), result.layout(version)
+    if before["lane"] == after["lane"] and before["warp"] == after["warp"]:
+        return 0
+    shared = set(filter(None, before["register"])) & set(after["register"])
+    vector_bits = log2(_VECTOR_BYTES * 8 // max(source.element.bits, 8))
+    return source.bytes >> max(0, len(shared) - vector_bits)

@@ -1,0 +1,100 @@
+"""Chains of reshapes, transposes and copies between a load and an MMA, as one linear map."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from layoutc.dialects import tt, ttg, ttng
+from layoutc.ir import AnyValue, BufferType, Op, TensorType
+from layoutc.ir.types import DescriptorType
+from layoutc.layouts import LinearLayout, NvmmaShared
+from layoutc.layouts.linear import Shape
+
+
+@dataclass(frozen=True)
+class Step:
+    """A transpose if it has an `order`, else a reshape."""
+
+    shape: Shape
+    order: Shape | None = None
+
+    def apply(self, layout: LinearLayout) -> LinearLayout:
+        return layout.transpose(self.order) if self.order else layout.reshape(self.shape)
+
+
+def step_of(op: Op) -> Step | None:
+    if isinstance(op, tt.Trans | ttg.MemdescTrans):
+        return Step(op.result.type.shape, op.order)
+    if isinstance(op, tt.Reshape | ttg.MemdescReshape):
+        return Step(op.result.type.shape)
+    return None
+
+
+def compose(layout: LinearLayout, steps: Iterable[Step]) -> LinearLayout:
+    for step in steps:
+        layout = step.apply(layout)
+    return layout
+
+
+@dataclass(frozen=True)
+class ViewChain:
+    """Ops that turn a loaded tile into some value, without changing any element."""
+
+    tile: AnyValue
+    ops: Sequence[Op]
+
+    @property
+    def steps(self) -> list[Step]:
+        return [step for op in self.ops if (step := step_of(op))]
+
+    @property
+    def only_buffer(self) -> ttg.LocalAlloc | None:
+        """The tile's `local_alloc`, if all the rest of the chain is views of that."""
+        first = self.ops[0] if self.ops else None
+        views = all(isinstance(op, ttg.View) for op in self.ops[1:])
+        return first if views and isinstance(first, ttg.LocalAlloc) else None
+
+
+def trace(value: AnyValue) -> ViewChain:
+    """Follows a value back through every op that only moves its elements."""
+    ops: list[Op] = []
+    while (op := value.op) and (step_of(op) or _is_copy(op)):
+        ops.append(op)
+        value = op.operands[0]
+    return ViewChain(value, ops[::-1])
+
+
+def _is_copy(op: Op) -> bool:
+    if isinstance(op, ttg.Alloc):
+        return op.source is not None and not op.result.type.mutable
+    return isinstance(op, ttg.ConvertLayout | ttg.LocalLoad)
+
+
+def tma_buffer(descriptor: DescriptorType, tile: TensorType) -> BufferType | None:
+    """The buffer through which TMA moves a tile. It must be spelled as the descriptor is."""
+    if not isinstance(descriptor.encoding, NvmmaShared):
+        return None
+    return BufferType(tile.shape, tile.element, descriptor.encoding.with_rank(len(tile.shape)))
+
+
+def matrix_operands(op: Op) -> list[str]:
+    """The names of the operands that an MMA can take from shared memory."""
+    if isinstance(op, ttng.ScaledMma):
+        return ["a", "b", "a_scale", "b_scale"]
+    return ["a", "b"] if isinstance(op, ttng.Mma | ttng.WarpGroupDot) else []
+
+
+def chains_from(tile: AnyValue) -> list[tuple[Op, str, ViewChain]]:
+    """Each operand of an MMA that is this tile under some view."""
+    found = []
+    pending = [tile]
+    while pending:
+        value = pending.pop()
+        for user in value.uses:
+            if step_of(user) or _is_copy(user):
+                pending.append(user.results[0])
+            for name in matrix_operands(user):
+                if getattr(user, name) is value:
+                    found.append((user, name, trace(value)))
+    return found

@@ -1,0 +1,113 @@
+"""Compiles IR text with Triton and layoutc. It needs no GPU."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from layoutc.analysis.kernel import target_name
+from layoutc.bridge.toolchain import Toolchain, installed_version
+from layoutc.dialects import scf, tt, ttg, ttng
+from layoutc.dialects.reading import read_module
+from layoutc.errors import Error, Source, UsageError
+from layoutc.ir import Module
+from layoutc.ir.attributes import integer_value
+from layoutc.layouts.linear import is_power_of_two
+from layoutc.passmanager import PassManager, Remark, parse_pipeline
+from layoutc.target import TARGETS, capability_of
+
+OUTPUTS = ("ttgir", "ptx", "cubin")
+
+
+@dataclass(frozen=True)
+class Request:
+    output: str
+    pipeline: str
+    target: str | None = None
+    num_warps: int | None = None
+    num_stages: int = 3
+
+    def __post_init__(self) -> None:
+        if self.output not in OUTPUTS:
+            raise UsageError(f"the output is one of {', '.join(OUTPUTS)}, not '{self.output}'")
+        if self.target is not None and capability_of(self.target) not in TARGETS:
+            known = ", ".join(map(str, TARGETS.values()))
+            raise UsageError(f"the target is one of {known}, not '{self.target}'")
+        if self.num_warps is not None and not is_power_of_two(self.num_warps):
+            raise UsageError(f"the number of warps must be a power of two, not {self.num_warps}")
+        if self.num_stages < 0:
+            raise UsageError("the number of stages cannot be negative")
+
+
+def compile_text(
+    source: Source, request: Request, on_remark: Callable[[Remark], object]
+) -> str | bytes:
+    passes = parse_pipeline(request.pipeline)
+    version = installed_version()
+    module = read_module(source, version)
+    kernel = _kernel(module)
+    if module.version != version:
+        raise Error(
+            f"'{source.name}' is written as Triton {module.version} writes descriptors, "
+            f"but Triton {version} is installed"
+        )
+    toolchain = _toolchain(kernel, request)
+    if target_name(kernel) is None:
+        with _blaming_triton(source):
+            ttir = toolchain.parse(source.text)
+            ttir = toolchain.backend.make_ttir(ttir, {}, toolchain.options, toolchain.capability)
+            text = toolchain.front_half(ttir).str()
+        module = read_module(Source(f"{source.name} (as TTGIR)", text), version)
+    is_finished = _is_pipelined(module)
+    module.num_stages = request.num_stages
+    for remark in [] if is_finished else PassManager(passes).run(module):
+        on_remark(remark)
+    with _blaming_triton(source):
+        result = toolchain.parse(str(module))
+        ttgir: str = (result if is_finished else toolchain.back_half(result, {})).str()
+        if request.output == "ttgir":
+            return ttgir
+        product: str | bytes = toolchain.assemble(ttgir, {}, request.output)[request.output]
+    return product
+
+
+def _kernel(module: Module) -> tt.Func:
+    kernels = [f for f in module.find(tt.Func) if f.visibility == "public" and f.regions[0].blocks]
+    if len(kernels) != 1:
+        raise Error(f"'{module.source.name}' must hold one public function, not {len(kernels)}")
+    return kernels[0]
+
+
+def _toolchain(kernel: tt.Func, request: Request) -> Toolchain:
+    name, warps = target_name(kernel), ttg.warp_count(kernel)
+    capability = capability_of(name or request.target or "sm_100")
+    if capability is None:
+        raise Error(f"cannot compile for '{name}': only NVIDIA targets are known")
+    if request.target and capability != capability_of(request.target):
+        raise UsageError(f"this TTGIR is for sm_{capability}; only TTIR can change its target")
+    if warps and request.num_warps not in (None, warps):
+        raise UsageError(f"this TTGIR is for {warps} warps; only TTIR can change their number")
+    warps = warps or request.num_warps or 4
+    return Toolchain.create(capability, num_warps=warps, num_stages=request.num_stages)
+
+
+def _is_pipelined(module: Module) -> bool:
+    """Whether Triton's pipeliner has been here. A second run would rewrite its asynchronous work."""
+    asynchronous = ttng.BarrierOp | ttng.WarpGroupDotWait | ttg.AsyncWait
+    return any(
+        integer_value(op.parent.attributes.get("tt.num_stages")) != 0
+        for op in module.walk()
+        if isinstance(op, asynchronous) and isinstance(op.parent, scf.For)
+    )
+
+
+@contextmanager
+def _blaming_triton(source: Source) -> Iterator[None]:
+    from triton.errors import TritonError
+
+    try:
+        yield
+    except (RuntimeError, TritonError) as fault:
+        reason = str(fault).strip().partition("\n")[0]
+        raise Error(f"Triton could not compile '{source.name}': {reason}") from None

@@ -1,0 +1,119 @@
+"""The installed Triton's TTGIR pipeline, cut in two where its own specializer would run."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from types import FunctionType, ModuleType
+from typing import Any
+
+from layoutc.errors import Error
+from layoutc.target import TritonVersion
+
+TritonModule = Any
+Metadata = dict[str, Any]
+
+_SPECIALIZERS = ("warp_specialize", "hopper_warpspec")
+_RESUME_AT = "assign_latencies"
+
+
+def installed_version() -> TritonVersion:
+    """Raises an error that says how to install Triton, if it is missing."""
+    try:
+        import triton
+    except ImportError as error:
+        raise Error(
+            f"this needs Triton 3.6 or later, which cannot be imported ({error}); install it "
+            "with `pip install triton`, or `pip install '.[triton]'` in layoutc's checkout"
+        ) from None
+    return TritonVersion.parse(triton.__version__)
+
+
+class _Filtered:
+    """Stands in for a module of `add_<step>` functions, and passes on only the wanted calls."""
+
+    def __init__(self, module: ModuleType, wanted: Callable[[str], bool]) -> None:
+        self._module, self._wanted = module, wanted
+
+    def __getattr__(self, name: str) -> Any:
+        member = getattr(self._module, name)
+        if isinstance(member, ModuleType):
+            return _Filtered(member, self._wanted)
+        if name.startswith("add_") and not self._wanted(name.removeprefix("add_")):
+            return lambda *arguments: None
+        return member
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    backend: Any
+    options: Any
+    capability: int
+
+    @classmethod
+    def create(cls, capability: int, **options: object) -> Toolchain:
+        """A compiler for a chip that need not be present."""
+        installed_version()
+        from triton.backends.compiler import GPUTarget
+        from triton.backends.nvidia.compiler import CUDABackend
+
+        backend = CUDABackend(GPUTarget("cuda", capability, 32))
+        return cls(backend, backend.parse_options(options), capability)
+
+    def parse(self, text: str) -> TritonModule:
+        from triton._C.libtriton import ir
+
+        context = ir.context()
+        ir.load_dialects(context)
+        self.backend.load_dialects(context)
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "kernel.mlir")
+            path.write_text(text, encoding="utf-8")
+            module = ir.parse_mlir_module(str(path), context)
+        module.context = context
+        return module
+
+    def front_half(self, module: TritonModule) -> TritonModule:
+        """From TTIR to the TTGIR that layoutc takes."""
+        return self._run(module, {}, lambda seen: seen.isdisjoint(_SPECIALIZERS))
+
+    def back_half(self, module: TritonModule, metadata: Metadata) -> TritonModule:
+        """From layoutc's result to finished TTGIR."""
+        return self._run(module, metadata, lambda seen: _RESUME_AT in seen)
+
+    def unspecialized(self, module: TritonModule, metadata: Metadata) -> TritonModule:
+        """From TTIR to finished TTGIR, with no specializer at all."""
+        return self._run(module, metadata, lambda seen: True)
+
+    def _run(
+        self, module: TritonModule, metadata: Metadata, is_on: Callable[[set[str]], bool]
+    ) -> TritonModule:
+        """Calls a copy of Triton's `make_ttgir` that sees filtered steps. Nothing is patched."""
+        seen: set[str] = set()
+
+        def wanted(step: str) -> bool:
+            seen.add(step)
+            return step not in _SPECIALIZERS and is_on(seen)
+
+        original = self.backend.make_ttgir
+        namespace = dict(original.__globals__)
+        for name in "passes", "nvidia":
+            namespace[name] = _Filtered(namespace[name], wanted)
+        copy = FunctionType(original.__code__, namespace, closure=original.__closure__)
+        module = copy(module, metadata, self.options, self.capability)
+        if _RESUME_AT not in seen or seen.isdisjoint(_SPECIALIZERS):
+            raise Error(f"this Triton has no warp specialization step for sm_{self.capability}")
+        return module
+
+    def assemble(self, ttgir: str, metadata: Metadata, last: str = "cubin") -> dict[str, Any]:
+        """Lowers finished TTGIR. Returns `llir`, `ptx` and `cubin`, or those up to `last`."""
+        products: dict[str, Any] = {}
+        current = self.parse(ttgir)
+        for name in "llir", "ptx", "cubin":
+            stage = getattr(self.backend, f"make_{name}")
+            current = products[name] = stage(current, metadata, self.options, self.capability)
+            if name == last:
+                break
+        return products

@@ -1,0 +1,3 @@
+"""The commands `layoutc-opt` and `layoutc`."""
+
+__all__: list[str] = []

@@ -1,0 +1,51 @@
+"""`layoutc compile`."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+
+from layoutc.api import DEFAULT_PIPELINE
+from layoutc.bridge.offline import OUTPUTS, Request, compile_text
+from layoutc.cli.files import read_source, write_output
+from layoutc.cli.isolation import isolated
+from layoutc.cli.reporting import show_remarks
+from layoutc.errors import UsageError
+from layoutc.passmanager import Remark
+
+
+def add_to(add_command: Callable[..., argparse.ArgumentParser]) -> None:
+    summary = "compile TTIR or TTGIR with Triton, with layoutc as its warp specializer"
+    parser = add_command("compile", help=summary, description=summary)
+    add = parser.add_argument
+    add("file", metavar="FILE", help="TTIR, or TTGIR from before warp specialization; - for stdin")
+    add("-o", "--output", default="-", metavar="OUT", help="a .ttgir, .ptx or .cubin file")
+    add("--emit", choices=OUTPUTS, help="what to write, if OUT's name does not say")
+    add("--target", help="sm_90 or sm_100 (default: the TTGIR's own, and sm_100 for TTIR)")
+    add("--num-warps", type=int, metavar="N", help="for TTIR (default: 4)")
+    add("--num-stages", type=int, default=3, metavar="N", help="as Triton's option (default: 3)")
+    add("--pass-pipeline", default=DEFAULT_PIPELINE, metavar="TEXT", help="default: %(default)s")
+    add("--remarks", action="store_true", help="show every remark")
+    parser.set_defaults(command=_compile)
+
+
+def _compile(arguments: argparse.Namespace) -> int:
+    output = arguments.emit or (
+        "ttgir" if arguments.output == "-" else Path(arguments.output).suffix[1:]
+    )
+    if output not in OUTPUTS:
+        raise UsageError(f"name the output *.{', *.'.join(OUTPUTS)}, or give --emit")
+    request = Request(
+        output, arguments.pass_pipeline, arguments.target, arguments.num_warps, arguments.num_stages
+    )
+    source = read_source(arguments.file)
+
+    def job() -> tuple[str | bytes, list[Remark]]:
+        remarks: list[Remark] = []
+        return compile_text(source, request, remarks.append), remarks
+
+    result, remarks = isolated(job)
+    show_remarks(remarks, arguments.remarks)
+    write_output(arguments.output, result)
+    return 0

@@ -1,0 +1,56 @@
+"""Runs Triton in a child process: on bad IR it may abort, and it prints pages when it fails."""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+import re
+import sys
+import tempfile
+import warnings
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+from typing import TypeVar
+
+from layoutc.errors import Error, UsageError
+
+T = TypeVar("T")
+
+_DIAGNOSTIC = re.compile(r"^.*(?:error:|Assertion|LLVM ERROR|UNREACHABLE).*$", re.MULTILINE)
+
+
+def isolated(job: Callable[[], T]) -> T:
+    """Returns what `job` returns. If it fails, the error quotes Triton's first complaint."""
+    if not hasattr(os, "fork"):
+        return job()
+    context = multiprocessing.get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+    with tempfile.TemporaryFile() as log:
+        child = context.Process(target=_serve, args=(job, sender, log.fileno()))
+        child.start()
+        sender.close()
+        try:
+            outcome: T | Exception = receiver.recv()
+        except EOFError:
+            outcome = Error("Triton crashed")
+        child.join()
+        log.seek(0)
+        printed = log.read().decode(errors="replace")
+    if not isinstance(outcome, Exception):
+        sys.stderr.write(printed)
+        return outcome
+    complaint = _DIAGNOSTIC.search(printed)
+    if complaint and isinstance(outcome, Error) and not isinstance(outcome, UsageError):
+        raise Error(f"{outcome.message}\n  {complaint[0].strip()[:500]}", outcome.location)
+    raise outcome
+
+
+def _serve(job: Callable[[], object], sender: Connection, log: int) -> None:
+    os.dup2(log, 1)
+    os.dup2(log, 2)
+    warnings.filterwarnings("ignore", module="triton")
+    try:
+        outcome = job()
+    except Exception as fault:
+        outcome = fault
+    sender.send(outcome)

@@ -1,0 +1,163 @@
+"""`layoutc-opt`: reads IR, runs passes, prints IR."""
+
+from __future__ import annotations
+
+import argparse
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from time import perf_counter
+
+import layoutc
+from layoutc.cli.expectations import mismatches
+from layoutc.cli.files import read_source, write_output
+from layoutc.cli.reporting import EXIT_ERROR, ArgumentParser, guarded, report, show_remarks
+from layoutc.dialects.reading import read_module
+from layoutc.errors import Error, Source, UsageError
+from layoutc.ir import Module
+from layoutc.passmanager import Pass, PassManager, Remark, parse_pipeline, registered_passes
+from layoutc.passmanager.base import DEFINED
+from layoutc.passmanager.options import options_of, suggestion
+from layoutc.passmanager.pipeline import parse_pass
+from layoutc.target import TritonVersion
+
+PROGRAM = "layoutc-opt"
+_SEPARATOR = "// -----\n"
+_SEPARATOR_LINE = re.compile(r"^[ \t]*// -----[ \t\r]*$\n?", re.MULTILINE)
+_FLAG = re.compile(r"--?([A-Za-z][\w.-]+)(?:=(.*))?", re.DOTALL)
+
+
+def _arguments() -> ArgumentParser:
+    parser = ArgumentParser(
+        prog=PROGRAM,
+        usage='%(prog)s [FILE|-] [--PASS[="key=value ..."]]... [-o OUT]',
+        description="Runs passes on Triton IR, in the order given. --list-passes shows them.",
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("file", nargs="?", default="-", metavar="FILE", help="TTIR or TTGIR (default: stdin)")
+    add("-o", "--output", default="-", metavar="OUT", help="where the IR goes (default: stdout)")
+    add("--pass-pipeline", metavar="TEXT", help="passes as in 'builtin.module(a,b{key=value})'")
+    add(
+        "--triton-version", default="3.9", metavar="X.Y", help="for text that does not show its own"
+    )
+    add("--version", action="version", version=f"{PROGRAM} {layoutc.__version__}")
+    for flags, text in (
+        (["--remarks"], "show every remark, not only those of a pass that declines"),
+        (["--timing", "--mlir-timing"], "show the time that each pass took"),
+        (["--print-ir-after-all", "--mlir-print-ir-after-all"], "show the IR after each pass"),
+        (["--split-input-file"], "treat the parts between '// -----' lines as separate files"),
+        (["--verify-diagnostics"], "check messages against 'expected-error {{...}}' comments"),
+        (["--list-passes"], "list the passes and their options"),
+    ):
+        add(*flags, action="store_true", help=text)
+    return parser
+
+
+def _parse_command_line(argv: Sequence[str]) -> tuple[argparse.Namespace, list[Pass]]:
+    """Takes out the passes, whose order matters. As in MLIR's tools, one dash does for two."""
+    parser = _arguments()
+    own = {flag.lstrip("-") for flag in parser._option_string_actions}
+    known = registered_passes()
+    passes: list[Pass] = []
+    rest = []
+    words = iter(argv)
+    for word in words:
+        flag = _FLAG.fullmatch(word)
+        if flag is None:
+            rest += [word, *words] if word == "--" else [word]
+        elif flag[1] == "pass-pipeline":
+            text = next(words, None) if flag[2] is None else flag[2]
+            if text is None:
+                raise UsageError("--pass-pipeline needs a pipeline")
+            passes += parse_pipeline(text)
+        elif flag[1] in own:
+            rest.append("--" + word.lstrip("-"))
+        elif flag[1] in DEFINED:
+            passes.append(parse_pass(flag[1], flag[2] or ""))
+        else:
+            hint = suggestion(flag[1], [*known, *own]) or " (see --list-passes and --help)"
+            raise UsageError(f"unknown pass or flag '{word.partition('=')[0]}'{hint}")
+    return parser.parse_args(rest), passes
+
+
+def _list_passes() -> str:
+    lines = []
+    for name, kind in registered_passes().items():
+        lines.append(f"--{name:<24}{kind.summary()}")
+        for key, option in options_of(kind).items():
+            lines.append(f"    {key:<22}{option.help} [{option.takes}]")
+    return "\n".join(lines) + "\n"
+
+
+def _split(source: Source) -> Iterator[Source]:
+    line = source.first_line
+    for part in _SEPARATOR_LINE.split(source.text):
+        yield Source(source.name, part, line)
+        line += part.count("\n") + 1
+
+
+def _print_after(current: Pass, module: Module) -> None:
+    print(f"// -----// IR Dump After {current.name} //----- //\n{module}", file=sys.stderr)
+
+
+@contextmanager
+def _timed(manager: PassManager, name: str) -> Iterator[None]:
+    manager.timings.setdefault((name,), 0.0)
+    start = perf_counter()
+    yield
+    manager.timings[name,] += perf_counter() - start
+
+
+def _print_timings(timings: dict[tuple[str, ...], float]) -> None:
+    total = sum(seconds for path, seconds in timings.items() if len(path) == 1)
+    for path, seconds in [*timings.items(), (("total",), total)]:
+        name = "  " * len(path) + path[-1]
+        print(f"{seconds * 1e3:9.2f} ms {seconds / (total or 1):7.1%}{name}", file=sys.stderr)
+
+
+def _process(source: Source, manager: PassManager, arguments: argparse.Namespace) -> str | None:
+    """The output for one part of the input, or None once its faults are reported."""
+    output, error = "", None
+    remarks: list[Remark] = []
+    version = TritonVersion.parse(arguments.triton_version)
+    try:
+        with _timed(manager, "parse"):
+            module = read_module(source, version)
+        remarks = manager.run(module)
+        with _timed(manager, "print"):
+            output = str(module)
+    except UsageError:
+        raise
+    except Error as raised:
+        error = raised
+    if arguments.verify_diagnostics:
+        faults = mismatches(source, error, remarks)
+    else:
+        show_remarks(remarks, arguments.remarks)
+        faults = [error] if error else []
+    for fault in faults:
+        report(PROGRAM, fault)
+    return None if faults else output
+
+
+def _run(argv: Sequence[str]) -> int:
+    arguments, passes = _parse_command_line(argv)
+    if arguments.list_passes:
+        write_output("-", _list_passes())
+        return 0
+    source = read_source(arguments.file)
+    manager = PassManager(passes, _print_after if arguments.print_ir_after_all else None)
+    parts = _split(source) if arguments.split_input_file else [source]
+    outputs = [_process(part, manager, arguments) for part in parts]
+    if arguments.timing:
+        _print_timings(manager.timings)
+    if None in outputs:
+        return EXIT_ERROR
+    write_output(arguments.output, _SEPARATOR.join(output or "" for output in outputs))
+    return 0
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return guarded(PROGRAM, lambda: _run(sys.argv[1:] if argv is None else argv))

@@ -1,0 +1,50 @@
+"""Turns whatever goes wrong into one message and an exit status."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from collections.abc import Callable, Iterable
+from typing import NoReturn
+
+from layoutc.errors import Error, UsageError
+from layoutc.passmanager import Remark
+
+EXIT_ERROR, EXIT_USAGE, EXIT_INTERRUPTED = 1, 2, 130
+
+
+class ArgumentParser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message} (see '{self.prog} --help')")
+
+
+def report(program: str, error: Error) -> None:
+    print(error if error.location else f"{program}: {error}", file=sys.stderr)
+
+
+def show_remarks(remarks: Iterable[Remark], everything: bool) -> None:
+    for remark in remarks:
+        if everything or remark.kind == "declined":
+            print(remark, file=sys.stderr)
+
+
+def guarded(program: str, command: Callable[[], int]) -> int:
+    """Runs a command. With LAYOUTC_TRACEBACK set, a bug in layoutc or a plug-in shows its stack."""
+    try:
+        return command()
+    except Error as error:
+        report(program, error)
+        return EXIT_USAGE if isinstance(error, UsageError) else EXIT_ERROR
+    except KeyboardInterrupt:
+        return EXIT_INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes standard output once more on the way out, which would fail again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return EXIT_ERROR
+    except Exception as fault:
+        if os.environ.get("LAYOUTC_TRACEBACK"):
+            raise
+        advice = "set LAYOUTC_TRACEBACK=1 to see where"
+        report(program, Error(f"internal fault, {type(fault).__name__}: {fault} ({advice})"))
+        return EXIT_ERROR

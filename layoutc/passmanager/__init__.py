@@ -1,0 +1,21 @@
+"""Passes, their options and pipelines, and the manager that runs them."""
+
+from layoutc.passmanager.base import CompositePass, Pass
+from layoutc.passmanager.manager import PassManager
+from layoutc.passmanager.options import option
+from layoutc.passmanager.pipeline import parse_pipeline
+from layoutc.passmanager.registry import registered_passes
+from layoutc.passmanager.remarks import Remark, Remarks
+from layoutc.passmanager.rewrite import erase_unused
+
+__all__ = [
+    "CompositePass",
+    "Pass",
+    "PassManager",
+    "Remark",
+    "Remarks",
+    "erase_unused",
+    "option",
+    "parse_pipeline",
+    "registered_passes",
+]

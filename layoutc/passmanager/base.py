@@ -1,0 +1,60 @@
+"""A pass is a frozen dataclass whose fields are its options."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from typing import ClassVar
+
+from layoutc.errors import UsageError
+from layoutc.ir import Module
+from layoutc.passmanager.options import read_options
+from layoutc.passmanager.remarks import Remarks
+
+DEFINED: dict[str, type[Pass]] = {}
+
+Observer = Callable[["Pass"], AbstractContextManager[object]]
+"""Gives the context in which a pass runs: it times the pass, and verifies and prints its result."""
+
+
+@dataclass(frozen=True)
+class Pass:
+    """`class Mine(Pass, name="mine")` is all it takes for pipelines to know a pass."""
+
+    name: ClassVar[str] = "unnamed"
+    aliases: ClassVar[tuple[str, ...]] = ()
+
+    def __init_subclass__(cls, name: str | None = None, aliases: Sequence[str] = ()) -> None:
+        if name is None:
+            return
+        cls.name, cls.aliases = name, tuple(aliases)
+        for key in name, *aliases:
+            if DEFINED.get(key, cls).__module__ != cls.__module__:
+                raise UsageError(f"{DEFINED[key].__module__} already has a pass named '{key}'")
+            DEFINED[key] = cls
+
+    @classmethod
+    def summary(cls) -> str:
+        return (inspect.getdoc(cls) or "").partition("\n")[0]
+
+    @classmethod
+    def from_options(cls, options: Mapping[str, str]) -> Pass:
+        """Builds the pass from `key=value` texts."""
+        return cls(**read_options(cls, options))
+
+    def run(self, module: Module, remarks: Remarks) -> None:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class CompositePass(Pass):
+    """A pass that runs others, each of which is timed, verified and printed in its own right."""
+
+    def run(self, module: Module, remarks: Remarks) -> None:
+        self.run_stages(module, remarks, nullcontext)
+
+    def run_stages(self, module: Module, remarks: Remarks, observe: Observer) -> None:
+        """Runs each stage inside `with observe(stage):`."""
+        raise NotImplementedError
