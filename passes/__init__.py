@@ -1,0 +1,6 @@
+"""layoutc's own passes. They are found through the entry point, just as a plug-in's are."""
+
+from .scales import OptimizeScales
+from .specialize import WarpSpecialize
+
+__all__ = ["OptimizeScales", "WarpSpecialize"]

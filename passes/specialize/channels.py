@@ -1,0 +1,229 @@
+"""Replaces every dependence between partitions with a channel."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from layoutc.analysis.dataflow import span_in, text_order, underlying, users_through_views
+from layoutc.analysis.effects import uses_async_proxy
+from layoutc.analysis.kernel import loops_around
+from layoutc.dialects import arith, lc, tt, ttg, ttng
+from layoutc.ir import AnyValue, BufferType, Builder, Op, Value
+from layoutc.ir.types import I1
+from layoutc.layouts import NvmmaShared, TensorMemoryScales
+from layoutc.target import TRITON_3_6
+
+from ..views import replay_view
+from .lending import lend_accumulators
+from .slices import partitions_of
+from .spilling import reload, storable
+from .stage import DEFAULT, Kernel, Stage, channels_of
+from .transfers import Reading, Transfer, consumers_that_pull, find_transfers
+from .wiring import PartitionBuilder, Wiring, label
+
+
+@dataclass(frozen=True)
+class MakeChannels(Stage, name="make-channels"):
+    """Turns each value and buffer that crosses between partitions into a ring of slots.
+
+    The result, run in order, never blocks; so the partitions, run apart, cannot deadlock.
+    """
+
+    def rewrite(self, kernel: Kernel) -> None:
+        for scope in kernel.scopes():
+            if len(scope.roles) > 1 and not channels_of(scope):
+                wiring = Wiring(kernel, scope)
+                _Connector(wiring).run()
+                if wiring.mma is not None:
+                    lend_accumulators(wiring)
+                    _drain_mmas(wiring, wiring.mma)
+
+
+def _drain_mmas(wiring: Wiring, mma: int) -> None:
+    """Makes the MMAs asynchronous. Leaving `ttg.warp_specialize` does not wait for them."""
+    scope = wiring.scope
+    for op in scope.find(ttng.QueuedMma):
+        op.is_async |= mma in partitions_of(op)
+    if any(_reads_outer_shared(op, scope) for op in scope.find(ttng.QueuedMma)):
+        first = next(iter(channels_of(scope).values()), scope)
+        Builder.before(first).add(ttng.FenceAsyncShared, cluster=False)
+    channel = wiring.declare("done", 1, [], scope)
+    PartitionBuilder(Builder.at_end(scope.body), mma).leave(lc.Publish, channel, "mmas")
+    PartitionBuilder(Builder.at_end(scope.body), DEFAULT).enter(lc.Wait, channel)
+
+
+def _reads_outer_shared(mma: Op, scope: lc.Scope) -> bool:
+    buffers = (underlying(value) for value in mma.operands if isinstance(value.type, BufferType))
+    return any(isinstance(b.op, ttg.LocalAlloc) and not scope.contains(b) for b in buffers)
+
+
+class _Connector:
+    def __init__(self, wiring: Wiring) -> None:
+        self._wiring = wiring
+        self._groups = find_transfers(wiring.scope)
+        self._order = text_order(wiring.scope)
+
+    def run(self) -> None:
+        """The old ops stay to the end, since the new ones are placed by them."""
+        channels = [self._declare(group) for group in self._groups]
+        for group, channel in zip(self._groups, channels, strict=True):
+            for partition in sorted(group[0].readers):
+                self._read(group, channel, partition)
+        for group, channel in zip(self._groups, channels, strict=True):
+            (self._copy_by_tma if group[0].by_tma else self._store)(group, channel)
+        for transfer in (transfer for group in self._groups for transfer in group):
+            for alloc in transfer.allocs:
+                _erase_with_views(alloc)
+            if transfer.by_tma:
+                _forget(transfer.source)
+
+    def _declare(self, group: list[Transfer]) -> lc.Channel:
+        first, scope = group[0], self._wiring.scope
+        assert first.source.block is not None
+        users = [user for t in group for reading in t.readers.values() for user in reading.users]
+        nesting = len(loops_around(first.source, scope))
+        lasts_a_loop = any(len(loops_around(user, scope)) > nesting for user in users)
+        if nesting == 0 or isinstance(first.buffer.encoding, TensorMemoryScales):
+            depth = 1  # Triton has no array of scale buffers.
+        else:
+            depth = (
+                scope.stages
+                if first.writer != DEFAULT and not lasts_a_loop
+                else min(2, scope.stages)
+            )
+        names = [
+            label(t.source.operands[0], "tile") if t.by_tma else label(t.source.results[0], "value")
+            for t in group
+        ]
+        name = "_".join(list(dict.fromkeys(names))[:4])
+        return self._wiring.declare(name, depth, [t.buffer for t in group], first.source)
+
+    def _read(self, group: list[Transfer], channel: lc.Channel, partition: int) -> None:
+        block = group[0].source.block
+        assert block is not None
+        readings = [transfer.readers[partition] for transfer in group]
+        users = [user for reading in readings for user in reading.users]
+        first, _ = span_in(block, users, self._order)
+        builder = PartitionBuilder(Builder.before(first), partition)
+        holders = [user for reading in readings for user in reading.buffer_users]
+        generic = any(not uses_async_proxy(user) for user in holders)
+        slots = builder.enter(lc.Wait, channel)
+        for transfer, reading, slot in zip(group, readings, slots, strict=True):
+            for alloc in transfer.allocs:
+                _redirect(builder, alloc.results[0], slot, set(reading.buffer_users))
+            if reading.value_users:
+                copy = self._receive(builder, transfer, reading, slot)
+                holders += [
+                    op for op in consumers_that_pull(copy) if op.ancestor_in(block) in self._order
+                ]
+                generic = True
+        if holders:
+            _, last = span_in(block, holders, self._order)
+            place = Builder.before(last) if last.is_terminator else Builder.after(last)
+            builder = PartitionBuilder(place, partition)
+        if generic and group[0].by_tma:
+            builder.fence()
+        queued = partition == self._wiring.mma and any(map(uses_async_proxy, holders))
+        builder.leave(lc.Release, channel, "mmas" if queued else "now")
+
+    def _receive(
+        self,
+        builder: PartitionBuilder,
+        transfer: Transfer,
+        reading: Reading,
+        slot: Value[BufferType],
+    ) -> AnyValue:
+        """Loads a value into this partition's registers, and makes its users take that copy."""
+        value = transfer.value
+        assert value is not None
+        copy = reload(builder, slot, value.type, self._wiring.kernel.warps)
+        copy.name = value.name
+        if transfer.by_tma and sum(bool(r.value_users) for r in transfer.readers.values()) == 1:
+            value.replace_uses(copy, reading.value_users)
+            return copy
+        # Users that several partitions run need one operand that is right for each of them.
+        for user in reading.value_users:
+            place = Builder.before(user.ancestor_in(builder.block) or user)
+            for held in [v for v in dict.fromkeys(user.operands) if _original(v) is value]:
+                held.replace_uses(
+                    place.value(lc.Either, original=held, copy=copy, name=value.name), [user]
+                )
+        return copy
+
+    def _store(self, group: list[Transfer], channel: lc.Channel) -> None:
+        (transfer,) = group
+        source = transfer.source
+        place = Builder.after(source) if transfer.value else Builder.before(source)
+        builder = PartitionBuilder(place, transfer.writer)
+        (slot,) = builder.enter(lc.Acquire, channel)
+        value = transfer.value or source.operands[0]
+        tensor = storable(builder, value, slot.type, self._wiring.kernel.warps)
+        if slot.type.in_tensor_memory:
+            always = arith.constant(builder, True, I1)
+            builder.add(ttng.TmemStore, source=tensor, destination=slot, predicate=always)
+        else:
+            builder.add(ttg.LocalStore, source=tensor, destination=slot)
+            users = (user for reading in transfer.readers.values() for user in reading.buffer_users)
+            if any(map(uses_async_proxy, users)):
+                builder.fence()
+        builder.leave(lc.Publish, channel)
+
+    def _copy_by_tma(self, group: list[Transfer], channel: lc.Channel) -> None:
+        builder = PartitionBuilder(Builder.before(group[-1].source), group[0].writer)
+        slots = builder.enter(lc.Acquire, channel)
+        barrier = builder.value(lc.Landing, channel=channel.channel, name="landed")
+        shared: dict[str, Any] = {
+            "barrier": barrier,
+            "predicate": arith.constant(builder, True, I1),
+        }
+        builder.add(ttng.BarrierExpect, size=sum(slot.type.bytes for slot in slots), **shared)
+        for transfer, slot in zip(group, slots, strict=True):
+            builder.origin = load = transfer.source
+            assert isinstance(load, tt.DescriptorRead)
+            hints = {k: v for k, v in load.attributes.items() if k == "cachePolicy"}
+            shared |= {"descriptor": load.descriptor, "destination": slot, "attributes": hints}
+            *outer, column = load.operands[1:]
+            column = self._tma_column(builder, slot.type, column)
+            if isinstance(load, tt.DescriptorGather):
+                builder.add(ttng.TmaGather, rows=load.rows, column=column, **shared)
+            else:
+                builder.add(ttng.TmaLoad, indices=[*outer, column], **shared)
+        builder.leave(lc.Publish, channel, "copies")
+
+    def _tma_column(self, builder: Builder, buffer: BufferType, column: AnyValue) -> AnyValue:
+        """A padded copy counts 4-bit elements. After 3.6, Triton's lowering doubles the index."""
+        padded = isinstance(buffer.encoding, NvmmaShared) and buffer.encoding.fp4_padded
+        if padded and self._wiring.kernel.version <= TRITON_3_6:
+            return builder.value(arith.MulI, lhs=column, rhs=arith.constant(builder, 2))
+        return column
+
+
+def _original(value: AnyValue) -> AnyValue:
+    while isinstance(value.op, lc.Either):
+        value = value.op.original
+    return value
+
+
+def _redirect(builder: Builder, old: AnyValue, new: Value[BufferType], users: set[Op]) -> None:
+    """Makes `users` take `new` for `old`, and views of `new` for views of `old`."""
+    for user in list(old.uses):
+        if user in users:
+            old.replace_uses(new, [user])
+        elif isinstance(user, ttg.View) and not users.isdisjoint(users_through_views(user.result)):
+            place = builder if len(user.operands) == 1 else Builder.before(user)
+            _redirect(place, user.result, replay_view(place, user, new), users)
+
+
+def _erase_with_views(op: Op) -> None:
+    for user in list(op.results[0].uses):
+        _erase_with_views(user)
+    op.erase()
+
+
+def _forget(load: Op) -> None:
+    """Erases a load that TMA has replaced. No partition takes the original of its copies."""
+    for user in list(load.results[0].uses):
+        assert isinstance(user, lc.Either)
+        user.replace_with(user.copy)
+    load.erase()

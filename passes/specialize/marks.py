@@ -1,0 +1,47 @@
+"""The attributes with which Triton marks loops, and those that tell it to keep off ours."""
+
+from __future__ import annotations
+
+from layoutc.dialects import scf
+from layoutc.ir import Op
+from layoutc.ir.attributes import Integer, integer_value
+from layoutc.ir.types import I32
+
+MARK = "tt.warp_specialize"
+_STAGES = "tt.num_stages"
+_SCHEDULE = (
+    "loop.stage",
+    "loop.cluster",
+    "tt.latency",
+    "tt.self_latency",
+    "tt.scheduled_max_stage",
+)
+
+
+def marked_loops(root: Op) -> list[scf.For]:
+    return [loop for loop in root.find(scf.For) if MARK in loop.attributes]
+
+
+def requested_stages(root: Op) -> int | None:
+    """The `num_stages` of the innermost loop that gives one."""
+    counts = (integer_value(loop.attributes.get(_STAGES)) for loop in reversed(root.find(scf.For)))
+    return next((count for count in counts if count is not None), None)
+
+
+def forget_schedule(root: Op) -> None:
+    """Triton schedules afresh, but a stale schedule would wake its pipeliner for our ops."""
+    for op in root.walk():
+        if op.attributes:
+            for key in _SCHEDULE:
+                op.attributes.pop(key, None)
+
+
+def unmark(root: Op) -> None:
+    for loop in root.find(scf.For):
+        loop.attributes.pop(MARK, None)
+
+
+def keep_pipeliner_out(root: Op) -> None:
+    """Any number but 0 lets it make dots asynchronous while their slots' releases stay put."""
+    for loop in root.find(scf.For):
+        loop.attributes[_STAGES] = Integer(0, I32)

@@ -1,0 +1,100 @@
+"""Gives every op of a scope to one or more partitions."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from layoutc.analysis.dataflow import passed_on_as
+from layoutc.analysis.effects import GlobalAccesses, is_removable
+from layoutc.dialects import lc, scf, tt, ttg, ttng
+from layoutc.ir import AnyValue, Effects, Op, TensorType
+from layoutc.passmanager import erase_unused
+
+from .fetching import held_back, movable_ops, tile_loads
+from .slices import Slice, assign
+from .stage import COMPUTE, DEFAULT, LOAD, MMA, Declined, Kernel, Stage
+
+
+@dataclass(frozen=True)
+class Partition(Stage, name="partition"):
+    """Gives loads, MMAs and register work to partitions of their own, and writes ttg.partition.
+
+    Loads that may run ahead and MMAs that run from a queue each get a worker. All other work
+    stays on the kernel's own warps. A worker repeats the index arithmetic that it needs.
+    """
+
+    def rewrite(self, kernel: Kernel) -> None:
+        for scope in kernel.scopes():
+            _Partitioner(kernel, scope).run()
+
+
+class _Partitioner:
+    def __init__(self, kernel: Kernel, scope: lc.Scope) -> None:
+        erase_unused(movable_ops(scope))
+        self._kernel, self._scope = kernel, scope
+        self._ops = movable_ops(scope)
+        self._accesses = GlobalAccesses(scope.walk(), scope.disjoint)
+        self._tiles = set(tile_loads(scope))
+        self._computed = self._computed_tensors()
+
+    def run(self) -> None:
+        held = {load: self._why_held(load) for load in self._ops if load in self._tiles}
+        workers: dict[str, list[Op]] = {
+            MMA: [op for op in self._ops if isinstance(op, ttng.QueuedMma)],
+            LOAD: [load for load, reason in held.items() if reason is None],
+        }
+        workers = {role: ops for role, ops in workers.items() if ops}
+        for load, reason in held.items():
+            if reason and not workers:
+                raise Declined(load, f"no load can run ahead: {reason}")
+            if reason:
+                self._kernel.remarks.missed(load, f"this load does not run ahead: {reason}")
+        if not workers:
+            raise Declined(self._scope, "it has no load of a tile that could run ahead")
+        self._scope.roles = [COMPUTE, *workers]
+        self._assign(list(workers.values()))
+
+    def _assign(self, workers: list[list[Op]]) -> None:
+        taken = {op for ops in workers for op in ops}
+        fixed = [op for op in self._ops if op not in taken and not self._is_repeatable(op)]
+        slices = [
+            Slice(self._scope, index, ops, self._is_repeatable)
+            for index, ops in enumerate([fixed, *workers])
+        ]
+        for op in self._ops:
+            if partitions := [part.partition for part in slices if op in part.ops]:
+                assign(op, *partitions)
+            elif op.effects is not Effects.NONE:
+                assign(op, DEFAULT)
+
+    def _why_held(self, load: Op) -> str | None:
+        if not self._computed.isdisjoint(load.operands):
+            return "its addresses come from what the loop computes"
+        return held_back(load, self._scope, self._accesses)
+
+    def _is_plain(self, op: Op) -> bool:
+        """Whether running an op a second time gives the same result, and does nothing else."""
+        if op.regions or not is_removable(op) or isinstance(op, tt.MakeDescriptor | tt.Dot):
+            return False
+        if isinstance(op, tt.Load):
+            return op not in self._tiles and self._accesses.conflict(op) is None
+        return op.effects is Effects.NONE
+
+    def _is_repeatable(self, op: Op) -> bool:
+        return isinstance(op, ttg.View) or (
+            self._is_plain(op) and self._computed.isdisjoint(op.operands)
+        )
+
+    def _computed_tensors(self) -> set[AnyValue]:
+        """The tensors that depend on the scope's real work, which no worker can repeat."""
+        found: set[AnyValue] = set()
+        pending = [value for op in self._ops if not self._is_plain(op) for value in op.results]
+        while pending:
+            value = pending.pop()
+            if value in found or not isinstance(value.type, TensorType):
+                continue
+            found.add(value)
+            for user in value.uses:
+                passes_on = user.is_terminator or isinstance(user, scf.Structured)
+                pending += passed_on_as(value, user) if passes_on else user.results
+        return found

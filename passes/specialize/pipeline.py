@@ -1,0 +1,92 @@
+"""`--warp-specialize`: all the stages, undone together if any of them declines."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from layoutc.dialects import tt
+from layoutc.errors import Error
+from layoutc.ir import Module
+from layoutc.passmanager import CompositePass, Remarks, option
+from layoutc.passmanager.base import Observer
+
+from . import marks
+from .accumulators import SimplifyAccumulators
+from .budgets import SHARED_HELP, FitRings
+from .channels import MakeChannels
+from .dots import OverlapDots
+from .lowering import LowerChannels
+from .partition import Partition
+from .placement import MATCH_HELP, PlaceBuffers
+from .scopes import DISJOINT_HELP, NUM_STAGES_HELP, OpenScopes
+from .split import SplitPartitions
+from .stage import Declined, Kernel, Stage
+from .stores import StageStores
+
+
+@dataclass(frozen=True)
+class WarpSpecialize(
+    CompositePass,
+    name="warp-specialize",
+    aliases=("tritongpu-automatic-warp-specialization", "nvgpu-warp-specialization"),
+):
+    """Runs the loads, MMAs and register work of each marked loop on warps of their own.
+
+    A loop that it cannot handle is left for Triton to pipeline as usual, with a remark.
+    """
+
+    match: Literal["equivalent", "exact"] = option("equivalent", MATCH_HELP)
+    num_stages: int | None = option(None, NUM_STAGES_HELP, minimum=1, maximum=64)
+    assume_disjoint: bool = option(True, DISJOINT_HELP)
+    shared_bytes: int | None = option(None, SHARED_HELP, minimum=0)
+
+    def stages(self) -> list[Stage]:
+        return [
+            OpenScopes(self.num_stages, self.assume_disjoint, first_only=True),
+            SimplifyAccumulators(),
+            StageStores(),
+            Partition(),
+            PlaceBuffers(self.match),
+            MakeChannels(),
+            FitRings(self.shared_bytes),
+            SplitPartitions(),
+            OverlapDots(),
+            LowerChannels(),
+        ]
+
+    def run_stages(self, module: Module, remarks: Remarks, observe: Observer) -> None:
+        """Each round takes the first marked loop of every function through all the stages."""
+        while functions := [f for f in module.find(tt.Func) if marks.marked_loops(f)]:
+            for function in functions:
+                marks.forget_schedule(function)
+            kernels = [
+                Kernel(module, function, Remarks(module, self.name)) for function in functions
+            ]
+            for stage in self.stages():
+                if kernels:
+                    _run_stage(stage, kernels, remarks, observe)
+            for kernel in kernels:
+                remarks.all += kernel.remarks.all
+
+
+def _run_stage(stage: Stage, kernels: list[Kernel], remarks: Remarks, observe: Observer) -> None:
+    """Takes out of `kernels` those that the stage declines."""
+    try:
+        with observe(stage):
+            for kernel in list(kernels):
+                if declined := stage.attempt(kernel):
+                    _give_up(kernel, declined, remarks)
+                    kernels.remove(kernel)
+    except Error as error:
+        for kernel in kernels:
+            _give_up(kernel, Declined(kernel.function, f"internal fault: {error.message}"), remarks)
+        kernels.clear()
+
+
+def _give_up(kernel: Kernel, declined: Declined, remarks: Remarks) -> None:
+    culprit = None if declined.op is kernel.function else declined.op
+    kernel.restore()
+    loop = marks.marked_loops(kernel.function)[0]
+    remarks.declined(culprit or loop, f"did not specialize the loop: {declined.reason}")
+    del loop.attributes[marks.MARK]

@@ -1,0 +1,103 @@
+"""What the stages share: each works on one kernel, and may decline it at any point."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from layoutc.analysis.kernel import target_name, target_of
+from layoutc.dialects import lc, tt, ttg
+from layoutc.errors import LayoutError
+from layoutc.ir import Module, Op
+from layoutc.passmanager import Pass, Remarks
+from layoutc.target import Target, TritonVersion
+
+COMPUTE, MMA, LOAD = "compute", "mma", "load"
+DEFAULT = 0
+"""The partition that runs on the kernel's own warps. Its role is always `compute`."""
+
+
+class Declined(Exception):
+    def __init__(self, op: Op, reason: str) -> None:
+        super().__init__(reason)
+        self.op, self.reason = op, reason
+
+
+@dataclass
+class Kernel:
+    """A function that is being rewritten, and a copy to go back to."""
+
+    module: Module
+    function: tt.Func
+    remarks: Remarks
+
+    def __post_init__(self) -> None:
+        self._original = self.function.clone()
+
+    @property
+    def version(self) -> TritonVersion:
+        return self.module.version
+
+    @property
+    def target(self) -> Target:
+        target = target_of(self.function)
+        if target is None:
+            name = target_name(self.function)
+            reason = (
+                f"the target {name} is not Hopper or Blackwell" if name else "it has no ttg.target"
+            )
+            raise Declined(self.function, reason)
+        return target
+
+    @property
+    def warps(self) -> int:
+        count = ttg.warp_count(self.function.regions[0].blocks[0].terminator)
+        if count is None:
+            raise Declined(self.function, "the module has no ttg.num-warps")
+        return count
+
+    def scopes(self) -> list[lc.Scope]:
+        return self.function.find(lc.Scope)
+
+    def split_scopes(self) -> list[ttg.WarpSpecialize]:
+        """The `ttg.warp_specialize` ops whose channels are not yet lowered."""
+        return [op for op in self.function.find(ttg.WarpSpecialize) if channels_of(op)]
+
+    def restore(self) -> None:
+        """Undoes everything since the kernel was taken up."""
+        self._original.move_before(self.function)
+        self.function.erase()
+        self.function = self._original
+        self.remarks.all.clear()
+
+
+def channels_of(scope: Op) -> dict[str, lc.Channel]:
+    """The channels of a scope, which are declared directly before it."""
+    found = []
+    op = scope.previous
+    while isinstance(op, lc.Channel):
+        found.append(op)
+        op = op.previous
+    return {channel.channel: channel for channel in reversed(found)}
+
+
+@dataclass(frozen=True)
+class Stage(Pass):
+    def rewrite(self, kernel: Kernel) -> None:
+        raise NotImplementedError
+
+    def attempt(self, kernel: Kernel) -> Declined | None:
+        try:
+            self.rewrite(kernel)
+        except Declined as declined:
+            return declined
+        except LayoutError as error:
+            return Declined(kernel.function, error.message)
+        return None
+
+    def run(self, module: Module, remarks: Remarks) -> None:
+        for function in module.find(tt.Func):
+            kernel = Kernel(module, function, Remarks(module, self.name))
+            if declined := self.attempt(kernel):
+                remarks.declined(declined.op, f"left the function as it was: {declined.reason}")
+                kernel.restore()
+            remarks.all += kernel.remarks.all

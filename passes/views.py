@@ -1,0 +1,172 @@
+"""Lets an MMA read a loaded tile where TMA put it, through views, if the composed layout allows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from layoutc.analysis.readable import readable_as
+from layoutc.analysis.views import Step, ViewChain, chains_from, compose, step_of, tma_buffer, trace
+from layoutc.dialects import tt, ttg
+from layoutc.errors import LayoutError
+from layoutc.ir import AnyValue, BufferType, Builder, DescriptorType, Module, Op, Value
+from layoutc.layouts import NvmmaShared, SharedEncoding, Verdict, can_share
+from layoutc.layouts.encoding import modelled
+from layoutc.layouts.naming import name_buffer
+from layoutc.layouts.shared import SWIZZLES
+from layoutc.passmanager import Remarks, erase_unused
+from layoutc.target import TritonVersion
+
+_NOUNS = {
+    "a": "left operand",
+    "b": "right operand",
+    "a_scale": "left scales",
+    "b_scale": "right scales",
+}
+
+
+def add_view(
+    builder: Builder, source: Value[BufferType], step: Step, version: TritonVersion
+) -> Value[BufferType]:
+    """A transpose or reshape of a buffer, under the simplest name for its layout."""
+    type_ = source.type
+    encoding = type_.encoding
+    assert isinstance(encoding, SharedEncoding)
+    layout = step.apply(type_.layout(version))
+    named = name_buffer(layout, type_.element.bits, encoding.alignment, version)
+    result = replace(type_, shape=step.shape, encoding=named)
+    if step.order:
+        return builder.value(ttg.MemdescTrans, result, source=source, order=step.order)
+    return builder.value(ttg.MemdescReshape, result, source=source)
+
+
+def replay_view(builder: Builder, view: ttg.View, source: Value[BufferType]) -> Value[BufferType]:
+    """The same view of another buffer, which has an equivalent layout."""
+    result = replace(view.result.type, mutable=source.type.mutable)
+    if step_of(view) is None:
+        result = replace(result, encoding=source.type.encoding)
+    copy = builder.insert(view.bare_copy([source, *view.operands[1:]], [result]))
+    copy.result.name = view.result.name
+    return copy.result
+
+
+def shares_buffer(loaded: BufferType, wanted: BufferType, version: TritonVersion) -> Verdict:
+    encodings = modelled(loaded.encoding), modelled(wanted.encoding)
+    return can_share(*encodings, loaded.shape, version)
+
+
+def read_in_place(module: Module, mma: Op, operand: str, remarks: Remarks) -> None:
+    """Rewrites one operand of an MMA, or remarks why its copy through registers must stay."""
+    chain = trace(getattr(mma, operand))
+    load, noun = chain.tile.op, _NOUNS[operand]
+    if not isinstance(load, tt.DescriptorRead):
+        if operand.endswith("scale"):
+            remarks.missed(mma, f"the {noun} pass through registers: no descriptor load feeds them")
+        return
+    buffer = tma_buffer(load.descriptor.type, load.result.type)
+    try:
+        if buffer is None or _is_in_place(chain, buffer, module.version):
+            return
+        verdict = readable_as(mma, operand, compose(buffer.layout(module.version), chain.steps))
+        if not verdict:
+            verdict = _swizzle_anew(module, mma, operand, chain, remarks) or verdict
+    except LayoutError as error:
+        verdict = Verdict(False, error.message)
+    if verdict:
+        _rewrite(mma, operand, chain, load, module.version)
+        remarks.applied(mma, f"no copy of the {noun}: the MMA takes a view of the loaded buffer")
+    else:
+        remarks.missed(mma, f"copied the {noun} through registers: {verdict.reason}")
+
+
+def _is_in_place(chain: ViewChain, buffer: BufferType, version: TritonVersion) -> bool:
+    alloc = chain.only_buffer
+    return alloc is not None and bool(shares_buffer(buffer, alloc.result.type, version))
+
+
+def _rewrite(
+    mma: Op, operand: str, chain: ViewChain, load: tt.DescriptorRead, version: TritonVersion
+) -> None:
+    buffer = tma_buffer(load.descriptor.type, load.result.type)
+    assert buffer is not None
+    value = Builder.after(load).value(
+        ttg.LocalAlloc, buffer, source=load.result, name=load.result.name
+    )
+    added = [value]
+    for step in chain.steps:
+        added.append(add_view(Builder.before(mma), added[-1], step, version))
+    for value in added:
+        # Until the loop is scheduled again, Triton expects each op in it to have a stage.
+        assert value.op is not None
+        model = mma if value.op.block is mma.block else load
+        value.op.attributes |= {k: v for k, v in model.attributes.items() if k.startswith("loop.")}
+    setattr(mma, operand, added[-1])
+    erase_unused(chain.ops[-1:])
+
+
+def _swizzle_anew(
+    module: Module, mma: Op, operand: str, chain: ViewChain, remarks: Remarks
+) -> Verdict | None:
+    """Gives the descriptor another swizzle, if then this MMA can read it and no other use suffers."""
+    load = chain.tile.op
+    assert isinstance(load, tt.DescriptorRead)
+    descriptor = load.descriptor
+    for candidate in _other_swizzles(descriptor.type):
+        buffer = tma_buffer(candidate, load.result.type)
+        assert buffer is not None
+        try:
+            verdict = readable_as(mma, operand, compose(buffer.layout(module.version), chain.steps))
+        except LayoutError:
+            continue
+        if not verdict:
+            continue
+        if obstacle := _pins_swizzle(module, descriptor, candidate):
+            remarks.missed(load, f"kept the descriptor's swizzle, which is in the way: {obstacle}")
+            return None
+        assert isinstance(candidate.encoding, NvmmaShared)
+        descriptor.type = candidate
+        remarks.applied(
+            load, f"changed the descriptor's swizzle to {candidate.encoding.swizzle} bytes"
+        )
+        return verdict
+    return None
+
+
+def _other_swizzles(descriptor: DescriptorType) -> Iterator[DescriptorType]:
+    encoding = descriptor.encoding
+    if isinstance(encoding, NvmmaShared) and not encoding.fp4_padded:
+        for swizzle in SWIZZLES:
+            if swizzle != encoding.swizzle:
+                yield replace(descriptor, encoding=replace(encoding, swizzle=swizzle))
+
+
+def _pins_swizzle(module: Module, descriptor: AnyValue, candidate: DescriptorType) -> str | None:
+    """What forbids the change. The launcher builds a kernel's descriptors from their types."""
+    function = descriptor.block.op
+    if descriptor.op is None and isinstance(function, tt.Func):
+        called = any(call.callee == function.function_name for call in module.find(tt.Call))
+        if called or function.visibility != "public":
+            return "it is an argument of a function that others call"
+    elif not isinstance(descriptor.op, tt.MakeDescriptor):
+        return "it is neither an argument of the kernel nor made in it"
+    for user in descriptor.uses:
+        if not isinstance(user, tt.DescriptorLoad | tt.DescriptorStore):
+            return f"'{user.name}' uses it too"
+        if isinstance(user, tt.DescriptorLoad) and _would_lose_its_view(user, candidate, module):
+            return "another MMA reads its tiles as they are"
+    return None
+
+
+def _would_lose_its_view(
+    load: tt.DescriptorLoad, candidate: DescriptorType, module: Module
+) -> bool:
+    before, after = (tma_buffer(d, load.result.type) for d in (load.descriptor.type, candidate))
+    assert before is not None and after is not None
+
+    def reads(buffer: BufferType, mma: Op, operand: str, steps: Iterable[Step]) -> bool:
+        return bool(readable_as(mma, operand, compose(buffer.layout(module.version), steps)))
+
+    return any(
+        reads(before, mma, operand, chain.steps) and not reads(after, mma, operand, chain.steps)
+        for mma, operand, chain in chains_from(load.result)
+    )
