@@ -1,0 +1,56 @@
+"""Times GPU work in interleaved rounds, so that clocks and heat treat every contender alike."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping
+from statistics import median
+from typing import Any, TypeVar
+
+import torch
+
+K = TypeVar("K", bound=Hashable)
+
+_GRAPH_MILLISECONDS = 5.0
+
+
+def _milliseconds(work: Callable[[], object]) -> float:
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    start.record()
+    work()
+    end.record()
+    end.synchronize()
+    return float(start.elapsed_time(end))
+
+
+def _captured(launch: Callable[[], object], count: int) -> Any:
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for _ in range(count):
+            launch()
+    return graph
+
+
+class Timer:
+    """A launch, captured in a CUDA graph so that Python's overhead stays out of the time."""
+
+    def __init__(self, launch: Callable[[], object]) -> None:
+        launch()
+        once = _captured(launch, 1)
+        once.replay()
+        self._count = max(1, min(100, round(_GRAPH_MILLISECONDS / _milliseconds(once.replay))))
+        self._graph = _captured(launch, self._count)
+
+    def microseconds(self) -> float:
+        self._graph.replay()
+        return _milliseconds(self._graph.replay) * 1e3 / self._count
+
+
+def race(timers: Mapping[K, Timer], rounds: int) -> dict[K, float]:
+    """The median microseconds of each. Every round starts with another contender."""
+    keys = list(timers)
+    samples: dict[K, list[float]] = {key: [] for key in keys}
+    for number in range(rounds):
+        shift = number % len(keys)
+        for key in keys[shift:] + keys[:shift]:
+            samples[key].append(timers[key].microseconds())
+    return {key: median(times) for key, times in samples.items()}

@@ -1,0 +1,124 @@
+"""The hook, through Triton's own JIT and caches, with a driver that only names a chip."""
+
+from dataclasses import dataclass
+from types import SimpleNamespace
+
+import pytest
+import triton
+import triton.language as tl
+from triton import knobs
+from triton.backends.compiler import GPUTarget
+from triton.runtime.jit import MockTensor
+
+import layoutc
+from layoutc.passmanager import Pass
+from tests.cases import CASES
+
+HOPPER = GPUTarget("cuda", 90, 32)
+
+
+@triton.jit
+def square(pointer, out, K, STORE_BACK: tl.constexpr, WS: tl.constexpr):
+    a = tl.make_tensor_descriptor(pointer, [64, K], [K, 1], [64, 64])
+    total = tl.zeros((64, 64), tl.float32)
+    for k in tl.range(0, K, 64, warp_specialize=WS):
+        tile = a.load([0, k])
+        total = tl.dot(tile, tile, total)
+        if STORE_BACK:
+            a.store([0, k + 64], total.to(tl.float16))
+    tl.store(out + tl.arange(0, 64), tl.sum(total, 1))
+
+
+@dataclass(frozen=True)
+class Crashes(Pass, name="test-crashes"):
+    def run(self, module, remarks):
+        raise ZeroDivisionError("by design")
+
+
+@pytest.fixture(autouse=True)
+def _no_gpu_needed(monkeypatch):
+    driver = SimpleNamespace(
+        get_current_device=lambda: 0,
+        get_current_stream=lambda _: 0,
+        get_current_target=lambda: HOPPER,
+    )
+    monkeypatch.setattr(triton.runtime.driver, "_active", driver)
+
+
+def jit(store_back=False, marked=True):
+    pointers = MockTensor(tl.float16), MockTensor(tl.float32)
+    return square.warmup(*pointers, 256, store_back, marked, grid=(1,))
+
+
+def depth(kernel):
+    """The slots of the ring that layoutc made; 0 for a kernel that is not its work."""
+    is_ours = "tt.num_stages = 0" in kernel.asm["ttgir"]
+    return kernel.metadata.shared // 8192 if is_ours else 0
+
+
+def test_no_cache_serves_a_kernel_of_another_pipeline():
+    def compile_ahead():
+        return triton.compile(CASES["matmul_m64"].source(), HOPPER, {"num_stages": 2})
+
+    with layoutc.jit_hook("optimize-scales"):
+        assert (depth(jit()), compile_ahead().metadata.num_warps) == (0, 4)
+    with layoutc.jit_hook():
+        assert (depth(jit()), compile_ahead().metadata.num_warps) == (3, 8)
+        with layoutc.jit_hook("warp-specialize{num-stages=5}"):
+            assert depth(jit()) == 5
+        assert jit() is jit()
+        assert depth(jit()) == 3
+    assert compile_ahead().metadata.num_warps == 12, "Triton's own specializer makes two consumers"
+
+
+def test_a_plain_call_stays_on_until_it_is_removed():
+    before = triton.runtime.jit.compute_cache_key
+    hook = layoutc.jit_hook()
+    assert depth(jit()) == 3
+    hook.remove()
+    hook.remove()
+    assert knobs.runtime.add_stages_inspection_hook is None
+    assert triton.runtime.jit.compute_cache_key is before
+
+
+def test_an_unmarked_kernel_compiles_as_without_the_hook():
+    plain = jit(marked=False)
+    with layoutc.jit_hook():
+        hooked = jit(marked=False)
+    assert hooked is not plain
+    assert hooked.asm["ptx"] == plain.asm["ptx"]
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "store_back", "reason"),
+    [
+        (
+            "warp-specialize",
+            True,
+            r"test_hook.py:\d+:\d+: remark: did not specialize .* may change",
+        ),
+        ("test-crashes", False, "ZeroDivisionError: by design"),
+    ],
+)
+def test_a_kernel_that_is_not_specialized_still_compiles_with_one_warning(
+    pipeline, store_back, reason
+):
+    with layoutc.jit_hook(pipeline), pytest.warns(layoutc.DeclinedWarning, match=reason) as caught:
+        kernel = jit(store_back)
+    assert [w.category for w in caught].count(layoutc.DeclinedWarning) == 1
+    assert kernel.metadata.num_warps == 4
+    assert kernel.asm["cubin"].startswith(b"\x7fELF")
+
+
+def test_an_earlier_hook_is_still_called(monkeypatch):
+    calls = []
+
+    def earlier(*arguments):
+        calls.append(len(arguments))
+        return "theirs", "theirs"
+
+    monkeypatch.setattr(knobs.runtime, "add_stages_inspection_hook", earlier)
+    with layoutc.jit_hook("warp-specialize{num-stages=2}"):
+        assert depth(jit()) == 2
+    assert 5 in calls
+    assert knobs.runtime.add_stages_inspection_hook is earlier

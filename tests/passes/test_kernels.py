@@ -1,0 +1,96 @@
+"""Whole kernels, through layoutc and then Triton's remaining steps, down to a cubin."""
+
+import re
+from functools import cache
+from types import SimpleNamespace
+
+import pytest
+
+import layoutc
+from layoutc.bridge.toolchain import installed_version
+from layoutc.dialects import ttg
+from tests.cases import CASES
+from tests.cases.model import assemble, finish, ttgir
+
+MATMULS = ["matmul_f16", "matmul_8_warps", "matmul_f8", "matmul_m64"]
+USUAL = ["scaled_mxfp8", "scaled_mxfp4", "scaled_nvfp4", "scaled_mixed"]
+RESPELLED = ["scaled_two_steps", "scaled_rank4", "scaled_split_rows"]
+STOCK_WAITS = 4
+
+
+@cache
+def compiled(name, chip, options=""):
+    case, remarks = CASES[name], []
+    pipeline = f"optimize-scales,warp-specialize{{num-stages={case.num_stages} {options}}}"
+    version = str(installed_version())
+    ours = layoutc.optimize(ttgir(case, chip), pipeline, version=version, on_remark=remarks.append)
+    finished = finish(case, chip, ours)
+    return SimpleNamespace(
+        ours=ours,
+        finished=finished,
+        remarks=remarks,
+        count=lambda op: len(re.findall(rf"\.{op}[ (]", finished)),
+        **assemble(case, chip, finished),
+    )
+
+
+@pytest.mark.parametrize("chip", [90, 100])
+@pytest.mark.parametrize("name", MATMULS)
+def test_a_matmuls_operands_never_touch_registers(name, chip):
+    kernel = compiled(name, chip)
+    assert (kernel.count("warp_specialize"), kernel.count("local_load")) == (1, 0)
+    assert kernel.count("wait_barrier") <= STOCK_WAITS
+
+
+@pytest.mark.parametrize("name", MATMULS + USUAL + RESPELLED)
+def test_blackwell_needs_one_more_group_of_warps(name):
+    assert compiled(name, 100).num_warps == CASES[name].num_warps + 4
+
+
+@pytest.mark.parametrize("name", USUAL + RESPELLED)
+def test_scales_go_by_tcgen05_cp_however_their_view_is_spelled(name):
+    kernel = compiled(name, 100)
+    assert (kernel.count("tmem_copy"), kernel.count("local_load")) == (2, 0)
+    assert kernel.count("wait_barrier") <= STOCK_WAITS
+    assert "tcgen05.cp" in kernel.ptx
+
+
+def test_a_different_view_is_not_taken_for_the_same():
+    kernel = compiled("scaled_scrambled", 100)
+    assert (kernel.count("tmem_copy"), kernel.count("local_load")) == (0, 2)
+    assert any("element (0, 1) lies at offset 4, not at 1" in r.message for r in kernel.remarks)
+
+
+@pytest.mark.parametrize("name", USUAL)
+def test_matching_by_name_costs_copies_where_the_names_differ(name):
+    by_name, by_map = compiled(name, 100, "match=exact"), compiled(name, 100)
+    if installed_version() < (3, 8):  # It spells a scale's buffer as it does the descriptor.
+        assert by_name.ours == by_map.ours
+        return
+    (op,) = layoutc.parse(by_name.finished).find(ttg.WarpSpecialize)
+    in_default = [inner.name for inner in op.default.collect([])]
+    assert (in_default.count("ttg.local_load"), in_default.count("ttg.local_store")) == (2, 2)
+    assert by_name.count("wait_barrier") > by_map.count("wait_barrier")
+
+
+def test_a_padded_operands_column_is_doubled_exactly_when_triton_does_so():
+    case = CASES["scaled_mixed"]
+    toolchain = case.toolchain(100)
+
+    def column_steps(text):
+        """How far each load's last index moves in a trip, where it is a multiple of the counter."""
+        module = layoutc.parse(text)
+        found = set()
+        for op in module.walk():
+            if (
+                op.name == "ttng.async_tma_copy_global_to_local"
+                and op.descriptor.type.encoding.fp4_padded
+            ):
+                value, factor = op.indices[-1], 1
+                while value.op and value.op.name == "arith.muli":
+                    value, factor = value.op.lhs, factor * value.op.rhs.op.value.value
+                found.add(factor)
+        return max(found)
+
+    tritons = toolchain.back_half(toolchain.parse(ttgir(case, 100)), {}).str()
+    assert column_steps(compiled("scaled_mixed", 100).finished) == column_steps(tritons)

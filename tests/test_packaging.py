@@ -1,0 +1,63 @@
+import os
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+from importlib import import_module
+
+import pytest
+
+from tests.cli.commands import EXAMPLES, ROOT
+
+LAYERS = [
+    "errors target interning",
+    "layouts",
+    "ir",
+    "dialects",
+    "analysis",
+    "passmanager",
+    "sim render",
+]
+LAYERS += ["bridge", "api", "cli"]
+
+
+def test_a_wheel_holds_every_source_and_works_outside_the_checkout(tmp_path):
+    source, site = tmp_path / "source", tmp_path / "site"
+    for folder in "layoutc", "passes":
+        shutil.copytree(
+            ROOT / folder, source / folder, ignore=shutil.ignore_patterns("__pycache__")
+        )
+    for name in "pyproject.toml", "README.md":
+        shutil.copy(ROOT / name, source)
+    expected = {str(p.relative_to(source)) for p in source.glob("*/**/*") if p.is_file()}
+    build = ["wheel", "--quiet", "--no-deps", "--no-build-isolation", "-w", tmp_path, source]
+    subprocess.run([sys.executable, "-m", "pip", *build], check=True, capture_output=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        assert expected <= {name.replace("layoutc_passes/", "passes/") for name in wheel.namelist()}
+        wheel.extractall(site)
+    # Without `site`, neither this checkout nor Triton can be imported.
+    command = [sys.executable, "-S", "-c", "from layoutc.cli.opt import main; main()"]
+    arguments = [EXAMPLES / "scaled_two_steps.ttgir", "--optimize-scales", "--warp-specialize"]
+    environment = os.environ | {"PYTHONPATH": str(site)}
+    result = subprocess.run(command + arguments, cwd=tmp_path, env=environment, capture_output=True)
+    assert b"ttg.warp_specialize(" in result.stdout
+
+
+def test_imports_go_down_the_layers():
+    level = {name: index for index, names in enumerate(LAYERS) for name in names.split()}
+    for path in (ROOT / "layoutc").rglob("*.py"):
+        room = path.relative_to(ROOT / "layoutc").parts[0].removesuffix(".py")
+        text = path.read_text()
+        assert not re.search(r"(from|import) layoutc_passes", text)
+        assert room == "bridge" or not re.search(r"^\s*(from|import) (triton|torch)", text, re.M), (
+            path
+        )
+        for imported in re.findall(r"^\s*from layoutc\.(\w+)", text, re.M):
+            assert level[imported] <= level.get(room, len(LAYERS)), f"{path} imports {imported}"
+
+
+@pytest.mark.parametrize("name", ["", ".ir", ".layouts", ".dialects", ".passmanager", "_passes"])
+def test_every_public_name_exists(name):
+    package = import_module(f"layoutc{name}")
+    assert all(hasattr(package, public) for public in package.__all__)
