@@ -56,5 +56,5 @@ def test_the_readmes_first_command_specializes_a_kernel(checkout):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
 def test_links_lead_to_files(page):
-    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+    targets = re.findall(r"\]\((?!http)([^)#\s]+)[)#]", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
