@@ -3,10 +3,19 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from layoutc.errors import DeclinedWarning, Error, LayoutError, UsageError
+from layoutc.errors import DeclinedWarning, Error, LayoutError, SimulationError, UsageError
 
 if TYPE_CHECKING:
-    from layoutc.api import can_share, compile, equivalent, jit_hook, layout, optimize, parse
+    from layoutc.api import (
+        can_share,
+        compile,
+        equivalent,
+        jit_hook,
+        layout,
+        optimize,
+        parse,
+        simulate,
+    )
 
 __version__ = "0.1.0"
 
@@ -14,6 +23,7 @@ __all__ = [
     "DeclinedWarning",
     "Error",
     "LayoutError",
+    "SimulationError",
     "UsageError",
     "can_share",
     "compile",
@@ -22,6 +32,7 @@ __all__ = [
     "layout",
     "optimize",
     "parse",
+    "simulate",
 ]
 
 

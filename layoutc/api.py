@@ -16,6 +16,7 @@ from layoutc.target import TritonVersion
 
 if TYPE_CHECKING:
     from layoutc.bridge.hook import Hook
+    from layoutc.sim import Report
 
 DEFAULT_PIPELINE = "optimize-scales,warp-specialize"
 
@@ -114,6 +115,27 @@ def compile(
 
     request = Request(output, pipeline, target, num_warps, num_stages)
     return compile_text(Source(filename, text), request, on_remark or _warn_if_declined)
+
+
+def simulate(
+    text: str,
+    grid: int | Sequence[int],
+    *arguments: object,
+    seed: int = 0,
+    trace: bool = False,
+    version: str = "3.9",
+    filename: str = "<input>",
+) -> Report:
+    """Runs TTIR or TTGIR on the CPU, and writes the results into the arrays given.
+
+    Pass one argument for each parameter of the Python kernel that is not a `constexpr`: a NumPy
+    array for a pointer or a tensor descriptor, a number for a scalar. `seed` picks the order in
+    which partitions and asynchronous work take turns. A fault raises `SimulationError`.
+    """
+    from layoutc.sim.launch import Simulation
+
+    module = parse(text, version=version, filename=filename)
+    return Simulation(module, seed, trace).run(grid, arguments)
 
 
 def jit_hook(pipeline: str = DEFAULT_PIPELINE, *, on_remark: OnRemark | None = None) -> Hook:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-__all__ = ["DeclinedWarning", "Error", "LayoutError", "Location", "UsageError"]
+__all__ = ["DeclinedWarning", "Error", "LayoutError", "Location", "SimulationError", "UsageError"]
 
 _EXCERPT_WIDTH = 160
 
@@ -72,3 +72,19 @@ class UsageError(Error):
 
 class DeclinedWarning(UserWarning):
     """A pass could not do what it was asked to. The IR is still valid, and the text says why."""
+
+
+class SimulationError(Error):
+    """A fault in a simulated kernel. `kind` is one word, such as `race` or `deadlock`."""
+
+    def __init__(
+        self, message: str, location: Location | None = None, kind: str = "invalid"
+    ) -> None:
+        super().__init__(message, location)
+        self.kind = kind
+        self.args = message, location, kind
+
+    def __str__(self) -> str:
+        """The headline and its source line come first, and then the ops that are involved."""
+        headline, _, notes = self.message.partition("\n")
+        return "\n".join(filter(None, [str(Error(headline, self.location)), notes]))

@@ -89,17 +89,14 @@ def _rewrite(
 ) -> None:
     buffer = tma_buffer(load.descriptor.type, load.result.type)
     assert buffer is not None
-    value = Builder.after(load).value(
-        ttg.LocalAlloc, buffer, source=load.result, name=load.result.name
-    )
-    added = [value]
+    builder = Builder.after(load)
+    added = [builder.value(ttg.LocalAlloc, buffer, source=load.result, name=load.result.name)]
     for step in chain.steps:
-        added.append(add_view(Builder.before(mma), added[-1], step, version))
-    for value in added:
-        # Until the loop is scheduled again, Triton expects each op in it to have a stage.
-        assert value.op is not None
-        model = mma if value.op.block is mma.block else load
-        value.op.attributes |= {k: v for k, v in model.attributes.items() if k.startswith("loop.")}
+        added.append(add_view(builder, added[-1], step, version))
+    # Until the loop is scheduled again, Triton expects each op in it to have a stage.
+    model = mma if mma.block is load.block else load
+    for op in filter(None, (value.op for value in added)):
+        op.attributes |= {k: v for k, v in model.attributes.items() if k.startswith("loop.")}
     setattr(mma, operand, added[-1])
     erase_unused(chain.ops[-1:])
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from layoutc.dialects import scf, tt
-from layoutc.ir import Op
+from layoutc.errors import Error
+from layoutc.ir import Module, Op
 from layoutc.ir.attributes import Attribute, String
 from layoutc.target import TARGETS, Target, capability_of
 
@@ -22,6 +23,14 @@ def target_name(op: Op) -> str | None:
 def target_of(op: Op) -> Target | None:
     """The chip, if it is one that layoutc can specialize for."""
     return TARGETS.get(capability_of(target_name(op) or "") or 0)
+
+
+def kernel_of(module: Module) -> tt.Func:
+    """The one function that a launch would run."""
+    kernels = [f for f in module.find(tt.Func) if f.visibility == "public" and f.regions[0].blocks]
+    if len(kernels) != 1:
+        raise Error(f"'{module.source.name}' must hold one public function, not {len(kernels)}")
+    return kernels[0]
 
 
 def function_of(op: Op) -> tt.Func | None:

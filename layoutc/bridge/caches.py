@@ -17,7 +17,7 @@ from typing import Any
 import layoutc
 from layoutc.passmanager import Pass
 
-_UNIQUE_TO_THIS_PROCESS = os.urandom(16)
+UNIQUE_TO_THIS_PROCESS = os.urandom(16).hex()
 
 
 @cache
@@ -34,7 +34,7 @@ def _digest_of_pass(kind: type) -> bytes:
     file = getattr(module, "__file__", None)
     if module is None or file is None or not Path(file).is_file():
         # Defined in a notebook or at a prompt: no later process may reuse what it compiled.
-        return _UNIQUE_TO_THIS_PROCESS + str(id(kind)).encode()
+        return f"{UNIQUE_TO_THIS_PROCESS}{id(kind)}".encode()
     root = Path(file)
     while (root.parent / "__init__.py").is_file():
         root = root.parent

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
-from layoutc.bridge.caches import fingerprint, salt_keys
-from layoutc.bridge.stages import Stages, reroute
+from layoutc.bridge.caches import UNIQUE_TO_THIS_PROCESS, fingerprint, salt_keys
+from layoutc.bridge.stages import reroute
 from layoutc.bridge.toolchain import Toolchain, installed_version
+from layoutc.errors import DeclinedWarning
 from layoutc.passmanager import Remark, parse_pipeline
 
 _active: list[Hook] = []
@@ -27,8 +29,7 @@ class Hook:
         self.__enter__()
 
     def __enter__(self) -> Hook:
-        if not _active:
-            _Dispatcher.install()
+        _Dispatcher.install()
         if self not in _active:
             _active.append(self)
         return self
@@ -47,39 +48,51 @@ class Hook:
 class _Dispatcher:
     """What Triton calls. A hook that was there before goes on being called, first."""
 
-    _installed: _Dispatcher
+    _installed: _Dispatcher | None = None
 
-    def __init__(self, previous: Callable[..., Any] | None) -> None:
-        self._previous = previous
-        self._restore_keys = salt_keys(lambda: _active[-1]._key)
+    def __init__(self, knobs: Any) -> None:
+        self._knobs, self._previous = knobs, knobs.add_stages_inspection_hook
+        self._restore_keys = salt_keys(self._salt)
+        knobs.add_stages_inspection_hook = self
+
+    @property
+    def _is_in_place(self) -> bool:
+        return self._knobs.add_stages_inspection_hook is self
+
+    def _salt(self) -> str:
+        """If another hook has taken our place, nobody can say who compiles: share with no one."""
+        return _active[-1]._key + ("" if self._is_in_place else UNIQUE_TO_THIS_PROCESS)
 
     @classmethod
     def install(cls) -> None:
         from triton import knobs
 
-        cls._installed = cls(knobs.runtime.add_stages_inspection_hook)
-        knobs.runtime.add_stages_inspection_hook = cls._installed
+        if cls._installed is None or not cls._installed._is_in_place:
+            cls.uninstall()
+            cls._installed = cls(knobs.runtime)
 
     @classmethod
     def uninstall(cls) -> None:
-        from triton import knobs
-
-        cls._installed._restore_keys()
-        if knobs.runtime.add_stages_inspection_hook is cls._installed:
-            knobs.runtime.add_stages_inspection_hook = cls._installed._previous
+        dispatcher, cls._installed = cls._installed, None
+        if dispatcher is not None:
+            dispatcher._restore_keys()
+            if dispatcher._is_in_place:
+                dispatcher._knobs.add_stages_inspection_hook = dispatcher._previous
 
     def __call__(self, *arguments: Any) -> tuple[str, str] | None:
-        earlier = self._previous(*arguments) if self._previous else None
         if not arguments:  # Later Tritons ask for additions to their keys, which have ours already.
-            return earlier or ("", "")
-        self._compile_with_layoutc(*arguments)
-        return None
-
-    @staticmethod
-    def _compile_with_layoutc(
-        backend: Any, stages: Stages, options: Any, language: Any, capability: int | None
-    ) -> None:
+            return self._previous() if self._previous else ("", "")
+        backend, stages, options, language, capability = arguments
+        stock = stages.get("ttgir")
+        if self._previous:
+            self._previous(*arguments)
         # Gluon kernels do their own scheduling, and other vendors' backends give no capability.
-        if _active and language.name == "TRITON" and capability and capability >= 80:
+        if self is not self._installed or language.name != "TRITON" or (capability or 0) < 80:
+            return None
+        if stages["ttgir"] is stock:
             hook = _active[-1]
             reroute(stages, Toolchain(backend, options, capability), hook._passes, hook._on_remark)
+        else:
+            message = "compiled without layoutc: an earlier hook has replaced Triton's TTGIR stage"
+            warnings.warn(message, DeclinedWarning, stacklevel=1)
+        return None

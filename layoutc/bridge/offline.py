@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from layoutc.analysis.kernel import target_name
-from layoutc.bridge.toolchain import Toolchain, installed_version
+from layoutc.analysis.kernel import kernel_of, target_name
+from layoutc.bridge.toolchain import Metadata, Toolchain, installed_version
 from layoutc.dialects import scf, tt, ttg, ttng
 from layoutc.dialects.reading import read_module
 from layoutc.errors import Error, Source, UsageError
@@ -46,7 +46,7 @@ def compile_text(
     passes = parse_pipeline(request.pipeline)
     version = installed_version()
     module = read_module(source, version)
-    kernel = _kernel(module)
+    kernel = kernel_of(module)
     if module.version != version:
         raise Error(
             f"'{source.name}' is written as Triton {module.version} writes descriptors, "
@@ -63,20 +63,23 @@ def compile_text(
     module.num_stages = request.num_stages
     for remark in [] if is_finished else PassManager(passes).run(module):
         on_remark(remark)
+    for op in module.walk():
+        if op.name.startswith("lc."):
+            raise module.error(
+                op, f"Triton cannot read '{op.name}': run the remaining stages first"
+            )
+    metadata: Metadata = {}
     with _blaming_triton(source):
         result = toolchain.parse(str(module))
         ttgir: str = (result if is_finished else toolchain.back_half(result, {})).str()
         if request.output == "ttgir":
             return ttgir
-        product: str | bytes = toolchain.assemble(ttgir, {}, request.output)[request.output]
+        product: str | bytes = toolchain.assemble(ttgir, metadata, request.output)[request.output]
+    if excess := toolchain.excess(metadata):
+        on_remark(
+            Remark("declined", "compile", f"this cannot launch: it needs {excess}", None, None)
+        )
     return product
-
-
-def _kernel(module: Module) -> tt.Func:
-    kernels = [f for f in module.find(tt.Func) if f.visibility == "public" and f.regions[0].blocks]
-    if len(kernels) != 1:
-        raise Error(f"'{module.source.name}' must hold one public function, not {len(kernels)}")
-    return kernels[0]
 
 
 def _toolchain(kernel: tt.Func, request: Request) -> Toolchain:

@@ -12,7 +12,6 @@ from layoutc.bridge.toolchain import Metadata, Toolchain, TritonModule, installe
 from layoutc.dialects.reading import read_module
 from layoutc.errors import DeclinedWarning, Error, Source
 from layoutc.passmanager import Pass, PassManager, Remark
-from layoutc.target import TARGETS
 
 Stage = Callable[[Any, Metadata], Any]
 Stages = dict[str, Stage]
@@ -24,7 +23,7 @@ def reroute(
     passes: Sequence[Pass],
     on_remark: Callable[[Remark], object] | None,
 ) -> None:
-    compilation = _Compilation(toolchain, passes, on_remark)
+    compilation = _Compilation(toolchain, passes, on_remark, stages["ttgir"])
     stages["ttgir"] = compilation.make_ttgir
     for previous, name in ("ttgir", "llir"), ("llir", "ptx"), ("ptx", "cubin"):
         stages[name] = partial(compilation.reuse, previous, name, stages[name])
@@ -35,6 +34,7 @@ class _Compilation:
     toolchain: Toolchain
     passes: Sequence[Pass]
     on_remark: Callable[[Remark], object] | None
+    stock: Stage
     products: dict[str, Any] = field(default_factory=dict)
     metadata: Metadata = field(default_factory=dict)
 
@@ -47,12 +47,11 @@ class _Compilation:
             reason = (
                 fault.message if isinstance(fault, Error) else f"{type(fault).__name__}: {fault}"
             )
-            reason = reason.strip().partition("\n")[0]
-            remarks = [
-                Remark("declined", "jit-hook", f"compiled without layoutc: {reason}", None, None)
-            ]
+            message = "compiled without layoutc: " + reason.strip().partition("\n")[0]
+            self._report(name, [Remark("declined", "jit-hook", message, None, None)])
+            return self.toolchain.unspecialized(ttir, metadata)
         self._report(name, remarks)
-        return self.products.get("ttgir") or self.toolchain.unspecialized(ttir, metadata)
+        return self.products.get("ttgir") or self.stock(ttir, metadata)
 
     def _specialize(self, ttir: TritonModule, metadata: Metadata, remarks: list[Remark]) -> None:
         """Goes all the way to a cubin, on a copy, so that a late failure can still be undone."""
@@ -68,9 +67,8 @@ class _Compilation:
         ttgir = toolchain.back_half(toolchain.parse(after), metadata)
         self.metadata = dict(metadata)
         products = toolchain.assemble(ttgir.str(), self.metadata)
-        target = TARGETS.get(toolchain.capability)
-        if target and self.metadata["shared"] > target.shared_bytes:
-            raise Error(f"it would need {self.metadata['shared']} bytes of shared memory")
+        if excess := toolchain.excess(self.metadata):
+            raise Error(f"it would need {excess}")
         self.products = {"ttgir": ttgir, **products}
 
     def reuse(self, previous: str, name: str, stage: Stage, source: Any, metadata: Metadata) -> Any:

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import re
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
 from layoutc.errors import Error
-from layoutc.target import TritonVersion
+from layoutc.target import TARGETS, TritonVersion
 
 TritonModule = Any
 Metadata = dict[str, Any]
 
 _SPECIALIZERS = ("warp_specialize", "hopper_warpspec")
+_MARK = re.compile(r"(?:, |(?<=\{))tt\.warp_specialize(?=\}(?: loc\(|$))", re.MULTILINE)
 _RESUME_AT = "assign_latencies"
 
 
@@ -81,11 +83,25 @@ class Toolchain:
 
     def back_half(self, module: TritonModule, metadata: Metadata) -> TritonModule:
         """From layoutc's result to finished TTGIR."""
-        return self._run(module, metadata, lambda seen: _RESUME_AT in seen)
+        # The front half has put `maxnreg` on the module, and layoutc may have lowered it since.
+        resumed = replace(self, options=replace(self.options, maxnreg=None))
+        return resumed._run(module, metadata, lambda seen: _RESUME_AT in seen)
 
     def unspecialized(self, module: TritonModule, metadata: Metadata) -> TritonModule:
         """From TTIR to finished TTGIR, with no specializer at all."""
-        return self._run(module, metadata, lambda seen: True)
+        # A marked loop gets a schedule that is meant for the specializer, and fewer buffers.
+        unmarked = self.parse(_MARK.sub("", module.str()))
+        return self._run(unmarked, metadata, lambda seen: True)
+
+    def excess(self, metadata: Metadata) -> str | None:
+        """What an assembled kernel needs beyond what the chip has. Triton finds out only at launch."""
+        target = TARGETS.get(self.capability)
+        if target and metadata["shared"] > target.shared_bytes:
+            return f"{metadata['shared']} bytes of shared memory, and {target} has {target.shared_bytes}"
+        columns = metadata.get("tmem_size") or 0
+        if target and columns > target.tensor_memory_columns:
+            return f"{columns} columns of tensor memory, and {target} has {target.tensor_memory_columns}"
+        return None
 
     def _run(
         self, module: TritonModule, metadata: Metadata, is_on: Callable[[set[str]], bool]

@@ -59,7 +59,8 @@ module attributes {"ttg.num-warps" = 4 : i32, ttg.target = "cuda:100"} {
     %true = arith.constant true
     %false = arith.constant false
     %zero = arith.constant dense<0.0> : !sum
-    scf.for %m = %c0 to %n step %c64 : i32 {
+    %first = tt.get_program_id x : i32
+    scf.for %m = %first to %n step %c64 : i32 {
       %acc, %fresh = ttng.tmem_alloc : () -> (!accumulator, !ttg.async.token)
       %cleared = ttng.tmem_store %zero, %acc[%fresh], %true : !sum -> !accumulator
       %last:2 = scf.for %k = %c0 to %n step %c64 iter_args(%add = %false, %token = %cleared) -> (i1, !ttg.async.token) : i32 {

@@ -8,6 +8,7 @@ from typing import Any
 from layoutc.analysis.dataflow import span_in, text_order, underlying, users_through_views
 from layoutc.analysis.effects import uses_async_proxy
 from layoutc.analysis.kernel import loops_around
+from layoutc.analysis.views import matrix_operands
 from layoutc.dialects import arith, lc, tt, ttg, ttng
 from layoutc.ir import AnyValue, BufferType, Builder, Op, Value
 from layoutc.ir.types import I1
@@ -33,10 +34,11 @@ class MakeChannels(Stage, name="make-channels"):
     def rewrite(self, kernel: Kernel) -> None:
         for scope in kernel.scopes():
             if len(scope.roles) > 1 and not channels_of(scope):
+                _fence_earlier_buffers(scope)
                 wiring = Wiring(kernel, scope)
+                lend_accumulators(wiring)
                 _Connector(wiring).run()
                 if wiring.mma is not None:
-                    lend_accumulators(wiring)
                     _drain_mmas(wiring, wiring.mma)
 
 
@@ -45,17 +47,17 @@ def _drain_mmas(wiring: Wiring, mma: int) -> None:
     scope = wiring.scope
     for op in scope.find(ttng.QueuedMma):
         op.is_async |= mma in partitions_of(op)
-    if any(_reads_outer_shared(op, scope) for op in scope.find(ttng.QueuedMma)):
-        first = next(iter(channels_of(scope).values()), scope)
-        Builder.before(first).add(ttng.FenceAsyncShared, cluster=False)
     channel = wiring.declare("done", 1, [], scope)
     PartitionBuilder(Builder.at_end(scope.body), mma).leave(lc.Publish, channel, "mmas")
     PartitionBuilder(Builder.at_end(scope.body), DEFAULT).enter(lc.Wait, channel)
 
 
-def _reads_outer_shared(mma: Op, scope: lc.Scope) -> bool:
-    buffers = (underlying(value) for value in mma.operands if isinstance(value.type, BufferType))
-    return any(isinstance(b.op, ttg.LocalAlloc) and not scope.contains(b) for b in buffers)
+def _fence_earlier_buffers(scope: lc.Scope) -> None:
+    """What threads wrote before the scope must be visible to the MMAs in it."""
+    operands = (getattr(op, name) for op in scope.walk() for name in matrix_operands(op))
+    buffers = map(underlying, operands)
+    if any(isinstance(b.op, ttg.LocalAlloc) and not scope.contains(b) for b in buffers):
+        Builder.before(scope).add(ttng.FenceAsyncShared, cluster=False)
 
 
 class _Connector:

@@ -56,7 +56,8 @@ class _Chain:
                 pending += [later for later in following if later not in seen]
                 seen.update(following)
         in_one_block = all(dot.block is chain.dots[0].block for dot in chain.dots)
-        if not chain.dots or not in_one_block or loop.yielded[index] not in seen:
+        is_linear = len({dot.c for dot in chain.dots}) == len(chain.dots)
+        if not chain.dots or not is_linear or not in_one_block or loop.yielded[index] not in seen:
             return None
         return chain
 

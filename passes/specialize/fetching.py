@@ -8,6 +8,8 @@ from layoutc.dialects import scf, tt
 from layoutc.ir import Op
 from layoutc.ir.types import I32
 
+_TMA_ALIGNMENT = 128
+
 
 def movable_ops(root: Op) -> list[Op]:
     """The ops under `root` that can go to different partitions.
@@ -32,7 +34,13 @@ def _is_tile_load(op: Op) -> bool:
     if not isinstance(op, tt.DescriptorRead) or not op.result.uses:
         return False
     narrow_rows = isinstance(op, tt.DescriptorGather) and op.rows.type.element is not I32
-    return not narrow_rows and tma_buffer(op.descriptor.type, op.result.type) is not None
+    # Every slot of a ring must start where TMA can write.
+    is_aligned = op.result.type.bytes % _TMA_ALIGNMENT == 0
+    return (
+        is_aligned
+        and not narrow_rows
+        and tma_buffer(op.descriptor.type, op.result.type) is not None
+    )
 
 
 def held_back(load: Op, root: Op, accesses: GlobalAccesses) -> str | None:

@@ -32,8 +32,7 @@ def lend_accumulators(wiring: Wiring) -> None:
     mmas = [op for op in movable_ops(wiring.scope) if wiring.mma in partitions_of(op)]
     operands = (value for op in mmas if isinstance(op, ttng.QueuedMma) for value in op.operands)
     for buffer in dict.fromkeys(map(underlying, operands)):
-        is_mutable = isinstance(buffer.type, BufferType) and buffer.type.mutable
-        if is_mutable and not isinstance(buffer.op, lc.Entry):
+        if isinstance(buffer.type, BufferType) and buffer.type.mutable:
             _Lender(wiring, buffer).run()
 
 

@@ -14,6 +14,7 @@ from layoutc.ir import AnyValue, Block, BufferType, Builder, Op, Value
 from layoutc.passmanager import erase_unused
 
 from .captures import capture
+from .registers import lower_register_cap
 from .stage import Declined, Kernel, Stage, channels_of
 from .state import State, thread
 
@@ -43,6 +44,7 @@ class LowerChannels(Stage, name="lower-channels"):
             for block, ops in zip(blocks, uses, strict=True):
                 _Lowering(rings, ops).run(block)
             capture(op)
+            lower_register_cap(kernel, op)
             for block in blocks:
                 _gather_constants(block)
         if leftover := kernel.function.find(lc.ChannelOp):

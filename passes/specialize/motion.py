@@ -1,33 +1,22 @@
-"""Moves an op earlier, together with the arithmetic that it needs."""
+"""Moves an op up within its block, together with the arithmetic that it needs."""
 
 from __future__ import annotations
 
 from layoutc.ir import Effects, Op
 
 
-def what_must_move(op: Op, anchor: Op, order: dict[Op, int]) -> list[Op] | None:
-    """The ops to put before `anchor`, in order, so that `op` can stand there; None if it cannot."""
-    moved, pending = {op}, [op]
-    while pending:
-        for value in pending.pop().operands:
-            source = value.op
-            if source is None and anchor.contains(value):
-                return None
-            if source is None or source in moved or order.get(source, -1) < order[anchor]:
-                continue
-            # Integer division traps on zero, so nothing leaves the branch that guards it.
-            guarded = source.block is not anchor.block and source.parent is not anchor
-            if source.effects is not Effects.NONE or source.regions or guarded:
-                return None
-            moved.add(source)
-            pending.append(source)
-    return sorted(moved, key=order.__getitem__)
-
-
-def hoist_before(op: Op, anchor: Op, order: dict[Op, int]) -> bool:
-    """`order` numbers the ops as they stood in the text; those that move get the anchor's number."""
-    ops = what_must_move(op, anchor, order)
-    for moved in ops or ():
-        moved.move_before(anchor)
-        order[moved] = order[anchor]
-    return ops is not None
+def hoist_after(op: Op, anchor: Op) -> bool:
+    """Moves `op` up to `anchor`, unless it depends on something between them that is not pure."""
+    moving, needed = [op], set(op.operands)
+    between = op.previous
+    while between is not anchor:
+        assert between is not None
+        if not needed.isdisjoint(between.results):
+            if between.effects is not Effects.NONE or between.regions:
+                return False
+            moving.append(between)
+            needed.update(between.operands)
+        between = between.previous
+    for moved in moving:
+        moved.move_after(anchor)
+    return True

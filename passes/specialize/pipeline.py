@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from typing import Literal
 
@@ -78,9 +79,12 @@ def _run_stage(stage: Stage, kernels: list[Kernel], remarks: Remarks, observe: O
                 if declined := stage.attempt(kernel):
                     _give_up(kernel, declined, remarks)
                     kernels.remove(kernel)
-    except Error as error:
+    except Exception as fault:  # A bug of ours must not cost the user a kernel.
+        if os.environ.get("LAYOUTC_TRACEBACK"):
+            raise
+        reason = fault.message if isinstance(fault, Error) else f"{stage.name} raised {fault!r}"
         for kernel in kernels:
-            _give_up(kernel, Declined(kernel.function, f"internal fault: {error.message}"), remarks)
+            _give_up(kernel, Declined(kernel.function, f"internal fault: {reason}"), remarks)
         kernels.clear()
 
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from layoutc.analysis.dataflow import free_values
-from layoutc.analysis.effects import GlobalAccesses
+from layoutc.analysis.effects import GlobalAccesses, is_global
 from layoutc.analysis.kernel import inherited
-from layoutc.dialects import lc, scf, tt, ttg, ttng
-from layoutc.ir import Block, Builder, Op, Region
+from layoutc.dialects import arith, lc, scf, tt, ttg, ttng
+from layoutc.ir import Access, Block, Builder, Op, Region
 from layoutc.ir.attributes import UNIT, integer_value
 from layoutc.passmanager import option
 from layoutc.target import WARP_GROUP
@@ -67,7 +67,7 @@ class OpenScopes(Stage, name="open-scopes"):
                 continue
             if not isinstance(outer, scf.For) or _foreign_synchronization(outer):
                 break
-            if self._blocked(outer) & loads != blocked:
+            if self._blocked(outer) & loads != blocked or not _may_overlap_trips(outer):
                 break
             loop = outer
         return loop
@@ -91,6 +91,18 @@ class OpenScopes(Stage, name="open-scopes"):
         marks.unmark(scope)
         marks.forget_schedule(scope)
         marks.keep_pipeliner_out(scope)
+
+
+def _may_overlap_trips(loop: scf.For) -> bool:
+    """Whether to take it that no trip reads what an earlier one wrote through another argument.
+
+    The user says so by marking a loop. A loop that deals tiles out over the programs cannot rely
+    on any order. But a loop over time steps may well be given one tensor twice.
+    """
+    deals_tiles = isinstance(loop.lower.op, tt.ProgramId) and arith.known_integer(loop.step) != 1
+    accesses = (pair for op in loop.walk() for pair in op.accesses())
+    writes = any(is_global(value) and access & Access.WRITE for value, access in accesses)
+    return marks.MARK in loop.attributes or deals_tiles or not writes
 
 
 def _loops_directly_in(outer: Op) -> list[scf.For]:

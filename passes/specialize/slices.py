@@ -78,6 +78,13 @@ class Slice:
             self._include(op)
 
 
+def _is_free_to_copy(op: Op) -> bool:
+    if op.effects is not Effects.NONE or op.regions:
+        return False
+    is_scalar = all(value.type.bits for value in (*op.operands, *op.results))
+    return is_scalar or not partitions_of(op)
+
+
 def slices_of(scope: lc.Scope) -> list[Slice]:
     """Each partition's slice, going by the `ttg.partition` attributes."""
     seeds: list[list[Op]] = [[] for _ in scope.roles or [COMPUTE]]
@@ -85,7 +92,4 @@ def slices_of(scope: lc.Scope) -> list[Slice]:
         for partition in partitions_of(op):
             if 0 <= partition < len(seeds):
                 seeds[partition].append(op)
-    return [
-        Slice(scope, partition, ops, lambda op: not partitions_of(op))
-        for partition, ops in enumerate(seeds)
-    ]
+    return [Slice(scope, partition, ops, _is_free_to_copy) for partition, ops in enumerate(seeds)]

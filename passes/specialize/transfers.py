@@ -10,7 +10,7 @@ from layoutc.dialects import lc, scf, tt, ttg, ttng
 from layoutc.ir import AnyValue, BufferType, Op, TensorType
 from layoutc.layouts import DotOperand
 
-from .motion import hoist_before
+from .motion import hoist_after
 from .slices import Slice, partitions_of, slices_of
 from .spilling import spill_buffer
 from .stage import DEFAULT, Declined
@@ -65,12 +65,7 @@ def find_transfers(scope: lc.Scope) -> list[list[Transfer]]:
         group = next(
             (g for g in reversed(groups[-4:]) if _belong_together(g[-1], transfer, order)), None
         )
-        after = group[-1].source.next if group else None
-        if (
-            group
-            and after
-            and (after is transfer.source or hoist_before(transfer.source, after, order))
-        ):
+        if group and hoist_after(transfer.source, group[-1].source):
             group.append(transfer)
         else:
             groups.append([transfer])

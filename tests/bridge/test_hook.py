@@ -1,6 +1,7 @@
 """The hook, through Triton's own JIT and caches, with a driver that only names a chip."""
 
 from dataclasses import dataclass
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -52,7 +53,7 @@ def jit(store_back=False, marked=True):
 
 def depth(kernel):
     """The slots of the ring that layoutc made; 0 for a kernel that is not its work."""
-    is_ours = "tt.num_stages = 0" in kernel.asm["ttgir"]
+    is_ours = kernel.metadata.num_warps == 8  # Plain Triton has 4, and its own specializer 12.
     return kernel.metadata.shared // 8192 if is_ours else 0
 
 
@@ -61,7 +62,7 @@ def test_no_cache_serves_a_kernel_of_another_pipeline():
         return triton.compile(CASES["matmul_m64"].source(), HOPPER, {"num_stages": 2})
 
     with layoutc.jit_hook("optimize-scales"):
-        assert (depth(jit()), compile_ahead().metadata.num_warps) == (0, 4)
+        assert (depth(jit()), compile_ahead().metadata.num_warps) == (0, 12)
     with layoutc.jit_hook():
         assert (depth(jit()), compile_ahead().metadata.num_warps) == (3, 8)
         with layoutc.jit_hook("warp-specialize{num-stages=5}"):
@@ -122,3 +123,36 @@ def test_an_earlier_hook_is_still_called(monkeypatch):
         assert depth(jit()) == 2
     assert 5 in calls
     assert knobs.runtime.add_stages_inspection_hook is earlier
+
+
+def test_an_earlier_hook_that_replaces_the_stage_keeps_it(monkeypatch):
+    def earlier(backend=None, stages=None, *rest):
+        if stages:
+            stages["ttgir"] = partial(stages["ttgir"])
+        return "replaces", "replaces"
+
+    monkeypatch.setattr(knobs.runtime, "add_stages_inspection_hook", earlier)
+    with layoutc.jit_hook("warp-specialize{num-stages=6}"), pytest.warns(match="an earlier hook"):
+        assert jit(marked=False).metadata.num_warps == 4
+
+
+def test_a_displaced_hook_leaves_nothing_in_the_cache_under_its_name(monkeypatch):
+    pipeline = "warp-specialize{num-stages=7}"
+
+    def shared_bytes():
+        return triton.compile(CASES["matmul_m64"].source(), HOPPER).metadata.shared
+
+    with layoutc.jit_hook(pipeline):
+        knobs.runtime.add_stages_inspection_hook = None
+        stock = shared_bytes()
+        with layoutc.jit_hook(pipeline):
+            assert shared_bytes() // 12288 == 7 != stock // 12288
+
+
+def test_maxnreg_is_lowered_to_what_the_added_warps_leave():
+    with layoutc.jit_hook():
+        kernel = triton.compile(
+            CASES["matmul_8_warps"].source(), HOPPER, {"num_warps": 8, "maxnreg": 255}
+        )
+    assert kernel.metadata.num_warps == 12
+    assert ".maxnreg 168" in kernel.asm["ptx"]

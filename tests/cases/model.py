@@ -9,7 +9,8 @@ import numpy as np
 from triton._C.libtriton import ir
 from triton.compiler import ASTSource
 
-from layoutc.bridge.toolchain import Toolchain
+import layoutc
+from layoutc.bridge.toolchain import Toolchain, installed_version
 
 BF16, FP8 = ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn
 TRITON_NAMES = {
@@ -151,3 +152,13 @@ def wide(array):
 
 def cdiv(a, b):
     return -(-a // b)
+
+
+def simulate(text, problem, seed=0):
+    """Runs the IR, checks its results against NumPy's, and returns the report."""
+    report = layoutc.simulate(
+        text, problem.grid, *problem.values(), seed=seed, version=str(installed_version())
+    )
+    problem.check()
+    assert report.warnings == []
+    return report

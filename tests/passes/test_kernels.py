@@ -9,8 +9,8 @@ import pytest
 import layoutc
 from layoutc.bridge.toolchain import installed_version
 from layoutc.dialects import ttg
-from tests.cases import CASES
-from tests.cases.model import assemble, finish, ttgir
+from tests.cases import CASES, EVERY_TARGET
+from tests.cases.model import assemble, finish, simulate, ttgir
 
 MATMULS = ["matmul_f16", "matmul_8_warps", "matmul_f8", "matmul_m64"]
 USUAL = ["scaled_mxfp8", "scaled_mxfp4", "scaled_nvfp4", "scaled_mixed"]
@@ -94,3 +94,22 @@ def test_a_padded_operands_column_is_doubled_exactly_when_triton_does_so():
 
     tritons = toolchain.back_half(toolchain.parse(ttgir(case, 100)), {}).str()
     assert column_steps(compiled("scaled_mixed", 100).finished) == column_steps(tritons)
+
+
+@pytest.mark.parametrize(("name", "chip"), EVERY_TARGET)
+def test_results_are_unchanged_before_and_after_tritons_remaining_steps(name, chip):
+    kernel = compiled(name, chip)
+    for seed, text in enumerate([kernel.ours, kernel.finished]):
+        simulate(text, CASES[name].problem(seed), seed)
+
+
+@pytest.mark.parametrize("name", USUAL)
+def test_matching_by_name_is_slower_but_right(name):
+    simulate(compiled(name, 100, "match=exact").finished, CASES[name].problem())
+
+
+@pytest.mark.parametrize("chip", [90, 100])
+@pytest.mark.parametrize("name", ["matmul_m64", "persistent_flat", "persistent_nested"])
+@pytest.mark.parametrize("k", [0, 16])
+def test_loops_of_no_trip_or_one(name, chip, k):
+    simulate(compiled(name, chip).finished, CASES[name].problem(k=k))

@@ -1,0 +1,128 @@
+"""Allocation, views, and copies between registers and shared or tensor memory."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from layoutc.dialects import ttg, ttng
+from layoutc.ir import Op
+from layoutc.sim.buffers import Memory, View, size_in_bytes
+from layoutc.sim.faults import Fault, unsupported
+from layoutc.sim.interpreter import handles
+from layoutc.sim.machine import Partition
+from layoutc.sim.numbers import Array
+from layoutc.target import WARP_GROUP
+
+
+def _count(partition: Partition, view: View) -> None:
+    report = partition.machine.report
+    if not view.type.in_tensor_memory:
+        report.shared_bytes_through_registers += view.type.bytes
+        return
+    report.tensor_memory_bytes_through_registers += view.type.bytes
+    if partition.warps < WARP_GROUP:
+        raise Fault(
+            "invalid", f"tensor memory needs {WARP_GROUP} warps, and here are {partition.warps}"
+        )
+
+
+def _store(partition: Partition, view: View, values: Array) -> None:
+    _count(partition, view)
+    view.write(partition.access(), values)
+
+
+def _load(partition: Partition, view: View) -> Array:
+    _count(partition, view)
+    return view.read(partition.access())
+
+
+@handles(ttg.LocalAlloc, ttng.TmemAlloc)
+def _allocate(partition: Partition, op: ttg.Alloc) -> list[Any]:
+    machine = partition.machine
+    type_, version = op.result.type, machine.module.version
+    if op not in machine.buffers:
+        machine.buffers[op] = Memory(op, size_in_bytes(type_, version))
+    memory = machine.buffers[op]
+    memory.written, memory.freed_by = 0, None
+    view = View(memory, type_, version)
+    if op.source:
+        _store(partition, view, partition[op.source])
+    return [view, None][: len(op.results)]
+
+
+@handles(ttg.LocalDealloc)
+def _free(partition: Partition, op: ttg.LocalDealloc) -> None:
+    view: View = partition[op.buffer]
+    if event := view.memory.unfinished(partition.access()):
+        raise Fault(
+            "race", f"race on {view}: it is freed while in use", (event.actor, "the use is")
+        )
+    view.memory.freed_by = partition.actor
+
+
+@handles(ttg.LocalLoad)
+def _local_load(partition: Partition, op: ttg.LocalLoad) -> list[Array]:
+    return [_load(partition, partition[op.source])]
+
+
+@handles(ttg.LocalStore)
+def _local_store(partition: Partition, op: ttg.LocalStore) -> None:
+    _store(partition, partition[op.destination], partition[op.source])
+
+
+@handles(ttng.TmemLoad)
+def _tmem_load(partition: Partition, op: ttng.TmemLoad) -> list[Any]:
+    values = _load(partition, partition[op.source])
+    results = [values] + [None] * bool(op.token)
+    if op.reduced:
+        keeps_nan, largest = "NaN" in op.attributes, "max" in str(op.attributes.get("redOp"))
+        choose = [[np.fmin, np.fmax], [np.minimum, np.maximum]][keeps_nan][largest]
+        results.append(choose.reduce(np.abs(values) if "abs" in op.attributes else values, 1))
+    return results
+
+
+@handles(ttng.TmemStore)
+def _tmem_store(partition: Partition, op: ttng.TmemStore) -> None:
+    if partition.holds(op.predicate):
+        _store(partition, partition[op.destination], partition[op.source])
+
+
+@handles(ttg.MemdescIndex)
+def _index(partition: Partition, op: ttg.MemdescIndex) -> list[View]:
+    return [partition[op.source].index(int(partition[op.index]), op.result.type)]
+
+
+@handles(ttg.MemdescSubslice)
+def _subslice(partition: Partition, op: ttg.MemdescSubslice) -> list[View]:
+    return [partition[op.source].part(op.offsets, op.result.type)]
+
+
+@handles(ttng.TmemSubslice)
+def _tmem_subslice(partition: Partition, op: ttng.TmemSubslice) -> list[View]:
+    """Where the result has a layout of its own, as in 3.6, only its first column is inherited."""
+    source: View = partition[op.source]
+    type_ = op.result.type
+    offsets = tuple(op.offset * (d == op.dimension) for d in range(len(type_.shape)))
+    whole = source.type.whole or source.type.shape
+    part = source.part(offsets, replace(source.type, shape=type_.shape, whole=whole))
+    is_same_layout = (type_.encoding, type_.whole) == (source.type.encoding, whole)
+    return [part if is_same_layout else part.rebased(replace(type_, whole=None))]
+
+
+@handles(ttg.MemdescTrans, ttg.MemdescReshape, ttg.MemdescReinterpret)
+def _retype(partition: Partition, op: ttg.View) -> list[View]:
+    """Only the type changes. If its layout is not the right one, the numbers will show it."""
+    view: View = partition[op.source]
+    if isinstance(op, ttg.MemdescTrans) and view.origin:
+        return [replace(view, type=op.result.type, origin=tuple(view.origin[d] for d in op.order))]
+    if any(view.origin) and isinstance(op, ttg.MemdescReshape):
+        raise unsupported("a reshape of a slice")
+    return [view.rebased(op.result.type)]
+
+
+@handles(ttng.FenceAsyncShared)
+def _fence(partition: Partition, op: Op) -> None:
+    partition.clock.fence()

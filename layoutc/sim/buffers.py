@@ -1,0 +1,222 @@
+"""Shared and tensor memory, as bytes that each view addresses through its own layout."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from layoutc.dialects import ttg, ttng
+from layoutc.ir import BufferType, Op
+from layoutc.layouts import LinearLayout, SharedEncoding
+from layoutc.layouts.encoding import modelled
+from layoutc.layouts.linear import Shape, log2
+from layoutc.layouts.shared import address
+from layoutc.sim.clocks import Access, Event
+from layoutc.sim.faults import Actor, Fault
+from layoutc.sim.numbers import Array, dtype_of
+from layoutc.target import TritonVersion
+
+TENSOR_MEMORY_ROWS = 128
+
+
+def _places(layout: LinearLayout) -> dict[str, Array]:
+    """For each input, an array in the tensor's shape of where every element is."""
+    inverse = layout.invert()
+    packed = np.zeros((), np.int64)
+    for columns in inverse.columns:
+        axis = np.zeros(1, np.int64)
+        for column in columns:
+            axis = np.concatenate([axis, axis ^ column])
+        packed = packed[..., None] ^ axis
+    places = {}
+    for name, size in zip(reversed(inverse.outputs), reversed(inverse.shape), strict=True):
+        places[name], packed = packed & size - 1, packed >> log2(size)
+    return places
+
+
+@lru_cache(maxsize=256)
+def _tile(type_: BufferType, version: TritonVersion) -> tuple[Array, int]:
+    """Where each element of one tile is, and how far it is to the next tile, both in elements.
+
+    Tensor memory is numbered column by column, so that a tile's columns are in one piece too.
+    """
+    layout = type_.layout(version)
+    places = _places(layout)
+    if layout["block"]:
+        raise Fault("unsupported", "cannot simulate a buffer that is spread over a cluster")
+    if isinstance(type_.encoding, SharedEncoding):
+        padding = type_.encoding.padding
+        return address(places["offset"], padding), address(layout.size("offset"), padding)
+    per_cell = max(1, 4 // dtype_of(type_.element).itemsize)
+    cell, within = np.divmod(places["col"], per_cell)
+    table = (cell * TENSOR_MEMORY_ROWS + places["row"]) * per_cell + within
+    return table, max(layout.size("col"), per_cell) * TENSOR_MEMORY_ROWS
+
+
+def size_in_bytes(type_: BufferType, version: TritonVersion) -> int:
+    tiles = prod((type_.whole or type_.shape)[: -modelled(type_.encoding).rank])
+    return _tile(type_, version)[1] * tiles * dtype_of(type_.element).itemsize
+
+
+class _Footprint(NamedTuple):
+    offsets: Array
+    """In elements, from the view's base."""
+    bytes: int
+    """One bit for each byte that it covers."""
+
+
+@lru_cache(maxsize=256)
+def _footprint(type_: BufferType, origin: Shape, version: TritonVersion) -> _Footprint:
+    table, stride = _tile(type_, version)
+    leading = (type_.whole or type_.shape)[: -table.ndim]
+    if leading:
+        table = (np.arange(prod(leading)) * stride).reshape(*leading, *[1] * table.ndim) + table
+    spans = zip(origin or (0,) * len(type_.shape), type_.shape, strict=True)
+    window = table.reshape(table.shape[-len(type_.shape) :])[
+        tuple(slice(o, o + n) for o, n in spans)
+    ]
+    if window.shape != type_.shape:
+        raise Fault("out-of-bounds", "the view reaches outside the buffer that it is a part of")
+    covered = np.zeros(window.max() + 1, bool)
+    covered[window] = True
+    mask = np.packbits(covered.repeat(dtype_of(type_.element).itemsize), bitorder="little")
+    return _Footprint(np.ascontiguousarray(window), int.from_bytes(mask.tobytes(), "little"))
+
+
+class _Record(NamedTuple):
+    event: Event
+    is_write: bool
+    by_threads: bool
+
+
+class Memory:
+    """What one allocation op gives. Each time the op runs it gives the same bytes, undefined."""
+
+    def __init__(self, op: Op, size: int) -> None:
+        self.op = op
+        self.data = np.full(-(-size // 8) * 8, 0xFF, np.uint8)
+        self.written = 0
+        self.freed_by: Actor | None = None
+        self._records: dict[tuple[object, ...], tuple[int, _Record]] = {}
+
+    def __str__(self) -> str:
+        return f"buffer %{self.op.results[0].name or '?'}"
+
+    def touch(self, view: View, covered: int, access: Access, is_write: bool) -> None:
+        """Checks an access against every earlier one that is still the latest of its kind."""
+        if self.freed_by:
+            raise Fault(
+                "use-after-free", f"{view} is used after it was freed", (self.freed_by, "freed by")
+            )
+        if covered.bit_length() > len(self.data):
+            raise Fault("out-of-bounds", f"{view} reaches past the end of its allocation")
+        for other, record in self._records.values():
+            if (
+                (is_write or record.is_write)
+                and other & covered
+                and record.event is not access.event
+            ):
+                _check_order(view, record, access, is_write)
+        if is_write:
+            self.written |= covered
+        elif covered & ~self.written:
+            raise Fault("uninitialized", f"{view} is read, but part of it was never written")
+        key = access.event.lane, is_write, view.base, view.type, view.origin
+        self._records[key] = covered, _Record(access.event, is_write, access.by_threads)
+
+    def unfinished(self, access: Access) -> Event | None:
+        """An access that may still be going on when this one happens."""
+        events = (record.event for _, record in self._records.values())
+        return next((event for event in events if not access.clock.knows(event)), None)
+
+
+def _check_order(view: View, earlier: _Record, access: Access, is_write: bool) -> None:
+    event = earlier.event
+    other = (event.actor, f"the {'write' if earlier.is_write else 'read'} is")
+    mine = "write" if is_write else "read"
+    if not access.clock.knows(event):
+        theirs = "write" if earlier.is_write else "read"
+        raise Fault(
+            "race", f"race on {view}: nothing orders this {mine} with another {theirs}", other
+        )
+    if access.by_threads or not earlier.by_threads or view.type.in_tensor_memory:
+        return
+    if _is_left_to_triton(event.actor, access.event.actor):
+        return
+    if access.clock.fenced.get(event.lane, 0) < event.step:
+        raise Fault(
+            "missing-fence",
+            f"missing proxy fence on {view}: no fence_async_shared lies between an access by "
+            f"threads and this asynchronous {mine}",
+            other,
+        )
+
+
+def _is_left_to_triton(earlier: Actor, later: Actor) -> bool:
+    """The proxy fences that TTGIR does not show, all of them within one partition.
+
+    Triton fences a TMA load on the way to LLVM, and a synchronous MMA that reads a `local_alloc`
+    after layoutc has run. It puts none between its own `cp.async` and an MMA.
+    """
+    if earlier.partition != later.partition:
+        return False
+    if isinstance(earlier.op, ttg.LocalAlloc) and not getattr(later.op, "is_async", True):
+        return True
+    return isinstance(later.op, ttng.TmaLoad | ttng.TmaGather) or isinstance(
+        earlier.op, ttg.AsyncCopy
+    )
+
+
+@dataclass(frozen=True)
+class View:
+    memory: Memory
+    type: BufferType
+    version: TritonVersion
+    base: int = 0
+    """In bytes."""
+    origin: Shape = ()
+    """Where a slice starts within the tile; nothing for the whole."""
+    slot: int | None = None
+
+    def __str__(self) -> str:
+        slot = "" if self.slot is None else f", slot {self.slot}"
+        return f"{self.memory}{slot}"
+
+    def _locate(self) -> tuple[Array, Array, int]:
+        """The memory from the base on, as elements; their offsets; and the bytes covered."""
+        offsets, covered = _footprint(self.type, self.origin, self.version)
+        elements = self.memory.data[self.base :].view(dtype_of(self.type.element))
+        return elements, offsets, covered << self.base
+
+    def read(self, access: Access) -> Array:
+        elements, offsets, covered = self._locate()
+        self.memory.touch(self, covered, access, is_write=False)
+        return elements.take(offsets)
+
+    def write(self, access: Access, values: Array) -> None:
+        elements, offsets, covered = self._locate()
+        self.memory.touch(self, covered, access, is_write=True)
+        elements[offsets] = np.reshape(values, offsets.shape).view(elements.dtype)
+
+    def index(self, slot: int, type_: BufferType) -> View:
+        if not 0 <= slot < self.type.shape[0]:
+            raise Fault(
+                "out-of-bounds", f"{self} has {self.type.shape[0]} slots, and no slot {slot}"
+            )
+        first = slot + (self.origin[0] if self.origin else 0)
+        base = self.base + first * size_in_bytes(type_, self.version)
+        return replace(self, type=type_, base=base, origin=self.origin[1:], slot=first)
+
+    def part(self, offsets: Shape, type_: BufferType) -> View:
+        origin = tuple(map(sum, zip(self.origin or (0,) * len(offsets), offsets, strict=True)))
+        return replace(self, type=type_, origin=origin)
+
+    def rebased(self, type_: BufferType) -> View:
+        """A view of another type that starts at this one's first element."""
+        first = int(_footprint(self.type, self.origin, self.version).offsets.flat[0])
+        base = self.base + first * dtype_of(self.type.element).itemsize
+        return replace(self, type=type_, base=base, origin=())

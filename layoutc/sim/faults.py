@@ -1,0 +1,43 @@
+"""What the parts of the simulator raise. The machine adds the op that was running."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from layoutc.errors import SimulationError
+from layoutc.ir import Module, Op
+
+
+class Actor(NamedTuple):
+    """An op, as one partition ran it."""
+
+    partition: str
+    op: Op
+
+
+class Fault(Exception):
+    def __init__(self, kind: str, message: str, *notes: tuple[Actor, str]) -> None:
+        super().__init__(message)
+        self.kind, self.message, self.notes = kind, message, notes
+
+
+def unsupported(what: str) -> Fault:
+    return Fault("unsupported", f"cannot simulate {what}")
+
+
+def _describe(module: Module, actor: Actor) -> str:
+    location, origin = module.locate(actor.op), module.origin(actor.op)
+    places = [f" at {location}" * bool(location), f" (from {origin})" * bool(origin)]
+    return f"'{actor.op.name}' in {actor.partition}{''.join(places)}"
+
+
+def explain(
+    module: Module, fault: Fault, actor: Actor | None, program: Sequence[int] = ()
+) -> SimulationError:
+    lines = [f"{fault.message}, in program {tuple(program)}" if program else fault.message]
+    if actor is not None:
+        lines.append(f"  found at {_describe(module, actor)}")
+    lines += [f"  {text} {_describe(module, other)}" for other, text in fault.notes]
+    culprit = actor or next((other for other, _ in fault.notes), None)
+    return SimulationError("\n".join(lines), culprit and module.locate(culprit.op), fault.kind)

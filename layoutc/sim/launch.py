@@ -1,0 +1,108 @@
+"""Runs a kernel over its grid, one program after another."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from layoutc.analysis.kernel import inherited, kernel_of
+from layoutc.dialects import tt, ttg
+from layoutc.errors import LayoutError, UsageError
+from layoutc.ir import Module
+from layoutc.ir.attributes import integer_value
+from layoutc.sim import barrier_ops, buffer_ops, copy_ops, global_ops, mma_ops
+from layoutc.sim.arguments import bind, parameters_of
+from layoutc.sim.budgets import check_budgets
+from layoutc.sim.control import run_region
+from layoutc.sim.faults import Actor, Fault, explain, unsupported
+from layoutc.sim.global_memory import GlobalMemory
+from layoutc.sim.interpreter import can_run
+from layoutc.sim.machine import Machine, Partition, Steps
+from layoutc.sim.record import TRACED_PROGRAMS, Report, Timeline
+
+_REGISTERED_ON_IMPORT = barrier_ops, buffer_ops, copy_ops, global_ops, mma_ops
+_DEFAULT = "the default partition"
+
+
+@dataclass
+class Simulation:
+    module: Module
+    seed: int = 0
+    trace: bool = False
+    on_progress: Callable[[int, int], object] | None = None
+    """Called after each program, with the number that are done and their total."""
+
+    def run(self, grid: int | Sequence[int], arguments: Sequence[object]) -> Report:
+        function = kernel_of(self.module)
+        memory, report = GlobalMemory(), Report()
+        values = bind(parameters_of(function), arguments, memory)
+        with np.errstate(all="ignore"):
+            self._launch(function, _three_axes(grid), values, memory, report)
+        return report
+
+    def _launch(
+        self,
+        function: tt.Func,
+        grid: tuple[int, ...],
+        values: list[Any],
+        memory: GlobalMemory,
+        report: Report,
+    ) -> None:
+        self._check(function)
+        for done, reverse in enumerate(product(*map(range, reversed(grid))), 1):
+            program = reverse[::-1]
+            traced = self.trace and report.programs < TRACED_PROGRAMS
+            timeline = Timeline(report, program) if traced else None
+            chance = random.Random(f"{self.seed} {program}")
+            machine = Machine(self.module, memory, program, grid, chance, report, timeline)
+            warps = ttg.warp_count(function.regions[0].blocks[0].terminator) or 4
+            main = Partition(machine, _DEFAULT, warps, function.regions[0])
+            machine.start(main, _run_to_the_end(main, values))
+            machine.run()
+            memory.forget_accesses()
+            report.programs += 1
+            if self.on_progress:
+                self.on_progress(done, prod(grid))
+
+    def _check(self, function: tt.Func) -> None:
+        """What is wrong whichever way the branches go."""
+        actor = Actor("the kernel", function)
+        try:
+            if (integer_value(inherited(function, "ttg.num-ctas")) or 1) != 1:
+                raise unsupported("clusters (num_ctas > 1)")
+            for op in function.walk()[1:]:
+                if not can_run(op):
+                    actor = Actor("the kernel", op)
+                    raise unsupported(f"'{op.name}'")
+            check_budgets(function, self.module.version)
+        except LayoutError as error:
+            raise explain(self.module, Fault("invalid", error.message), actor) from None
+        except Fault as fault:
+            raise explain(self.module, fault, None if fault.notes else actor) from None
+
+
+def _run_to_the_end(main: Partition, values: list[Any]) -> Steps:
+    """A block's shared and tensor memory goes to the next block as soon as its threads end."""
+    yield from run_region(main, main.code, values)
+    access = main.access()
+    for memory in main.machine.buffers.values():
+        if event := memory.unfinished(access):
+            message = f"race on {memory}: the kernel ends while it is in use"
+            raise Fault("race", message, (event.actor, "the use is"))
+    return []
+
+
+def _three_axes(grid: Any) -> tuple[int, ...]:
+    axes = tuple(grid) if isinstance(grid, Sequence) else (grid,)
+    if not 1 <= len(axes) <= 3 or not all(
+        isinstance(n, Integral) and 0 <= int(n) < 1 << 31 for n in axes
+    ):
+        raise UsageError(f"a grid is one to three counts of programs, not {grid!r}")
+    return (*map(int, axes), 1, 1)[:3]

@@ -1,0 +1,134 @@
+"""Small changes to right modules, each of a kind that a person or a pass gets wrong."""
+
+from dataclasses import replace
+
+import layoutc
+from layoutc.dialects import arith, ttg, ttng
+from layoutc.ir import Builder
+from layoutc.layouts import NvmmaShared
+
+WAITS = ttng.WaitBarrier | ttng.TmaStoreWait
+SIGNALS = ttng.ArriveBarrier | ttng.Commit | ttng.BarrierExpect
+
+
+def delete(op):
+    op.erase()
+
+
+def skip_dot_wait(op):
+    op.replace_with(*op.operands)
+
+
+def flip_parity(op):
+    builder = Builder.before(op)
+    op.parity = builder.value(arith.XOrI, lhs=op.parity, rhs=arith.constant(builder, 1))
+
+
+def raise_count(op):
+    op.count += 1
+
+
+def lower_count(op):
+    op.count -= 1
+
+
+def more_bytes(op):
+    op.size += 16
+
+
+def fewer_bytes(op):
+    op.size //= 2
+
+
+def wait_for_less(op):
+    op.pending += 1
+
+
+def drop_completion(op):
+    op.barriers, op.barrier_predicates = op.barriers[1:], op.barrier_predicates[1:]
+
+
+def _last_read_before(op):
+    readers = (
+        ttg.LocalLoad | ttng.TmemLoad | ttng.QueuedMma | ttng.WarpGroupDotWait | ttng.WarpGroupDot
+    )
+    earlier = op.previous
+    while earlier is not None and not isinstance(earlier, readers | ttng.WaitBarrier):
+        earlier = earlier.previous
+    return earlier if isinstance(earlier, readers) else None
+
+
+def signal_early(op):
+    """Moves a signal, and the arithmetic for it, above the last use of the slot."""
+    reader = _last_read_before(op)
+    between = []
+    while reader.next is not op:
+        between.append(reader.next)
+        reader.next.detach()
+    needed = set(op.operands)
+    for other in reversed(between):
+        if not needed.isdisjoint(other.results):
+            needed.update(other.operands)
+    for other in between:
+        other.move_before(op if needed.isdisjoint(other.results) else reader)
+    op.move_before(reader)
+
+
+def other_layout(op):
+    type_ = op.result.type
+    op.result.type = replace(
+        type_, encoding=replace(type_.encoding, swizzle=type_.encoding.swizzle // 2)
+    )
+
+
+def _is_swizzled_view(op):
+    if not isinstance(op, ttg.MemdescTrans | ttg.MemdescReshape):
+        return False
+    return isinstance(op.result.type.encoding, NvmmaShared) and op.result.type.encoding.swizzle > 32
+
+
+KINDS = {
+    "delete a wait": (lambda op: isinstance(op, WAITS), delete),
+    "delete a dot wait": (lambda op: isinstance(op, ttng.WarpGroupDotWait), skip_dot_wait),
+    "wait for fewer dots": (lambda op: isinstance(op, ttng.WarpGroupDotWait), wait_for_less),
+    "delete a signal": (lambda op: isinstance(op, SIGNALS), delete),
+    "delete a completion": (
+        lambda op: isinstance(op, ttng.QueuedMma) and op.barriers,
+        drop_completion,
+    ),
+    "delete a fence": (lambda op: isinstance(op, ttng.FenceAsyncShared), delete),
+    "flip a parity": (lambda op: isinstance(op, ttng.WaitBarrier), flip_parity),
+    "raise a count": (lambda op: isinstance(op, ttng.InitBarrier), raise_count),
+    "lower a count": (lambda op: isinstance(op, ttng.InitBarrier) and op.count > 1, lower_count),
+    "expect more bytes": (lambda op: isinstance(op, ttng.BarrierExpect), more_bytes),
+    "expect fewer bytes": (lambda op: isinstance(op, ttng.BarrierExpect), fewer_bytes),
+    "release early": (
+        lambda op: isinstance(op, ttng.ArriveBarrier | ttng.Commit) and _last_read_before(op),
+        signal_early,
+    ),
+    "swap the layout": (_is_swizzled_view, other_layout),
+}
+
+
+def mutants(text):
+    """Each as (kind, the op's line, the changed module's text)."""
+    ops = layoutc.parse(text).walk()
+    for kind, (applies, mutate) in KINDS.items():
+        for index in (index for index, op in enumerate(ops) if applies(op)):
+            module = layoutc.parse(text)
+            op = module.walk()[index]
+            line = module.locate(op).line
+            mutate(op)
+            yield kind, line, str(module)
+
+
+def outcome(text, problem, seed=0):
+    """How a module is caught, or None if it survives."""
+    try:
+        report = layoutc.simulate(text, problem.grid, *problem.values(), seed=seed)
+        problem.check()
+    except layoutc.SimulationError as error:
+        return error.kind
+    except AssertionError:
+        return "wrong numbers"
+    return report.warnings[0].kind if report.warnings else None
