@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
 
 __all__ = ["DeclinedWarning", "Error", "LayoutError", "Location", "SimulationError", "UsageError"]
 
@@ -39,12 +42,15 @@ class Source:
     text: str
     first_line: int = 1
 
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *accumulate(len(line) + 1 for line in self.text.split("\n"))]
+
     def locate(self, offset: int) -> Location:
-        start = self.text.rfind("\n", 0, offset) + 1
-        end = self.text.find("\n", offset)
-        line = self.text[start : None if end < 0 else end].rstrip("\r")
-        number = self.first_line + self.text.count("\n", 0, start)
-        return Location(self.name, number, offset - start + 1, line)
+        index = bisect_right(self._line_starts, offset) - 1
+        start, end = self._line_starts[index : index + 2]
+        line = self.text[start : end - 1].rstrip("\r")
+        return Location(self.name, self.first_line + index, offset - start + 1, line)
 
 
 class Error(Exception):

@@ -1,15 +1,16 @@
-"""Lets an MMA read a loaded tile where TMA put it, through views, if the composed layout allows."""
+"""Lets an MMA read a loaded tile where it landed, through views, if the composed layout allows."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import product
 
 from layoutc.analysis.readable import readable_as
 from layoutc.analysis.views import Step, ViewChain, chains_from, compose, step_of, tma_buffer, trace
 from layoutc.dialects import tt, ttg
 from layoutc.errors import LayoutError
-from layoutc.ir import AnyValue, BufferType, Builder, DescriptorType, Module, Op, Value
+from layoutc.ir import AnyValue, BufferType, Builder, DescriptorType, Module, Op, TensorType, Value
 from layoutc.layouts import NvmmaShared, SharedEncoding, Verdict, can_share
 from layoutc.layouts.encoding import modelled
 from layoutc.layouts.naming import name_buffer
@@ -59,24 +60,75 @@ def read_in_place(module: Module, mma: Op, operand: str, remarks: Remarks) -> No
     """Rewrites one operand of an MMA, or remarks why its copy through registers must stay."""
     chain = trace(getattr(mma, operand))
     load, noun = chain.tile.op, _NOUNS[operand]
-    if not isinstance(load, tt.DescriptorRead):
-        if operand.endswith("scale"):
-            remarks.missed(mma, f"the {noun} pass through registers: no descriptor load feeds them")
-        return
-    buffer = tma_buffer(load.descriptor.type, load.result.type)
     try:
-        if buffer is None or _is_in_place(chain, buffer, module.version):
-            return
-        verdict = readable_as(mma, operand, compose(buffer.layout(module.version), chain.steps))
-        if not verdict:
-            verdict = _swizzle_anew(module, mma, operand, chain, remarks) or verdict
+        if isinstance(load, tt.DescriptorRead):
+            found = _buffer_for_tma(module, mma, operand, chain, load, remarks)
+        elif isinstance(load, tt.Load) and not operand.endswith("scale"):
+            found = (
+                None
+                if chain.only_buffer
+                else _buffer_for_pointers(mma, operand, chain, module.version)
+            )
+        elif isinstance(getattr(mma, operand).type, BufferType):
+            found = _why_in_registers(chain)
+        else:
+            found = None
     except LayoutError as error:
-        verdict = Verdict(False, error.message)
-    if verdict:
-        _rewrite(mma, operand, chain, load, module.version)
+        found = Verdict(False, error.message)
+    if isinstance(found, Verdict):
+        remarks.missed(mma, f"copied the {noun} through registers: {found.reason}")
+    elif found is not None and load is not None:
+        _rewrite(mma, operand, chain, load, found, module.version)
         remarks.applied(mma, f"no copy of the {noun}: the MMA takes a view of the loaded buffer")
-    else:
-        remarks.missed(mma, f"copied the {noun} through registers: {verdict.reason}")
+
+
+def _why_in_registers(chain: ViewChain) -> Verdict | None:
+    if not isinstance(chain.tile.type, TensorType):
+        return None
+    if chain.tile.op is None:
+        return Verdict(False, "a loop carries it in them")
+    return Verdict(False, f"it is the result of '{chain.tile.op.name}'")
+
+
+def _buffer_for_tma(
+    module: Module,
+    mma: Op,
+    operand: str,
+    chain: ViewChain,
+    load: tt.DescriptorRead,
+    remarks: Remarks,
+) -> BufferType | Verdict | None:
+    """The buffer to take views of; or why there is none; or None if nothing needs to change."""
+    buffer = tma_buffer(load.descriptor.type, load.result.type)
+    if buffer is None or _is_in_place(chain, buffer, module.version):
+        return None
+    verdict = readable_as(mma, operand, compose(buffer.layout(module.version), chain.steps))
+    if verdict or _swizzle_anew(module, mma, operand, chain, remarks):
+        return tma_buffer(load.descriptor.type, load.result.type)
+    return verdict
+
+
+def _buffer_for_pointers(
+    mma: Op, operand: str, chain: ViewChain, version: TritonVersion
+) -> BufferType | Verdict:
+    """Threads can put elements anywhere, so the buffer is laid out backwards from what the MMA reads."""
+    tile, wanted = chain.tile.type, getattr(mma, operand).type
+    assert isinstance(tile, TensorType)
+    bits, innermost = tile.element.bits, tile.layout(version)["register"][:1]
+    for swizzle, transposed in product(reversed(SWIZZLES[1:]), (False, True)):
+        encoding = NvmmaShared(swizzle, transposed, bits)
+        if wanted.shape[not transposed] < encoding.row_elements or wanted.shape[transposed] < 8:
+            continue
+        layout = encoding.layout(wanted.shape, version)
+        loaded = compose(layout, chain.undoing_steps)
+        if loaded["offset"][:1] == innermost and readable_as(mma, operand, layout):
+            return BufferType(
+                tile.shape, tile.element, name_buffer(loaded, bits, encoding.alignment, version)
+            )
+    return Verdict(
+        False,
+        "the elements that are neighbours in memory are not so in any layout that the MMA reads",
+    )
 
 
 def _is_in_place(chain: ViewChain, buffer: BufferType, version: TritonVersion) -> bool:
@@ -85,12 +137,10 @@ def _is_in_place(chain: ViewChain, buffer: BufferType, version: TritonVersion) -
 
 
 def _rewrite(
-    mma: Op, operand: str, chain: ViewChain, load: tt.DescriptorRead, version: TritonVersion
+    mma: Op, operand: str, chain: ViewChain, load: Op, buffer: BufferType, version: TritonVersion
 ) -> None:
-    buffer = tma_buffer(load.descriptor.type, load.result.type)
-    assert buffer is not None
     builder = Builder.after(load)
-    added = [builder.value(ttg.LocalAlloc, buffer, source=load.result, name=load.result.name)]
+    added = [builder.value(ttg.LocalAlloc, buffer, source=chain.tile, name=chain.tile.name)]
     for step in chain.steps:
         added.append(add_view(builder, added[-1], step, version))
     # Until the loop is scheduled again, Triton expects each op in it to have a stage.

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from layoutc.dialects import tt, ttg, ttng
 from layoutc.ir import AnyValue, BufferType, Op, TensorType
-from layoutc.ir.types import DescriptorType
+from layoutc.ir.types import DescriptorType, ShapedType
 from layoutc.layouts import LinearLayout, NvmmaShared
 from layoutc.layouts.linear import Shape
 
@@ -47,6 +47,16 @@ class ViewChain:
     @property
     def steps(self) -> list[Step]:
         return [step for op in self.ops if (step := step_of(op))]
+
+    @property
+    def undoing_steps(self) -> list[Step]:
+        """The steps that lead back from the chain's end to the tile."""
+        undoing = []
+        for op in reversed(self.ops):
+            if (step := step_of(op)) and isinstance(source := op.operands[0].type, ShapedType):
+                order = step.order and tuple(map(step.order.index, range(len(step.order))))
+                undoing.append(Step(source.shape, order))
+        return undoing
 
     @property
     def only_buffer(self) -> ttg.LocalAlloc | None:
@@ -97,4 +107,16 @@ def chains_from(tile: AnyValue) -> list[tuple[Op, str, ViewChain]]:
             for name in matrix_operands(user):
                 if getattr(user, name) is value:
                     found.append((user, name, trace(value)))
+    return found
+
+
+def computing_users(tile: AnyValue) -> list[Op]:
+    """The ops, other than MMAs, that take a tile once it has been moved about."""
+    found, pending = [], [tile]
+    while pending:
+        for user in pending.pop().uses:
+            if step_of(user) or _is_copy(user):
+                pending.append(user.results[0])
+            elif not matrix_operands(user):
+                found.append(user)
     return found

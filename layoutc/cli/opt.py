@@ -20,6 +20,7 @@ from layoutc.passmanager import Pass, PassManager, Remark, parse_pipeline, regis
 from layoutc.passmanager.base import DEFINED
 from layoutc.passmanager.options import options_of, suggestion
 from layoutc.passmanager.pipeline import parse_pass
+from layoutc.render.partitions import PartitionGraph, to_dot
 from layoutc.target import TritonVersion
 
 PROGRAM = "layoutc-opt"
@@ -42,6 +43,7 @@ def _arguments() -> ArgumentParser:
     add(
         "--triton-version", default="3.9", metavar="X.Y", help="for text that does not show its own"
     )
+    add("--partition-graph", metavar="OUT.dot", help="write the specialized loops as Graphviz")
     add("--version", action="version", version=f"{PROGRAM} {layoutc.__version__}")
     for flags, text in (
         (["--remarks"], "show every remark, not only those of a pass that declines"),
@@ -117,7 +119,12 @@ def _print_timings(timings: dict[tuple[str, ...], float]) -> None:
         print(f"{seconds * 1e3:9.2f} ms {seconds / (total or 1):7.1%}{name}", file=sys.stderr)
 
 
-def _process(source: Source, manager: PassManager, arguments: argparse.Namespace) -> str | None:
+def _process(
+    source: Source,
+    manager: PassManager,
+    arguments: argparse.Namespace,
+    graphs: list[PartitionGraph],
+) -> str | None:
     """The output for one part of the input, or None once its faults are reported."""
     output, error = "", None
     remarks: list[Remark] = []
@@ -126,6 +133,7 @@ def _process(source: Source, manager: PassManager, arguments: argparse.Namespace
         with _timed(manager, "parse"):
             module = read_module(source, version)
         remarks = manager.run(module)
+        graphs += [r.attachment for r in remarks if isinstance(r.attachment, PartitionGraph)]
         with _timed(manager, "print"):
             output = str(module)
     except UsageError:
@@ -150,11 +158,14 @@ def _run(argv: Sequence[str]) -> int:
     source = read_source(arguments.file)
     manager = PassManager(passes, _print_after if arguments.print_ir_after_all else None)
     parts = _split(source) if arguments.split_input_file else [source]
-    outputs = [_process(part, manager, arguments) for part in parts]
+    graphs: list[PartitionGraph] = []
+    outputs = [_process(part, manager, arguments, graphs) for part in parts]
     if arguments.timing:
         _print_timings(manager.timings)
     if None in outputs:
         return EXIT_ERROR
+    if arguments.partition_graph:
+        write_output(arguments.partition_graph, to_dot(graphs))
     write_output(arguments.output, _SEPARATOR.join(output or "" for output in outputs))
     return 0
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 from layoutc.errors import Error, Location, Source
@@ -63,17 +64,22 @@ class Module:
                 return self.source.locate(candidate.position)
         return None
 
+    @cached_property
+    def _definitions(self) -> dict[str, str]:
+        return {alias.name: alias.definition for alias in self.aliases}
+
     def origin(self, op: Op) -> Location | None:
         """The line of the user's kernel that the op's `loc(...)` names."""
-        definitions = {alias.name: alias.definition for alias in self.aliases}
-        pending = [op.loc or ""]
+        pending, seen = [op.loc or ""], set()
         while pending:
             matches = list(_PLACE_OR_ALIAS.finditer(pending.pop()))
             for match in matches:
                 if match[1]:
                     return Location(unquote(match[1]), int(match[2]), int(match[3]))
             # A call site lists the callee first, which is often inside Triton's own library.
-            pending += [definitions.pop(match[4], "") for match in matches if match[4]]
+            names = [match[4] for match in matches if match[4] and match[4] not in seen]
+            seen.update(names)
+            pending += [self._definitions.get(name, "") for name in names]
         return None
 
     def error(self, op: Op, message: str) -> Error:

@@ -35,7 +35,7 @@ class PassManager:
                 else:
                     current.run(module, remarks)
             found += remarks.all
-        return found
+        return list(dict.fromkeys(found))  # Two passes may share an analysis, and so a remark.
 
     @contextmanager
     def _observe(self, module: Module, current: Pass) -> Iterator[None]:

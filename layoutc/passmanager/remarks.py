@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from layoutc.errors import Location
@@ -15,12 +15,14 @@ Kind = Literal["applied", "missed", "declined"]
 class Remark:
     kind: Kind
     """`applied`: a change made. `missed`: a gain not had. `declined`: a request not met."""
-    pass_name: str
+    pass_name: str = field(compare=False)
     message: str
     location: Location | None
     """Where the op stands in the IR."""
     origin: Location | None
     """The line of the user's kernel that the op came from."""
+    attachment: object = field(default=None, compare=False)
+    """More than a line can say, such as a `layoutc.render.PartitionGraph`."""
 
     def __str__(self) -> str:
         place = f"{self.location}: " if self.location else ""
@@ -36,8 +38,8 @@ class Remarks:
         self.pass_name = pass_name
         self.all: list[Remark] = []
 
-    def applied(self, op: Op, message: str) -> None:
-        self._add("applied", op, message)
+    def applied(self, op: Op, message: str, attachment: object = None) -> None:
+        self._add("applied", op, message, attachment)
 
     def missed(self, op: Op, message: str) -> None:
         self._add("missed", op, message)
@@ -46,6 +48,6 @@ class Remarks:
         """For when the user asked for something, and does not get it. These are always shown."""
         self._add("declined", op, message)
 
-    def _add(self, kind: Kind, op: Op, message: str) -> None:
+    def _add(self, kind: Kind, op: Op, message: str, attachment: object = None) -> None:
         location, origin = self._module.locate(op), self._module.origin(op)
-        self.all.append(Remark(kind, self.pass_name, message, location, origin))
+        self.all.append(Remark(kind, self.pass_name, message, location, origin, attachment))

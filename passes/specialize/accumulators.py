@@ -10,6 +10,7 @@ from layoutc.ir import AnyValue, Builder, Op
 from layoutc.ir.types import I1, TOKEN
 
 from .lifetimes import overwrites_first
+from .residence import keep_in_tensor_memory
 from .stage import Kernel, Stage
 
 _TOKEN_OPS = ttng.TmemAlloc | ttng.TmemLoad | ttng.TmemStore | ttng.QueuedMma
@@ -17,9 +18,9 @@ _TOKEN_OPS = ttng.TmemAlloc | ttng.TmemLoad | ttng.TmemStore | ttng.QueuedMma
 
 @dataclass(frozen=True)
 class SimplifyAccumulators(Stage, name="simplify-accumulators"):
-    """Drops tensor-memory tokens, and clears an accumulator only when no MMA will.
+    """Keeps accumulators in tensor memory, and clears one only when no MMA will.
 
-    Within a scope, program order says all that the tokens did.
+    It also drops their tokens. Within a scope, program order says all that the tokens did.
     """
 
     def rewrite(self, kernel: Kernel) -> None:
@@ -28,6 +29,8 @@ class SimplifyAccumulators(Stage, name="simplify-accumulators"):
                 _drop_tokens(kernel, scope)
                 for alloc in scope.find(ttng.TmemAlloc):
                     _separate_contents(alloc)
+                for loop in scope.find(scf.For):
+                    keep_in_tensor_memory(scope, loop)
                 order = text_order(scope)
                 for store in scope.find(ttng.TmemStore):
                     _sink_past_loop(store, order)

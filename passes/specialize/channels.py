@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 from layoutc.analysis.dataflow import span_in, text_order, underlying, users_through_views
 from layoutc.analysis.effects import uses_async_proxy
 from layoutc.analysis.kernel import loops_around
-from layoutc.analysis.views import matrix_operands
-from layoutc.dialects import arith, lc, tt, ttg, ttng
-from layoutc.ir import AnyValue, BufferType, Builder, Op, Value
+from layoutc.analysis.views import computing_users, matrix_operands
+from layoutc.dialects import arith, lc, ttg, ttng
+from layoutc.ir import AnyValue, BufferType, Builder, Op, TensorType, Value
 from layoutc.ir.types import I1
-from layoutc.layouts import NvmmaShared, TensorMemoryScales
-from layoutc.target import TRITON_3_6
+from layoutc.layouts import TensorMemoryScales
 
 from ..views import replay_view
+from .copies import copy_asynchronously, copy_by_tma
 from .lending import lend_accumulators
 from .slices import partitions_of
 from .spilling import reload, storable
@@ -63,7 +62,7 @@ def _fence_earlier_buffers(scope: lc.Scope) -> None:
 class _Connector:
     def __init__(self, wiring: Wiring) -> None:
         self._wiring = wiring
-        self._groups = find_transfers(wiring.scope)
+        self._groups = find_transfers(wiring.kernel, wiring.scope)
         self._order = text_order(wiring.scope)
 
     def run(self) -> None:
@@ -73,11 +72,11 @@ class _Connector:
             for partition in sorted(group[0].readers):
                 self._read(group, channel, partition)
         for group, channel in zip(self._groups, channels, strict=True):
-            (self._copy_by_tma if group[0].by_tma else self._store)(group, channel)
+            (self._copy if group[0].is_direct else self._store)(group, channel)
         for transfer in (transfer for group in self._groups for transfer in group):
             for alloc in transfer.allocs:
                 _erase_with_views(alloc)
-            if transfer.by_tma:
+            if transfer.is_direct:
                 _forget(transfer.source)
 
     def _declare(self, group: list[Transfer]) -> lc.Channel:
@@ -111,6 +110,8 @@ class _Connector:
         holders = [user for reading in readings for user in reading.buffer_users]
         generic = any(not uses_async_proxy(user) for user in holders)
         slots = builder.enter(lc.Wait, channel)
+        if group[0].width and any(map(uses_async_proxy, holders)):
+            builder.fence()  # The writer has gone on without waiting for its copies.
         for transfer, reading, slot in zip(group, readings, slots, strict=True):
             for alloc in transfer.allocs:
                 _redirect(builder, alloc.results[0], slot, set(reading.buffer_users))
@@ -141,7 +142,9 @@ class _Connector:
         assert value is not None
         copy = reload(builder, slot, value.type, self._wiring.kernel.warps)
         copy.name = value.name
-        if transfer.by_tma and sum(bool(r.value_users) for r in transfer.readers.values()) == 1:
+        if isinstance(value.type, TensorType):
+            self._explain_copy(transfer)
+        if transfer.is_direct and sum(bool(r.value_users) for r in transfer.readers.values()) == 1:
             value.replace_uses(copy, reading.value_users)
             return copy
         # Users that several partitions run need one operand that is right for each of them.
@@ -152,6 +155,13 @@ class _Connector:
                     place.value(lc.Either, original=held, copy=copy, name=value.name), [user]
                 )
         return copy
+
+    def _explain_copy(self, transfer: Transfer) -> None:
+        """An MMA's operand that could not stay in place has had its remark already."""
+        assert transfer.value is not None
+        if reader := next(iter(computing_users(transfer.value)), None):
+            message = f"this tile passes through registers, since '{reader.name}' takes it there"
+            self._wiring.kernel.remarks.missed(transfer.source, message)
 
     def _store(self, group: list[Transfer], channel: lc.Channel) -> None:
         (transfer,) = group
@@ -171,34 +181,12 @@ class _Connector:
                 builder.fence()
         builder.leave(lc.Publish, channel)
 
-    def _copy_by_tma(self, group: list[Transfer], channel: lc.Channel) -> None:
+    def _copy(self, group: list[Transfer], channel: lc.Channel) -> None:
         builder = PartitionBuilder(Builder.before(group[-1].source), group[0].writer)
-        slots = builder.enter(lc.Acquire, channel)
-        barrier = builder.value(lc.Landing, channel=channel.channel, name="landed")
-        shared: dict[str, Any] = {
-            "barrier": barrier,
-            "predicate": arith.constant(builder, True, I1),
-        }
-        builder.add(ttng.BarrierExpect, size=sum(slot.type.bytes for slot in slots), **shared)
-        for transfer, slot in zip(group, slots, strict=True):
-            builder.origin = load = transfer.source
-            assert isinstance(load, tt.DescriptorRead)
-            hints = {k: v for k, v in load.attributes.items() if k == "cachePolicy"}
-            shared |= {"descriptor": load.descriptor, "destination": slot, "attributes": hints}
-            *outer, column = load.operands[1:]
-            column = self._tma_column(builder, slot.type, column)
-            if isinstance(load, tt.DescriptorGather):
-                builder.add(ttng.TmaGather, rows=load.rows, column=column, **shared)
-            else:
-                builder.add(ttng.TmaLoad, indices=[*outer, column], **shared)
-        builder.leave(lc.Publish, channel, "copies")
-
-    def _tma_column(self, builder: Builder, buffer: BufferType, column: AnyValue) -> AnyValue:
-        """A padded copy counts 4-bit elements. After 3.6, Triton's lowering doubles the index."""
-        padded = isinstance(buffer.encoding, NvmmaShared) and buffer.encoding.fp4_padded
-        if padded and self._wiring.kernel.version <= TRITON_3_6:
-            return builder.value(arith.MulI, lhs=column, rhs=arith.constant(builder, 2))
-        return column
+        if group[0].by_tma:
+            copy_by_tma(builder, channel, [t.source for t in group], self._wiring.kernel.version)
+        else:
+            copy_asynchronously(builder, channel, [(t.source, t.width) for t in group])
 
 
 def _original(value: AnyValue) -> AnyValue:
@@ -224,7 +212,7 @@ def _erase_with_views(op: Op) -> None:
 
 
 def _forget(load: Op) -> None:
-    """Erases a load that TMA has replaced. No partition takes the original of its copies."""
+    """Erases a load that a copy has replaced. No partition takes the original of its copies."""
     for user in list(load.results[0].uses):
         assert isinstance(user, lc.Either)
         user.replace_with(user.copy)

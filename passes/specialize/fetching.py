@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from layoutc.analysis.effects import GlobalAccesses
-from layoutc.analysis.views import tma_buffer
+from layoutc.analysis.dataflow import passed_on_as
+from layoutc.analysis.effects import GlobalAccesses, is_global
+from layoutc.analysis.views import chains_from, tma_buffer
 from layoutc.dialects import scf, tt
-from layoutc.ir import Op
-from layoutc.ir.types import I32
+from layoutc.ir import FloatType, Op, TensorType
+from layoutc.ir.types import I32, element_of
 
 _TMA_ALIGNMENT = 128
+_BULK_BYTES = 4096
 
 
 def movable_ops(root: Op) -> list[Op]:
@@ -27,10 +29,46 @@ def movable_ops(root: Op) -> list[Op]:
 
 
 def tile_loads(root: Op) -> list[Op]:
-    return [op for op in movable_ops(root) if _is_tile_load(op)]
+    """Descriptor loads, and pointer loads that feed an MMA or are large. Failing all those, any."""
+    ops = movable_ops(root)
+    pointers = {op: op.result.type for op in ops if isinstance(op, tt.Load) and _is_data(op)}
+    bulk = {
+        op
+        for op, tile in pointers.items()
+        if isinstance(tile, TensorType) and tile.bytes >= _BULK_BYTES
+    }
+    steady = set(filter(_is_innermost, {op.parent for op in bulk}))
+    wanted = {op for op in bulk if op.parent in steady} | {
+        op for op in pointers if chains_from(op.result)
+    }
+    return [op for op in ops if op in wanted or _is_descriptor_tile(op)] or [
+        op for op in ops if op in pointers
+    ]
 
 
-def _is_tile_load(op: Op) -> bool:
+def _is_innermost(op: Op | None) -> bool:
+    return isinstance(op, scf.For) and len(op.find(scf.For)) == 1
+
+
+def _is_data(load: tt.Load) -> bool:
+    """Whether a load gives a tensor from which no address is computed."""
+    if not isinstance(load.result.type, TensorType) or load.is_volatile or not load.result.uses:
+        return False
+    seen, pending = {load.result}, [load.result]
+    while pending:
+        value = pending.pop()
+        if isinstance(element_of(value.type), FloatType):
+            continue
+        for user in value.uses:
+            if is_global(value) or isinstance(user, tt.AddPtr | tt.DescriptorRead):
+                return False
+            following = passed_on_as(value, user) or user.results
+            pending += [result for result in following if result not in seen]
+            seen.update(following)
+    return True
+
+
+def _is_descriptor_tile(op: Op) -> bool:
     if not isinstance(op, tt.DescriptorRead) or not op.result.uses:
         return False
     narrow_rows = isinstance(op, tt.DescriptorGather) and op.rows.type.element is not I32

@@ -17,7 +17,9 @@ from .accumulators import SimplifyAccumulators
 from .budgets import SHARED_HELP, FitRings
 from .channels import MakeChannels
 from .dots import OverlapDots
+from .lookahead import IssueAhead
 from .lowering import LowerChannels
+from .operands import FoldViews
 from .partition import Partition
 from .placement import MATCH_HELP, PlaceBuffers
 from .scopes import DISJOINT_HELP, NUM_STAGES_HELP, OpenScopes
@@ -45,6 +47,7 @@ class WarpSpecialize(
     def stages(self) -> list[Stage]:
         return [
             OpenScopes(self.num_stages, self.assume_disjoint, first_only=True),
+            FoldViews(),
             SimplifyAccumulators(),
             StageStores(),
             Partition(),
@@ -52,6 +55,7 @@ class WarpSpecialize(
             MakeChannels(),
             FitRings(self.shared_bytes),
             SplitPartitions(),
+            IssueAhead(),
             OverlapDots(),
             LowerChannels(),
         ]

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from layoutc.analysis.views import tma_buffer
 from layoutc.dialects import tt, ttg
 from layoutc.ir import BufferType
 from layoutc.layouts import Verdict
@@ -13,6 +12,7 @@ from layoutc.passmanager import option
 from layoutc.target import TritonVersion
 
 from ..views import shares_buffer
+from .copies import landing_buffer
 from .slices import assign, partitions_of
 from .stage import DEFAULT, Kernel, Stage
 
@@ -21,17 +21,16 @@ MATCH_HELP = "compare a load's and a buffer's layouts as maps, or by name as Tri
 
 @dataclass(frozen=True)
 class PlaceBuffers(Stage, name="place-buffers"):
-    """Lets a TMA load write straight into the buffer that its consumer reads."""
+    """Lets a load write straight into the buffer that its consumer reads."""
 
     match: Literal["equivalent", "exact"] = option("equivalent", MATCH_HELP)
 
     def rewrite(self, kernel: Kernel) -> None:
         for alloc in (op for scope in kernel.scopes() for op in scope.find(ttg.LocalAlloc)):
             load = alloc.source.op if alloc.source else None
-            if not isinstance(load, tt.DescriptorRead) or DEFAULT in partitions_of(load):
+            if not isinstance(load, tt.DescriptorRead | tt.Load) or DEFAULT in partitions_of(load):
                 continue
-            loaded = tma_buffer(load.descriptor.type, load.result.type)
-            assert loaded is not None
+            loaded = landing_buffer(load)
             if verdict := self._matches(loaded, alloc.result.type, kernel.version):
                 assign(alloc, *partitions_of(load))
             else:

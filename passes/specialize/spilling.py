@@ -16,8 +16,10 @@ def spill_buffer(type_: Type) -> BufferType | None:
         return None
     shape = type_.shape if isinstance(type_, TensorType) else (1,)
     stored = I64 if isinstance(element, PointerType) else I8 if element is I1 else element
-    row_major = SwizzledShared(1, 1, 1, tuple(reversed(range(len(shape)))))
-    return BufferType(shape, stored, row_major)
+    # With the tensor's own order, each thread's neighbouring elements stay neighbours.
+    encoding = type_.encoding if isinstance(type_, TensorType) else None
+    order = encoding.order if isinstance(encoding, Blocked) else tuple(reversed(range(len(shape))))
+    return BufferType(shape, stored, SwizzledShared(1, 1, 1, order))
 
 
 def _in_registers(type_: Type, buffer: BufferType, warps: int) -> TensorType:

@@ -5,14 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from layoutc.analysis.footprint import shared_bytes, tensor_memory_columns
 from layoutc.dialects import lc, scf, ttg
 from layoutc.ir import Block, Builder, Op, Region, TensorType
 from layoutc.passmanager import erase_unused
 
 from .captures import bring_tensors_in, capture
+from .explanation import explain
 from .registers import request_registers
-from .slices import PARTITION, Slice, partitions_of, slices_of
+from .slices import PARTITION, Slice, slices_of
 from .stage import Declined, Kernel, Stage, channels_of
 
 
@@ -24,7 +24,6 @@ class SplitPartitions(Stage, name="split-partitions"):
         for scope in kernel.scopes():
             if not channels_of(scope):
                 raise Declined(scope, "the scope has no channels yet: run make-channels first")
-            _describe_channels(kernel, scope)
             _split(kernel, scope)
 
 
@@ -57,9 +56,7 @@ def _split(kernel: Kernel, scope: lc.Scope) -> None:
     bring_tensors_in(kernel, op, scope.disjoint)
     capture(op)
     request_registers(kernel, op)
-    workers = zip(scope.roles, [kernel.warps, *op.worker_warps], strict=True)
-    summary = ", ".join(f"{role} on {warps} warp{'s' * (warps > 1)}" for role, warps in workers)
-    kernel.remarks.applied(op, f"specialized the loop: {summary}")
+    explain(kernel, op, scope.roles)
 
 
 def _has_tensors(block: Block) -> bool:
@@ -108,27 +105,3 @@ def _copy_structured(op: scf.Structured, part: Slice, mapping: dict[Any, Any]) -
                 scf.Yield, values=[mapping.get(v, v) for v in yielded]
             )
     return copy
-
-
-def _describe_channels(kernel: Kernel, scope: lc.Scope) -> None:
-    ends: dict[tuple[str, type], dict[str, None]] = {}
-    for op in scope.walk():
-        if isinstance(op, lc.Publish | lc.Wait):
-            roles = (scope.roles[index] for index in partitions_of(op) if index < len(scope.roles))
-            ends.setdefault((op.channel, type(op)), {}).update(dict.fromkeys(roles))
-    for name, channel in channels_of(scope).items():
-        size = sum(shared_bytes(buffer, kernel.version) for buffer in channel.buffers)
-        columns = sum(tensor_memory_columns(buffer, kernel.version) for buffer in channel.buffers)
-        held = (
-            f"{size} bytes"
-            if size
-            else f"{columns} tensor-memory columns"
-            if columns
-            else "no data"
-        )
-        writer, readers = (
-            " and ".join(ends.get((name, kind), ())) for kind in (lc.Publish, lc.Wait)
-        )
-        kernel.remarks.applied(
-            channel, f"channel '{name}' from {writer} to {readers}: {channel.depth} x {held}"
-        )

@@ -5,15 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from layoutc.analysis.dataflow import span_in, text_order, users_through_views
-from layoutc.analysis.views import tma_buffer
 from layoutc.dialects import lc, scf, tt, ttg, ttng
 from layoutc.ir import AnyValue, BufferType, Op, TensorType
 from layoutc.layouts import DotOperand
 
+from .copies import async_width, landing_buffer
 from .motion import hoist_after
 from .slices import Slice, partitions_of, slices_of
 from .spilling import spill_buffer
-from .stage import DEFAULT, Declined
+from .stage import DEFAULT, Declined, Kernel
 
 
 @dataclass
@@ -39,6 +39,8 @@ class Transfer:
     buffer: BufferType
     allocs: list[Op]
     """The allocations that the channel's slot replaces."""
+    width: int = 0
+    """The elements that each `cp.async` moves, if that is how the slot is filled."""
     readers: dict[int, Reading] = field(default_factory=dict)
 
     @property
@@ -49,8 +51,13 @@ class Transfer:
     def by_tma(self) -> bool:
         return isinstance(self.source, tt.DescriptorRead) and self.writer != DEFAULT
 
+    @property
+    def is_direct(self) -> bool:
+        """Whether the data reaches the slot without passing through the writer's registers."""
+        return self.by_tma or self.width > 0
 
-def find_transfers(scope: lc.Scope) -> list[list[Transfer]]:
+
+def find_transfers(kernel: Kernel, scope: lc.Scope) -> list[list[Transfer]]:
     """One list for each channel. Loads that share a channel are moved next to each other."""
     slices = slices_of(scope)
     found: dict[object, Transfer] = {}
@@ -58,10 +65,18 @@ def find_transfers(scope: lc.Scope) -> list[list[Transfer]]:
         transfer = _transfer_of(value)
         if transfer is not None:
             found.setdefault(transfer.value or transfer.source, transfer)
-    order = text_order(scope)
+    order = text_order(kernel.function)
     groups: list[list[Transfer]] = []
     for transfer in sorted(found.values(), key=lambda t: order[t.source]):
         _find_readers(transfer, slices)
+        if isinstance(transfer.source, tt.Load) and _is_tile_in_worker(transfer.source):
+            width = async_width(transfer.source, transfer.buffer, kernel.version, order)
+            if isinstance(width, str):
+                kernel.remarks.missed(
+                    transfer.source, f"the loader copies this tile through its registers: {width}"
+                )
+            else:
+                transfer.width = width
         group = next(
             (g for g in reversed(groups[-4:]) if _belong_together(g[-1], transfer, order)), None
         )
@@ -81,23 +96,25 @@ def _transfer_of(value: AnyValue) -> Transfer | None:
         if op.result.type.mutable:
             raise Declined(op, "a buffer that may be written again is used by two partitions")
         load = op.source.op
-        if not (isinstance(load, tt.DescriptorRead) and _is_placed(op, load)):
+        if not (isinstance(load, tt.DescriptorRead | tt.Load) and _is_placed(op, load)):
             return Transfer(op, None, op.result.type, [op])
         op = load
-    if isinstance(op, tt.DescriptorRead) and DEFAULT not in partitions_of(op):
-        buffer = tma_buffer(op.descriptor.type, op.result.type)
-        assert buffer is not None
-        return Transfer(op, op.result, buffer, [u for u in op.result.uses if _is_placed(u, op)])
+    if isinstance(op, tt.DescriptorRead | tt.Load) and _is_tile_in_worker(op):
+        allocs = [user for user in op.result.uses if _is_placed(user, op)]
+        return Transfer(op, op.result, landing_buffer(op), allocs)
     buffer = spill_buffer(value.type)
     if buffer is None:
         raise Declined(op, f"another partition needs its {value.type}, which cannot be passed on")
     return Transfer(op, value, buffer, [])
 
 
+def _is_tile_in_worker(load: Op) -> bool:
+    return isinstance(load.results[0].type, TensorType) and DEFAULT not in partitions_of(load)
+
+
 def _is_placed(user: Op, load: Op) -> bool:
-    partitions = partitions_of(load)
-    in_worker = DEFAULT not in partitions and partitions_of(user) == partitions
-    return in_worker and isinstance(user, ttg.LocalAlloc)
+    together = partitions_of(user) == partitions_of(load)
+    return together and _is_tile_in_worker(load) and isinstance(user, ttg.LocalAlloc)
 
 
 def _find_readers(transfer: Transfer, slices: list[Slice]) -> None:
@@ -134,7 +151,8 @@ def _piece_holding(op: Op, scope: lc.Scope) -> Op:
 def _belong_together(first: Transfer, second: Transfer, order: dict[Op, int]) -> bool:
     """Two loads share barriers if the same partitions take up and finish with both at once."""
     block = first.source.block
-    if not (first.by_tma and second.by_tma) or second.source.block is not block or block is None:
+    alike = first.is_direct and second.is_direct and first.by_tma == second.by_tma
+    if not alike or second.source.block is not block or block is None:
         return False
     if first.readers.keys() != second.readers.keys():
         return False

@@ -1,0 +1,21 @@
+"""Keeps MMA operands out of registers wherever their layouts allow."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from layoutc.analysis.views import matrix_operands
+
+from ..views import read_in_place
+from .fetching import movable_ops
+from .stage import Kernel, Stage
+
+
+@dataclass(frozen=True)
+class FoldViews(Stage, name="fold-views"):
+    """Lets MMAs read loaded tiles in place, through any chain of reshapes and transposes."""
+
+    def rewrite(self, kernel: Kernel) -> None:
+        for op in (op for scope in kernel.scopes() for op in movable_ops(scope)):
+            for operand in matrix_operands(op):
+                read_in_place(kernel.module, op, operand, kernel.remarks)
