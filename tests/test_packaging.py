@@ -11,7 +11,7 @@ import pytest
 from tests.cli.commands import EXAMPLES, ROOT
 
 LAYERS = [
-    "errors target interning",
+    "errors target interning allocation",
     "layouts",
     "ir",
     "dialects",

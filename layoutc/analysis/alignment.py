@@ -7,7 +7,7 @@ what holds of every such group.
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import gcd
 from typing import NamedTuple
 
@@ -183,15 +183,25 @@ def _position(value: AnyValue, order: dict[Op, int]) -> tuple[int, int]:
     return order.get(op, -1), depth
 
 
-def vector_width(load: tt.Load, axis: int, most: int, order: dict[Op, int]) -> int:
-    """The most elements along an axis, up to `most`, that are adjacent, aligned and masked alike."""
-    roots = [load.pointer, *filter(None, [load.mask])]
-    width = most
-    while width > 1:
-        facts = _Analysis(roots, width, order).facts
-        pointer, masks = facts[load.pointer][axis], [facts[mask][axis] for mask in roots[1:]]
-        is_aligned = pointer.divisor >= width * _element_bytes(load.pointer)
-        if pointer.stride == 1 and is_aligned and all(mask.stride == 0 for mask in masks):
-            break
-        width //= 2
-    return width
+class Alignment:
+    """What is known about the addresses and masks of some loads."""
+
+    def __init__(self, loads: Iterable[tt.Load], order: dict[Op, int]) -> None:
+        self._roots = [value for load in loads for value in (load.pointer, load.mask) if value]
+        self._order = order
+        self._by_width: dict[int, dict[AnyValue, _Facts]] = {}
+
+    def vector_width(self, load: tt.Load, axis: int, most: int) -> int:
+        """The most elements along an axis, up to `most`, that are adjacent, aligned and masked alike."""
+        width = most
+        while width > 1:
+            if width not in self._by_width:
+                self._by_width[width] = _Analysis(self._roots, width, self._order).facts
+            facts = self._by_width[width]
+            pointer = facts[load.pointer][axis]
+            is_aligned = pointer.divisor >= width * _element_bytes(load.pointer)
+            is_uniform = load.mask is None or facts[load.mask][axis].stride == 0
+            if pointer.stride == 1 and is_aligned and is_uniform:
+                break
+            width //= 2
+        return width

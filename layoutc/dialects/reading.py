@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from layoutc.allocation import without_collection
 from layoutc.errors import Source
 from layoutc.ir import Module, verify
 from layoutc.ir.attribute_parser import AttributeParser
@@ -11,8 +12,9 @@ from layoutc.target import TritonVersion
 
 
 def read_module(source: Source, version: TritonVersion) -> Module:
-    module = Parser(source).module(version)
-    verify(module)
+    with without_collection():
+        module = Parser(source).module(version)
+        verify(module)
     return module
 
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from time import perf_counter
 
+from layoutc.allocation import without_collection
 from layoutc.errors import Error
 from layoutc.ir import Module, verify
 from layoutc.passmanager.base import CompositePass, Pass
@@ -29,7 +30,7 @@ class PassManager:
         observe = partial(self._observe, module)
         for current in self.passes:
             remarks = Remarks(module, current.name)
-            with observe(current):
+            with without_collection(), observe(current):
                 if isinstance(current, CompositePass):
                     current.run_stages(module, remarks, observe)
                 else:

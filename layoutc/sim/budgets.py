@@ -6,6 +6,7 @@ from layoutc.analysis.dataflow import passed_on_as
 from layoutc.analysis.kernel import target_of
 from layoutc.dialects import tt, ttg, ttng
 from layoutc.ir import AnyValue, Block, BufferType, Op
+from layoutc.layouts import TensorMemory
 from layoutc.sim.buffers import TENSOR_MEMORY_ROWS, size_in_bytes
 from layoutc.sim.faults import Actor, Fault
 from layoutc.target import WARP_GROUP, TritonVersion
@@ -34,6 +35,12 @@ def check_budgets(function: tt.Func, version: TritonVersion) -> None:
             raise Fault("budget", message, (Actor("the kernel", op), "they are started by"))
 
 
+def _room(buffer: BufferType, version: TritonVersion) -> int:
+    """Two tiles of 64 rows can lie in the same columns of tensor memory."""
+    is_half = isinstance(buffer.encoding, TensorMemory) and buffer.shape[-2] == 64
+    return size_in_bytes(buffer, version) >> is_half
+
+
 def _total(live: _Live) -> int:
     return sum(size for size, _ in live)
 
@@ -56,7 +63,7 @@ def _peak_in(block: Block, kind: type[ttg.Alloc], version: TritonVersion) -> _Li
             end = max(
                 (order[holder] if holder else len(order) for holder in holders), default=index
             )
-            live[size_in_bytes(op.result.type, version), op] = end
+            live[_room(op.result.type, version), op] = end
         if op.regions or isinstance(op, kind):
             live = {entry: end for entry, end in live.items() if end >= index}
             peak = max(peak, [*live, *_peak(op, kind, version)], key=_total)

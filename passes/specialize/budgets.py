@@ -14,7 +14,7 @@ from layoutc.target import TritonVersion
 
 from .fetching import movable_ops
 from .slices import partitions_of
-from .stage import Declined, Kernel, Stage, channels_of
+from .stage import Kernel, OverBudget, Stage, channels_of
 
 _BOOKKEEPING_BYTES = 1536
 """For the captures, Triton's own barriers, and gaps left by alignment."""
@@ -65,15 +65,18 @@ def _fit(kernel: Kernel, scope: lc.Scope, memory: _Memory) -> None:
     wished = {channel: channel.depth for channel in slot_size}
     needed = _other_needs(kernel, scope, memory) + sum(c.depth * n for c, n in slot_size.items())
     wanted = needed
+    least = needed - sum((c.depth - 1) * n for c, n in slot_size.items() if n > memory.per_slot)
+    if least > memory.limit:
+        raise OverBudget(
+            scope,
+            f"it needs {least} {memory.unit} of {memory.name} even with rings of one slot, "
+            f"and there are {memory.limit}",
+        )
+    # The deeper in loops a channel is filled, the more its ring is worth.
+    nesting = {op.channel: len(list(op.ancestors())) for op in scope.find(lc.Publish)}
     while needed > memory.limit:
         deep = [c for c, size in slot_size.items() if c.depth > 1 and size > memory.per_slot]
-        if not deep:
-            raise Declined(
-                scope,
-                f"it needs {needed} {memory.unit} of {memory.name} even with rings of one slot, "
-                f"and there are {memory.limit}",
-            )
-        channel = max(deep, key=lambda c: (c.depth, -_nesting(c, scope), slot_size[c]))
+        channel = max(deep, key=lambda c: (c.depth, -nesting.get(c.channel, 0), slot_size[c]))
         channel.depth -= 1
         needed -= slot_size[channel]
     for channel, depth in wished.items():
@@ -83,12 +86,6 @@ def _fit(kernel: Kernel, scope: lc.Scope, memory: _Memory) -> None:
                 f"ring '{channel.channel}' has {channel.depth} slot(s), not {depth}: the kernel "
                 f"would need {wanted} {memory.unit} of {memory.name}, and there are {memory.limit}",
             )
-
-
-def _nesting(channel: lc.Channel, scope: lc.Scope) -> int:
-    """How deep in loops a channel is filled. The deeper, the more its ring is worth."""
-    fills = (op for op in scope.find(lc.Publish) if op.channel == channel.channel)
-    return max((len(list(op.ancestors())) for op in fills), default=0)
 
 
 def _other_needs(kernel: Kernel, scope: lc.Scope, memory: _Memory) -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from layoutc.analysis.alignment import vector_width
+from layoutc.analysis.alignment import Alignment
 from layoutc.analysis.views import tma_buffer
 from layoutc.dialects import arith, lc, tt, ttg, ttng
 from layoutc.ir import AnyValue, BufferType, Op, TensorType, Value
@@ -80,7 +80,7 @@ def _is_zero(value: AnyValue) -> bool:
 
 
 def async_width(
-    load: tt.Load, buffer: BufferType, version: TritonVersion, order: dict[Op, int]
+    load: tt.Load, buffer: BufferType, version: TritonVersion, alignment: Alignment
 ) -> int | str:
     """The elements that each `cp.async` would move, or why the load cannot be one."""
     tile = load.result.type
@@ -101,7 +101,7 @@ def async_width(
     if width > 1 and sum(first) == 1 and tile.shape[first.index(1)] >= width:
         low_bits = shared[0] * (width - 1)
         moved_apart = any(column & low_bits for column in shared[log2(width) :])
-        width = 1 if moved_apart else vector_width(load, first.index(1), width, order)
+        width = 1 if moved_apart else alignment.vector_width(load, first.index(1), width)
     else:
         width = 1
     if width * size < _LEAST_COPY_BYTES:

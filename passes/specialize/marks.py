@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from layoutc.analysis.kernel import loops_around
 from layoutc.dialects import scf
 from layoutc.ir import Op
 from layoutc.ir.attributes import Integer, integer_value
 from layoutc.ir.types import I32
 
 MARK = "tt.warp_specialize"
+ALONE = "lc.alone"
+"""On a marked loop: its scope is not to take in the loops around it."""
 _STAGES = "tt.num_stages"
 _SCHEDULE = (
     "loop.stage",
@@ -39,9 +42,13 @@ def forget_schedule(root: Op) -> None:
 def unmark(root: Op) -> None:
     for loop in root.find(scf.For):
         loop.attributes.pop(MARK, None)
+        loop.attributes.pop(ALONE, None)
 
 
 def keep_pipeliner_out(root: Op) -> None:
-    """Any number but 0 lets it make dots asynchronous while their slots' releases stay put."""
-    for loop in root.find(scf.For):
+    """Any number but 0 lets it make dots asynchronous while their slots' releases stay put.
+
+    In the loops around, it would keep buffers of its own alive beside the rings.
+    """
+    for loop in root.find(scf.For) + loops_around(root):
         loop.attributes[_STAGES] = Integer(0, I32)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from layoutc.analysis.views import matrix_operands
 
 from ..views import read_in_place
+from .carried import carry_contents
 from .fetching import movable_ops
 from .stage import Kernel, Stage
 
@@ -16,6 +17,8 @@ class FoldViews(Stage, name="fold-views"):
     """Lets MMAs read loaded tiles in place, through any chain of reshapes and transposes."""
 
     def rewrite(self, kernel: Kernel) -> None:
-        for op in (op for scope in kernel.scopes() for op in movable_ops(scope)):
-            for operand in matrix_operands(op):
-                read_in_place(kernel.module, op, operand, kernel.remarks)
+        for scope in kernel.scopes():
+            carry_contents(scope)
+            for op in movable_ops(scope):
+                for operand in matrix_operands(op):
+                    read_in_place(kernel.module, op, operand, kernel.remarks)

@@ -22,9 +22,9 @@ from .lowering import LowerChannels
 from .operands import FoldViews
 from .partition import Partition
 from .placement import MATCH_HELP, PlaceBuffers
-from .scopes import DISJOINT_HELP, NUM_STAGES_HELP, OpenScopes
+from .scopes import DISJOINT_HELP, NUM_STAGES_HELP, OpenScopes, mark_innermost
 from .split import SplitPartitions
-from .stage import Declined, Kernel, Stage
+from .stage import Declined, Kernel, OverBudget, Stage
 from .stores import StageStores
 
 
@@ -96,5 +96,9 @@ def _give_up(kernel: Kernel, declined: Declined, remarks: Remarks) -> None:
     culprit = None if declined.op is kernel.function else declined.op
     kernel.restore()
     loop = marks.marked_loops(kernel.function)[0]
+    if isinstance(declined, OverBudget) and mark_innermost(loop):
+        remarks.missed(loop, f"no load runs ahead from one tile into the next: {declined.reason}")
+        return
     remarks.declined(culprit or loop, f"did not specialize the loop: {declined.reason}")
     del loop.attributes[marks.MARK]
+    loop.attributes.pop(marks.ALONE, None)

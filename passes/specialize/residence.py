@@ -20,14 +20,14 @@ class _Web:
 
     def follow(self, block: Block, current: AnyValue) -> AnyValue | None:
         """The value that holds the sum at the end of the block; None if the sum forks."""
-        takers = {user.ancestor_in(block) for user in current.uses} - {None, block.terminator}
-        if not takers:
-            return current
-        op = takers.pop()
-        if takers or block.terminator in current.uses:
-            return None
-        following = self._through(op, current) if op else None
-        return following and self.follow(block, following)
+        while takers := {u.ancestor_in(block) for u in current.uses} - {None, block.terminator}:
+            op = takers.pop()
+            forks = takers or block.terminator in current.uses
+            following = self._through(op, current) if op and not forks else None
+            if following is None:
+                return None
+            current = following
+        return current
 
     def _through(self, op: Op, current: AnyValue) -> AnyValue | None:
         if isinstance(op, ttng.TmemStore):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from layoutc.analysis.dataflow import free_values
 from layoutc.analysis.effects import GlobalAccesses, is_global
-from layoutc.analysis.kernel import inherited
+from layoutc.analysis.kernel import inherited, loops_around
 from layoutc.dialects import arith, lc, scf, tt, ttg, ttng
 from layoutc.ir import Access, Block, Builder, Op, Region
 from layoutc.ir.attributes import UNIT, integer_value
@@ -62,7 +62,7 @@ class OpenScopes(Stage, name="open-scopes"):
 
     def _widen(self, loop: scf.For) -> scf.For:
         loads, blocked = set(tile_loads(loop)), self._blocked(loop)
-        for outer in list(loop.ancestors()):
+        for outer in [] if marks.ALONE in loop.attributes else list(loop.ancestors()):
             if isinstance(outer, scf.If):
                 continue
             if not isinstance(outer, scf.For) or _foreign_synchronization(outer):
@@ -91,6 +91,19 @@ class OpenScopes(Stage, name="open-scopes"):
         marks.unmark(scope)
         marks.forget_schedule(scope)
         marks.keep_pipeliner_out(scope)
+
+
+def mark_innermost(loop: scf.For) -> bool:
+    """Asks for the smallest scopes instead of this loop's. False if it had one of those already."""
+    loaders = [op for op in loop.find(scf.For) if tile_loads(op)]
+    innermost = [op for op in loaders if not any(map(op.contains, loaders))]
+    is_smallest = innermost == [loop] and not loops_around(loop)
+    if marks.ALONE in loop.attributes or not innermost or is_smallest:
+        return False
+    marks.unmark(loop)
+    for op in innermost:
+        op.attributes |= {marks.MARK: UNIT, marks.ALONE: UNIT}
+    return True
 
 
 def _may_overlap_trips(loop: scf.For) -> bool:

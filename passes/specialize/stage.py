@@ -22,6 +22,10 @@ class Declined(Exception):
         self.op, self.reason = op, reason
 
 
+class OverBudget(Declined):
+    """A smaller scope might fit."""
+
+
 @dataclass
 class Kernel:
     """A function that is being rewritten, and a copy to go back to."""

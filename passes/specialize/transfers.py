@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from layoutc.analysis.alignment import Alignment
 from layoutc.analysis.dataflow import span_in, text_order, users_through_views
 from layoutc.dialects import lc, scf, tt, ttg, ttng
 from layoutc.ir import AnyValue, BufferType, Op, TensorType
@@ -14,6 +15,9 @@ from .motion import hoist_after
 from .slices import Slice, partitions_of, slices_of
 from .spilling import spill_buffer
 from .stage import DEFAULT, Declined, Kernel
+
+_MOST_LOADS_TOGETHER = 8
+"""Nothing of a slot can be used until all of it has landed."""
 
 
 @dataclass
@@ -66,20 +70,20 @@ def find_transfers(kernel: Kernel, scope: lc.Scope) -> list[list[Transfer]]:
         if transfer is not None:
             found.setdefault(transfer.value or transfer.source, transfer)
     order = text_order(kernel.function)
+    alignment = Alignment(scope.find(tt.Load), order)
     groups: list[list[Transfer]] = []
     for transfer in sorted(found.values(), key=lambda t: order[t.source]):
         _find_readers(transfer, slices)
         if isinstance(transfer.source, tt.Load) and _is_tile_in_worker(transfer.source):
-            width = async_width(transfer.source, transfer.buffer, kernel.version, order)
+            width = async_width(transfer.source, transfer.buffer, kernel.version, alignment)
             if isinstance(width, str):
                 kernel.remarks.missed(
                     transfer.source, f"the loader copies this tile through its registers: {width}"
                 )
             else:
                 transfer.width = width
-        group = next(
-            (g for g in reversed(groups[-4:]) if _belong_together(g[-1], transfer, order)), None
-        )
+        recent = (g for g in reversed(groups[-4:]) if len(g) < _MOST_LOADS_TOGETHER)
+        group = next((g for g in recent if _belong_together(g[-1], transfer, order)), None)
         if group and hoist_after(transfer.source, group[-1].source):
             group.append(transfer)
         else:

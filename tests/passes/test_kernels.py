@@ -1,5 +1,6 @@
 """Whole kernels, through layoutc and then Triton's remaining steps, down to a cubin."""
 
+import operator
 import re
 from functools import cache
 from types import SimpleNamespace
@@ -8,9 +9,10 @@ import pytest
 
 import layoutc
 from layoutc.bridge.toolchain import installed_version
-from layoutc.dialects import ttg
-from tests.cases import CASES, EVERY_TARGET
+from layoutc.dialects import scf, ttg, ttng
+from tests.cases import CASES, EVERY_TARGET, scaled
 from tests.cases.model import assemble, finish, simulate, ttgir
+from tests.cli.commands import ROOT
 
 MATMULS = ["matmul_f16", "matmul_8_warps", "matmul_f8", "matmul_m64"]
 USUAL = ["scaled_mxfp8", "scaled_mxfp4", "scaled_nvfp4", "scaled_mixed"]
@@ -113,3 +115,61 @@ def test_matching_by_name_is_slower_but_right(name):
 @pytest.mark.parametrize("k", [0, 16])
 def test_loops_of_no_trip_or_one(name, chip, k):
     simulate(compiled(name, chip).finished, CASES[name].problem(k=k))
+
+
+def test_an_operand_is_read_in_place_through_a_permuted_view():
+    kernel = compiled("merge_heads", 100)
+    assert kernel.count("local_load") == 0
+    assert kernel.count("wait_barrier") <= STOCK_WAITS
+
+
+def test_an_operand_whose_view_differs_goes_through_registers_with_a_witness():
+    kernel = compiled("pointwise_conv", 100)
+    assert kernel.count("local_load") == 1
+    assert any(re.search(r"left operand.*element \(\d+, \d+\)", r.message) for r in kernel.remarks)
+
+
+@pytest.mark.parametrize("spelling", ["two_steps", "rank4", "split_rows"])
+def test_a_flattened_loop_keeps_tcgen05_cp_under_every_spelling(spelling):
+    case = scaled.case("mixed", 128, 128, spelling, persistent=True)
+    ours = layoutc.optimize(ttgir(case, 100), version=str(installed_version()))
+    finished = finish(case, 100, ours)
+    assert (finished.count("ttng.tmem_copy"), finished.count("ttg.local_load")) == (2, 0)
+    simulate(finished, case.problem())
+
+
+@pytest.mark.parametrize("name", ["attention", "attention_dk_dv", "varlen_attention"])
+def test_the_next_scores_are_issued_before_the_wait_for_softmax(name):
+    (op,) = layoutc.parse(compiled(name, 100).ours).find(ttg.WarpSpecialize)
+    (loop,) = [loop for o in op.workers[0].blocks[0] for loop in o.find(scf.For)]
+    ahead = [mma for mma in loop.parent.find(ttng.Mma) if not loop.contains(mma)]
+    assert ahead[0].loc == loop.find(ttng.Mma)[0].loc
+    assert len(ahead) == len(loop.find(ttng.Mma))
+
+
+@pytest.mark.parametrize("name", ["pointer_matmul", "paged_decode"])
+def test_pointer_loads_become_asynchronous_copies_of_16_bytes(name):
+    kernel = compiled(name, 100)
+    assert kernel.count("local_load") == 0
+    assert set(re.findall(r"cp\.async\.c[ag]\.shared\.global .*?\], (\w+)", kernel.ptx)) == {"0x10"}
+
+
+@pytest.mark.parametrize(("name", "chip"), EVERY_TARGET)
+def test_every_kernel_is_specialized_within_the_budgets(name, chip):
+    kernel = compiled(name, chip)
+    assert [r.message for r in kernel.remarks if r.kind == "declined"] == []
+    assert kernel.count("warp_specialize") == 1
+    assert CASES[name].toolchain(chip).excess(vars(kernel)) is None
+
+
+def test_the_manuals_table_is_current_and_never_behind_stock():
+    text = (ROOT / "docs" / "blackwell.md").read_text()
+    rows = re.findall(r"^\| `(\w+)` \|(.*)\|$", text, re.M)
+    assert sorted(name for name, _ in rows) == sorted(CASES)
+    for name, cells in rows:
+        stock, *pairs = (cell.strip() for cell in cells.split("|"))
+        ours, tritons = zip(*(pair.split(" / ") for pair in pairs), strict=True)
+        kernel = compiled(name, 100)
+        counted = [*map(kernel.count, ["local_load", "local_store", "wait_barrier"])]
+        assert [*counted, kernel.num_warps] == list(map(int, ours)), name
+        assert stock != "yes" or all(map(operator.le, map(int, ours), map(int, tritons))), name

@@ -206,6 +206,7 @@ class ExternElementwise(Foreign, name="tt.extern_elementwise"):
 class InlineAsm(Foreign, name="tt.elementwise_inline_asm"):
     syntax = "$text attr-dict ($sources `:` type($sources))? `->` type($outputs)"
     text = string("asm_string")
+    packed = integer("packed_element", 1)
     outputs = result_list()
 
 

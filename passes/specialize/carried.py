@@ -1,0 +1,59 @@
+"""Buffers that a loop or branch passes on, as a flattened loop does with a tile that it keeps."""
+
+from __future__ import annotations
+
+from layoutc.analysis.dataflow import merged_into, passed_on_as
+from layoutc.dialects import builtin, lc, scf, ttg
+from layoutc.ir import AnyValue, BufferType, Builder
+from layoutc.passmanager import erase_unused
+
+
+def carry_contents(scope: lc.Scope) -> None:
+    """A slot's users must be known, so the tensor is passed on instead, and stored at each use."""
+    for alloc in scope.find(ttg.Alloc):
+        if alloc.block and alloc.source and not alloc.result.type.mutable:
+            web = _web(alloc.result)
+            if len(web) > 1 and _is_replaceable(web, alloc):
+                _replace(web, alloc)
+
+
+def _web(buffer: AnyValue) -> list[AnyValue]:
+    """All the values that are, at some time, one buffer with this one."""
+    found, pending = {buffer: None}, [buffer]
+    while pending:
+        value = pending.pop()
+        following = [later for user in value.uses for later in passed_on_as(value, user)]
+        fresh = [other for other in following + (merged_into(value) or []) if other not in found]
+        found |= dict.fromkeys(fresh)
+        pending += fresh
+    return list(found)
+
+
+def _is_replaceable(web: list[AnyValue], model: ttg.Alloc) -> bool:
+    assert model.source is not None
+    return all(
+        isinstance(value.op, builtin.Poison)
+        or (
+            isinstance(value.op, ttg.Alloc)
+            and scf.types_of(value.op.operands) == [model.source.type]
+        )
+        for value in web
+        if merged_into(value) is None
+    )
+
+
+def _replace(web: list[AnyValue], model: ttg.Alloc) -> None:
+    assert model.source is not None
+    buffer: BufferType = model.result.type
+    tensor = model.source.type
+    for value in web:
+        takers = [user for user in value.uses if not passed_on_as(value, user)]
+        if isinstance(value.op, ttg.Alloc):
+            value.replace_uses(value.op.operands[0], set(value.uses) - set(takers))
+            continue
+        value.type = tensor
+        for user in takers:
+            value.replace_uses(
+                Builder.before(user).value(type(model), buffer, source=value), [user]
+            )
+    erase_unused(value.op for value in web if isinstance(value.op, ttg.Alloc))

@@ -1,0 +1,95 @@
+"""Lays a piece of code's tensors out over fewer warps."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from layoutc.analysis.views import step_of
+from layoutc.dialects import arith, tt, ttg
+from layoutc.ir import AnyValue, Builder, Op, TensorType, UnknownOp
+from layoutc.ir.attributes import Dense
+from layoutc.layouts import Blocked, DotOperand, Linear, NvidiaMma, Slice
+from layoutc.layouts.linear import Shape
+from layoutc.layouts.registers import RegisterEncoding
+from layoutc.target import TritonVersion
+
+_TIED_TO_THEIR_LAYOUTS = tt.Join | tt.Split | tt.Cat | tt.Gather | tt.Histogram | ttg.Fp4ToFp
+
+
+def tensors_of(ops: Iterable[Op]) -> list[AnyValue]:
+    """The tensors that these ops define, as results or as their regions' arguments."""
+    found = []
+    for op in ops:
+        found += op.results
+        found += [a for region in op.regions for block in region.blocks for a in block.arguments]
+    return [value for value in found if isinstance(value.type, TensorType)]
+
+
+def pins_layouts(ops: Iterable[Op]) -> Op | None:
+    """An op whose tensors cannot be laid out anew, if there is any."""
+    for op in ops:
+        types = [v.type for v in (*op.operands, *op.results) if isinstance(v.type, TensorType)]
+        is_packed = isinstance(op, tt.InlineAsm) and op.packed > 1
+        if types and (is_packed or isinstance(op, _TIED_TO_THEIR_LAYOUTS | UnknownOp | tt.Call)):
+            return op
+        if not all(isinstance(type_.encoding, RegisterEncoding) for type_ in types):
+            return op
+    return None
+
+
+def on_warps(encoding: RegisterEncoding, warps: int) -> RegisterEncoding:
+    """Equal encodings stay equal, and so does every op's rule that ties them together."""
+    while encoding.warp_count > warps:
+        encoding = _halved(encoding)
+    return encoding
+
+
+def _halved(encoding: RegisterEncoding) -> RegisterEncoding:
+    if isinstance(encoding, Slice | DotOperand):
+        return replace(encoding, parent=_halved(encoding.base))
+    if isinstance(encoding, Linear):
+        *kept, freed = encoding.warp
+        return replace(
+            encoding, warp=tuple(kept), register=encoding.register + (freed,) * any(freed)
+        )
+    assert isinstance(encoding, Blocked | NvidiaMma)
+    # The four warps of a `wgmma` lie along the rows, so the columns give theirs up first.
+    order = encoding.order if isinstance(encoding, Blocked) else range(encoding.rank)
+    axis = next(d for d in reversed(order) if encoding.warps[d] > 1)
+    return replace(encoding, warps=tuple(n >> (d == axis) for d, n in enumerate(encoding.warps)))
+
+
+def lay_out_anew(
+    ops: Sequence[Op],
+    warps: int,
+    version: TritonVersion,
+    shapes: Mapping[AnyValue, Shape] | None = None,
+) -> None:
+    """Retypes every tensor that `ops` define. Those in `shapes` get another shape as well."""
+    for value in tensors_of(ops):
+        assert isinstance(value.type, TensorType)
+        assert isinstance(value.type.encoding, RegisterEncoding)
+        shape = (shapes or {}).get(value, value.type.shape)
+        retype(value, TensorType(shape, value.type.element, on_warps(value.type.encoding, warps)))
+    for op in ops:
+        if isinstance(op, tt.Trans | tt.Reshape):
+            _follow_source(op, version)
+
+
+def retype(value: AnyValue, type_: TensorType) -> None:
+    value.type = type_
+    if isinstance(value.op, arith.Constant) and isinstance(value.op.value, Dense):
+        value.op.attributes["value"] = Dense(value.op.value.literal, type_)
+
+
+def _follow_source(op: tt.Trans | tt.Reshape, version: TritonVersion) -> None:
+    """These ops move no data, so their source's layout decides their result's."""
+    step, wanted = step_of(op), op.result.type
+    assert step is not None
+    layout = step.apply(op.source.type.layout(version))
+    if layout != wanted.layout(version):
+        users = list(op.result.uses)
+        op.result.type = replace(wanted, encoding=Linear.of(layout))
+        converted = Builder.after(op).value(ttg.ConvertLayout, wanted, source=op.result)
+        op.result.replace_uses(converted, users)

@@ -1,0 +1,80 @@
+"""Tries many random kernels: `python -m tests.generated --chip 100 --count 500`."""
+
+import argparse
+import multiprocessing
+import os
+import sys
+import tempfile
+import traceback
+from collections import Counter
+from multiprocessing.connection import wait
+
+from tests.cases.model import assemble, simulate, ttgir, ttir
+from tests.generated.trial import generate, judge, solved
+
+_DECLINED = 10
+
+
+def _compile_plainly(seed, chip, folder):
+    case = generate(seed, chip, folder)
+    simulate(ttgir(case, chip), solved(case))
+    toolchain = case.toolchain(chip)
+    finished = toolchain.unspecialized(toolchain.parse(ttir(case, chip)), {}).str()
+    sys.exit(toolchain.excess(assemble(case, chip, finished)) is not None)
+
+
+def _try(seed, chip, folder):
+    try:
+        declined = judge(generate(seed, chip, folder))
+    except Exception:
+        print(f"seed {seed}: {traceback.format_exc(-1)[-1200:]}", flush=True)
+        sys.exit(1)
+    for reason in declined:
+        print(f"seed {seed}: {reason}", flush=True)
+    sys.exit(_DECLINED if declined else 0)
+
+
+def _start(function, *arguments):
+    """In a process of its own, since Triton may abort."""
+    process = multiprocessing.get_context("fork").Process(target=function, args=arguments)
+    process.start()
+    return process
+
+
+def _outcome(process, *arguments):
+    process.join()
+    if process.exitcode == 0:
+        return "specialized"
+    plain = _start(_compile_plainly, *arguments)
+    plain.join()
+    outcome = "declined" if process.exitcode == _DECLINED else "FAILED"
+    if plain.exitcode:
+        outcome += ", and plain Triton fails on it too"
+    print(f"seed {arguments[0]}: {outcome}", flush=True)
+    return outcome
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--chip", type=int, choices=(90, 100), default=100)
+    parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--count", type=int, default=500)
+    parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--keep", metavar="FOLDER", help="where to leave the kernels' sources")
+    options = parser.parse_args()
+    os.environ["LAYOUTC_TRACEBACK"] = "1"
+    outcomes, running = Counter(), {}
+    seeds = list(reversed(range(options.first, options.first + options.count)))
+    with tempfile.TemporaryDirectory() as folder:
+        while seeds or running:
+            while seeds and len(running) < options.jobs:
+                arguments = seeds.pop(), options.chip, options.keep or folder
+                process = _start(_try, *arguments)
+                running[process.sentinel] = process, *arguments
+            for sentinel in wait(running):
+                outcomes[_outcome(*running.pop(sentinel))] += 1
+    print("; ".join(f"{count} {outcome}" for outcome, count in outcomes.most_common()))
+    sys.exit(outcomes["FAILED"] > 0)
+
+
+main()

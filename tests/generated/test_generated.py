@@ -1,0 +1,18 @@
+"""A few random kernels. `python -m tests.generated` tries many."""
+
+import pytest
+
+from tests.generated.trial import generate, judge
+
+FIRST = range(4)
+TELLING = {
+    8: "a gather of 64 rows",
+    100: "a flattened loop that keeps a tile",
+    126: "too large for one scope",
+    134: "a store in an outer loop that stays outside the scope",
+}
+
+
+@pytest.mark.parametrize("seed", [*FIRST, *TELLING])
+def test_blackwell(seed, tmp_path):
+    assert judge(generate(seed, 100, tmp_path)) == []

@@ -1,0 +1,273 @@
+"""Writes a random Triton kernel: marked loops over K, in a kernel that works on BM x BN tiles."""
+
+from contextlib import nullcontext
+from random import Random
+
+import numpy as np
+
+from tests.cases.model import FP8
+from tests.generated.program import TYPES, Program
+from tests.generated.tiles import Tile
+
+_COLUMNS = 2
+"""Tiles across the result."""
+
+
+class Kernel:
+    def __init__(self, seed, chip):
+        p = self.program = Program(Random(seed))
+        self.chip, self.num_warps, self.num_stages = chip, p.pick(4, 4, 8), p.pick(1, 2, 2, 3, 3, 4)
+        self.bm, self.bn = p.pick(64, 128, 128, 128, 256), p.pick(32, 64, 64, 128, 128, 256)
+        if self.bm * self.bn > 128 * 256:
+            self.bn = 64
+        shape = p.pick(single=5, nested=2, flattened=2, inner_marked=1, sequential=1)
+        self.tiles = _COLUMNS * (1 if shape == "single" else 3)
+        self.grid = (self.tiles if shape == "single" else 2,)
+        self.height, self.width = self.tiles // _COLUMNS * self.bm, _COLUMNS * self.bn
+        self.at_top = p.place()
+        if p.chance(0.15):
+            with p.block(f"if tl.program_id(0) == {p.scalar('idle', 1)}:"):
+                p.line("return")
+        with self._over_tiles(shape):
+            p.line(f"m, n = t // {_COLUMNS} * {self.bm}, t % {_COLUMNS} * {self.bn}")
+            loops = 1 if shape == "flattened" else p.pick(1, 1, 1, 2)
+            for _ in range(loops):
+                _Loop(self, marked=shape in ("single", "inner_marked", "sequential"), share=loops)
+
+    def _over_tiles(self, shape):
+        p = self.program
+        if shape == "single":
+            p.line("t = tl.program_id(0)")
+            return nullcontext()
+        if shape == "sequential":
+            return p.block("for t in range(tl.program_id(0) * 3, tl.program_id(0) * 3 + 3):")
+        bounds = f"tl.program_id(0), {p.scalar('tiles', self.tiles)}, tl.num_programs(0)"
+        marks = f"flatten={shape == 'flattened'}, warp_specialize={shape != 'inner_marked'}"
+        return p.block(f"for t in tl.range({bounds}, {marks}):")
+
+
+class _Loop:
+    def __init__(self, kernel, marked, share):
+        p = self.p = kernel.program
+        self.kernel, self.chip, self.at_top = kernel, kernel.chip, kernel.at_top
+        self.bm, self.bn = kernel.bm, kernel.bn
+        self.type = p.pick(*["tl.float16"] * 4, "tl.bfloat16", "tl.float8e4nv", "tl.float32")
+        size = np.dtype(TYPES[self.type]).itemsize
+        self.bk = max(p.pick(64, 128, 128) // size, 32)
+        self.trips = p.pick(0, 1, 2, 5, 7, 7, 9, 9)
+        self.length = max(self.trips, 1) * self.bk
+        self.bound = p.scalar("K", max(0, self.trips * self.bk - p.pick(0, 0, 16)))
+        self.before, self.after, self.left = p.place(), [], None
+        self.room = 128 * 384 // (self.bm * self.bn * share)
+        """How many more tiles of sums there is room for."""
+        stages = p.pick("", "", "", f", num_stages={p.pick(1, 2, 4)}")
+        with p.block(
+            f"for k in tl.range(0, {self.bound}, {self.bk}, warp_specialize={marked}{stages}):"
+        ):
+            for index in range(p.pick(1, 1, 2, 2, 3)):
+                self._statement(first=index == 0)
+        for write in self.after:
+            guard = (
+                p.block(f"if {self._flag('t', kernel.tiles)}:") if p.chance(0.15) else nullcontext()
+            )
+            with guard:
+                write()
+
+    def _statement(self, first):
+        weights = {"row_sums": 2, "map": 1, "feedback": 0 if first else 1}
+        if self.room >= 1 or first:
+            weights |= {"accumulate": 12, "decay": 1, "best": 1, "scan": 1, "scatter": 1}
+            weights |= {"inner": 1, "prefetched": 1, "chase": 1, "snapshot": 1}
+            weights |= {"scaled": 2} if self.chip == 100 and min(self.bm, self.bn) >= 128 else {}
+        if self.room >= 2:
+            weights |= {"attend": 4, "chain": 2}
+        write = getattr(self, f"_{self.p.pick(**weights)}")
+        if not self.p.chance(0.2):
+            write()
+            return
+        condition, left = self._condition(), self.left
+        with self.p.block(f"if {condition}:"):
+            write()
+        self.left = left
+        if self.p.chance(0.3):
+            with self.p.block("else:"):
+                (self._accumulate if self.room >= 1 else self._row_sums)()
+            self.left = left
+
+    def _flag(self, index, count):
+        flags = self.p.parameter("flags", lambda rng: np.resize(np.int32([1, 0, 1, 1]), count + 1))
+        return f"tl.load({flags} + {index}) != 0"
+
+    def _condition(self):
+        kind = self.p.pick("flag", "counter", "data")
+        if kind == "flag":
+            return self._flag(f"k // {self.bk}", self.trips)
+        if kind == "counter":
+            return f"(k // {self.bk} + t) % 3 != 1"
+        return f"tl.sum({self._left()}.to(tl.float32)) > 0"
+
+    def _left(self):
+        if self.left is None or self.p.chance(0.4):
+            self.left = Tile(self.p, self, "m", self.bm, self.kernel.height).any()
+        return self.left
+
+    def _right(self):
+        return Tile(self.p, self, "n", self.bn, self.kernel.width).any()
+
+    def _scores(self):
+        self.room -= 1
+        return self.p.let("scores", f"tl.dot({self._left()}, {self._right()}.T)")
+
+    def _carried(self, shape, start="0", type_="tl.float32"):
+        """A new variable of the loop, which is written out after it."""
+        name = self.before("acc", f"tl.full({shape}, {start}, {type_})")
+        self.after.append(
+            lambda: self._write(f"{name}.to(tl.float32)", shape, "t", self.kernel.tiles)
+        )
+        return name
+
+    def _write(self, value, shape, index, count):
+        """Writes a tensor as block number `index` of a new array."""
+        p, rows = self.p, shape[0]
+        offsets = f"({index}) * {rows} + tl.arange(0, {rows})"
+        if len(shape) == 1:
+            p.line(f"tl.store({p.output(count * rows)} + {offsets}, {value})")
+            return
+        whole, way = (count * rows, shape[1]), p.pick(descriptor=4, pointer=1, atomic=1)
+        offsets = f"({offsets})[:, None] * {shape[1]} + tl.arange(0, {shape[1]})[None, :]"
+        if way == "descriptor":
+            out = p.output(whole, shape, np.float16)
+            p.line(f"{out}.store([({index}) * {rows}, 0], ({value}).to(tl.float16))")
+        elif way == "pointer":
+            p.line(f"tl.store({p.output(whole)} + {offsets}, {value})")
+        else:
+            p.line(f"tl.atomic_add({p.output(whole)} + {offsets}, {value}, sem='relaxed')")
+
+    def _write_each_trip(self, value, shape):
+        trips = max(self.trips, 1)
+        self._write(value, shape, f"t * {trips} + k // {self.bk}", self.kernel.tiles * trips)
+
+    def _accumulate(self):
+        self.room -= 1
+        acc = self._carried((self.bm, self.bn), self.p.pick("0", "0", "0", "1"))
+        for _ in range(self.p.pick(1, 1, 1, 2)):
+            self.p.line(f"{acc} = tl.dot({self._left()}, {self._right()}.T, {acc})")
+
+    def _decay(self):
+        self.room -= 1
+        acc = self._carried((self.bm, self.bn))
+        self.p.line(f"{acc} = tl.dot({self._left()}, {self._right()}.T, {acc} * 0.5)")
+
+    def _plain_right(self, column):
+        return (
+            Tile(self.p, self, "n", self.bn, self.kernel.width).plain().replace("k]", f"{column}]")
+        )
+
+    def _inner(self):
+        """A loop of its own, which sometimes makes no trip, over a tile of the outer one."""
+        self.room -= 1
+        acc, left = self._carried((self.bm, self.bn)), self._left()
+        with self.p.block(f"for j in range(k // {self.bk} % 3):"):
+            self.p.line(f"{acc} = tl.dot({left}, {self._plain_right(f'j * {self.bk}')}.T, {acc})")
+
+    def _prefetched(self):
+        self.room -= 1
+        acc, load = self._carried((self.bm, self.bn)), self._plain_right("@")
+        right = self.before("tile", load.replace("@", "0"))
+        self.p.line(f"{acc} = tl.dot({self._left()}, {right}.T, {acc})")
+        self.p.line(f"{right} = {load.replace('@', f'k + {self.bk}')}")
+
+    def _chase(self):
+        """Where a trip loads depends on what the one before computed."""
+        self.room -= 1
+        acc, at = self._carried((self.bm, self.bn)), self.before("at", "0")
+        self.p.line(f"{acc} = tl.dot({self._left()}, {self._plain_right(at)}.T, {acc})")
+        self.p.line(f"{at} = tl.max({acc}).to(tl.int32) % 2 * {self.bk}")
+
+    def _snapshot(self):
+        """Register code reads an accumulator that the MMAs go on with."""
+        self.room -= 1
+        acc, seen = self._carried((self.bm, self.bn)), self._carried((self.bm,))
+        lines = [f"{acc} = tl.dot({self._left()}, {self._right()}.T, {acc})"]
+        lines.insert(self.p.pick(0, 1), f"{seen} += tl.sum({acc}, 1)")
+        for line in lines:
+            self.p.line(line)
+
+    def _scaled(self):
+        p, operands = self.p, []
+        self.room -= 1
+        spelling = p.pick("usual", "two_steps", "split_rows", "scrambled")
+        step, steps = f"k // {self.bk}", max(self.trips, 1)
+        for row, rows, height in (
+            ("m", self.bm, self.kernel.height),
+            ("n", self.bn, self.kernel.width),
+        ):
+            matrix = p.array("in", (height, steps * 128), FP8, (rows, 128))
+            block = 1, rows // 128, 1, 2, 256
+            scales = p.array("scales", (1, height // 128, steps, 2, 256), np.uint8, block, 126, 127)
+            packed = f"{scales}.load([0, {row} // 128, {step}, 0, 0])"
+            tile = f"{matrix}.load([{row}, {step} * 128])" + ".T" * (row == "n")
+            operands.append(f"{tile}, unpack_scales({packed}, {rows}, 4, '{spelling}'), 'e4m3'")
+        acc = self._carried((self.bm, self.bn))
+        p.line(f"{acc} = tl.dot_scaled({', '.join(operands)}, {acc})")
+
+    def _best(self):
+        best, where = self._carried((self.bm,), "-1000"), self._carried((self.bm,), "0", "tl.int32")
+        self.p.line(f"value, column = tl.max({self._scores()}, 1, return_indices=True)")
+        self.p.line(f"{where} = tl.where(value > {best}, k + column, {where})")
+        self.p.line(f"{best} = tl.maximum({best}, value)")
+
+    def _scan(self):
+        self._write_each_trip(
+            f"tl.cumsum({self._scores()}, {self.p.pick(0, 1)})", (self.bm, self.bn)
+        )
+
+    def _scatter(self):
+        self._write_each_trip(self._scores(), (self.bm, self.bn))
+
+    def _values(self):
+        self.room -= 1
+        width = self.p.pick(32, 64, self.bn)
+        source = self.p.array(
+            "in", (max(self.trips, 1) * self.bn, width), np.float16, (self.bn, width)
+        )
+        return f"{source}.load([k // {self.bk} * {self.bn}, 0])", self._carried((self.bm, width))
+
+    def _attend(self):
+        p, peak, total = self.p, self._carried((self.bm,), "-100"), self._carried((self.bm,))
+        scores = p.let("scores", f"{self._scores()} * 0.25")
+        if p.chance(0.3):
+            visible = (
+                f"(m + tl.arange(0, {self.bm}))[:, None] >= k + tl.arange(0, {self.bn})[None, :]"
+            )
+            scores = p.let("scores", f"tl.where({visible}, {scores}, -100.0)")
+        new_peak = p.let("peak", f"tl.maximum({peak}, tl.max({scores}, 1))")
+        weights = p.let("weights", f"tl.exp2({scores} - {new_peak}[:, None])")
+        decay = p.let("decay", f"tl.exp2({peak} - {new_peak})")
+        values, acc = self._values()
+        p.line(f"{total} = {total} * {decay} + tl.sum({weights}, 1)")
+        p.line(f"{acc} = tl.dot({weights}.to(tl.float16), {values}, {acc} * {decay}[:, None])")
+        p.line(f"{peak} = {new_peak}")
+
+    def _chain(self):
+        hidden = self.p.let("hidden", f"tl.clamp({self._scores()}, 0.0, 3.0).to(tl.float16)")
+        values, acc = self._values()
+        self.p.line(f"{acc} = tl.dot({hidden}, {values}, {acc})")
+
+    def _row_sums(self):
+        axis = self.p.pick(0, 1)
+        total = self._carried(((self.bk, self.bm)[axis],))
+        self.p.line(f"{total} += tl.sum({self._left()}.to(tl.float32), {axis})")
+
+    def _map(self):
+        self._write_each_trip(f"{self._left()}.to(tl.float32) * 3.0 + 1.0", (self.bm, self.bk))
+
+    def _feedback(self):
+        """Each trip reads what the one before wrote."""
+        p, size = self.p, 2048
+        state = p.output(self.kernel.tiles * (self.trips + 1) * size)
+        at = p.let(
+            "at",
+            f"{state} + (t * {self.trips + 1} + k // {self.bk}) * {size} + tl.arange(0, {size})",
+        )
+        p.line(f"tl.store({at} + {size}, tl.load({at}) + 1.0)")
