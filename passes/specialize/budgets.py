@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from layoutc.analysis import footprint
 from layoutc.analysis.dataflow import text_order, users_through_views
-from layoutc.dialects import lc, ttg
+from layoutc.dialects import lc, tt, ttg
 from layoutc.ir import BufferType, Op
 from layoutc.passmanager import option
 from layoutc.target import TritonVersion
@@ -99,6 +99,10 @@ def _other_needs(kernel: Kernel, scope: lc.Scope, memory: _Memory) -> int:
         )
         if scope.contains(alloc) or (order[alloc] < order[scope] and outlives):
             total += memory.of_buffer(alloc.result.type, kernel.version)
+    for load in kernel.function.find(tt.DescriptorRead):
+        # Triton may leave an earlier tile where it landed until the scope uses it.
+        if not scope.contains(load) and any(map(scope.contains, load.result.uses)):
+            total += memory.of_op(load, kernel.version)
     scratch: dict[int, int] = {}
     for piece in movable_ops(scope):
         size = max(memory.of_op(op, kernel.version) for op in piece.walk())

@@ -2,15 +2,35 @@
 
 from __future__ import annotations
 
-from layoutc.dialects import ttg
+from layoutc.dialects import ttg, ttng
+from layoutc.ir import Block
 from layoutc.ir.attributes import Integer, integer_value
 from layoutc.ir.types import I32
 from layoutc.target import WARP_GROUP, WARP_SIZE
 
+from . import marks
 from .stage import Declined, Kernel
+from .warps import lay_out_anew, pins_layouts, tensors_of
 
 _SCALAR_REGISTERS = 40
 _TENSOR_REGISTERS = 88
+
+
+def shrink_worker(kernel: Kernel, worker: Block) -> int:
+    """Puts a worker on no more warps than it can use, and returns their number."""
+    ops = worker.collect([])
+    if not tensors_of(ops):
+        return 1
+    if pins_layouts(ops):
+        return kernel.warps
+    # Triton would take a gathering worker down to two warps itself, but fails on 64 rows or fewer.
+    gathers = any(isinstance(op, ttng.TmaGather) for op in ops)
+    # Triton 3.6 fails if one scope's workers fill fewer groups of warps than another's.
+    scopes = kernel.function.find(ttg.WarpSpecialize) + marks.marked_loops(kernel.function)
+    must_share_a_group = kernel.target.has_tensor_memory and len(scopes + kernel.scopes()) > 1
+    warps = 2 if gathers or must_share_a_group else WARP_GROUP
+    lay_out_anew(ops, warps, kernel.version)
+    return warps
 
 
 def lower_register_cap(kernel: Kernel, op: ttg.WarpSpecialize) -> None:

@@ -5,17 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from layoutc.dialects import lc, scf, ttg, ttng
+from layoutc.dialects import lc, scf, ttg
 from layoutc.ir import Block, Builder, Op, Region
 from layoutc.passmanager import erase_unused
-from layoutc.target import WARP_GROUP
 
 from .captures import bring_tensors_in, capture
 from .explanation import explain
-from .registers import request_registers
+from .registers import request_registers, shrink_worker
 from .slices import PARTITION, Slice, slices_of
 from .stage import Declined, Kernel, Stage, channels_of
-from .warps import lay_out_anew, pins_layouts, tensors_of
 
 
 @dataclass(frozen=True)
@@ -57,22 +55,9 @@ def _split(kernel: Kernel, scope: lc.Scope) -> None:
     erase_unused(sources)
     bring_tensors_in(kernel, op, scope.disjoint)
     capture(op)
-    op.worker_warps = tuple(_shrink(kernel, block) for block in blocks[1:])
+    op.worker_warps = tuple(shrink_worker(kernel, block) for block in blocks[1:])
     request_registers(kernel, op)
     explain(kernel, op, scope.roles)
-
-
-def _shrink(kernel: Kernel, worker: Block) -> int:
-    """Puts a worker on no more warps than it can use, and returns their number."""
-    ops = worker.collect([])
-    if not tensors_of(ops):
-        return 1
-    if pins_layouts(ops):
-        return kernel.warps
-    # Triton would take a gathering worker down to two warps itself, but fails on 64 rows or fewer.
-    warps = 2 if any(isinstance(op, ttng.TmaGather) for op in ops) else WARP_GROUP
-    lay_out_anew(ops, warps, kernel.version)
-    return warps
 
 
 def _copy(source: Block, target: Block, part: Slice, mapping: dict[Any, Any]) -> None:
