@@ -16,7 +16,7 @@ from layoutc.errors import UsageError
 from layoutc.layouts.linear import spell_shape
 from layoutc.passmanager.options import suggestion
 from layoutc.sim.arguments import Parameter
-from layoutc.sim.numbers import Array, is_float
+from layoutc.sim.numbers import Array, bits_of, is_float
 
 _MADE_UP = re.compile(rf"({SIZES})(?::(.+?)(?:\.\.(.+))?)?")
 _MOST_ELEMENTS = 1 << 31
@@ -86,18 +86,22 @@ def _read_argument(parameter: Parameter, text: str, random: np.random.Generator)
         raise UsageError(f"cannot make '{parameter.name}' from '{text}': {error}") from None
 
 
+def _is_native(dtype: np.dtype[Any]) -> bool:
+    return dtype in (np.float16, np.float32, np.float64) or not is_float(dtype)
+
+
 def _read_file(parameter: Parameter, path: str) -> Array:
     """A file of another type is taken if every one of its numbers survives the conversion."""
     try:
         with open(path, "rb") as file:
             stored = np.lib.format.read_array(file, allow_pickle=False)
-    except (OSError, ValueError, MemoryError) as error:
+    except (OSError, ValueError) as error:
         reason = error.strerror if isinstance(error, OSError) else f"it is no .npy array ({error})"
         raise UsageError(f"cannot read '{path}' for '{parameter.name}': {reason}") from None
     dtype = parameter.dtype
-    if (
-        stored.dtype.kind == "V" and stored.itemsize == dtype.itemsize
-    ):  # How NumPy saves bf16 and fp8.
+    # NumPy saves bf16 and fp8 as raw bytes, and a kernel may take 8-bit floats as `i8`.
+    takes_raw = dtype.itemsize == 1 or not _is_native(dtype)
+    if takes_raw and stored.dtype == np.dtype(f"V{dtype.itemsize}"):
         stored = stored.view(dtype)
     elif stored.dtype.kind not in "fiub":
         raise UsageError(f"'{path}' holds {stored.dtype}, not numbers for '{parameter.name}'")
@@ -112,15 +116,19 @@ def _read_file(parameter: Parameter, path: str) -> Array:
 
 def npy_bytes(array: Array) -> bytes:
     """Types that NumPy lacks are widened to float32, which loses nothing."""
-    is_native = array.dtype in (np.float16, np.float32, np.float64) or not is_float(array.dtype)
     file = io.BytesIO()
-    np.save(file, array if is_native else array.astype(np.float32))
+    np.save(file, array if _is_native(array.dtype) else array.astype(np.float32))
     return file.getvalue()
 
 
 def changed(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[str]:
     arrays = (name for name, value in before.items() if isinstance(value, np.ndarray))
     return [name for name in arrays if before[name].tobytes() != after[name].tobytes()]
+
+
+def gained_numbers(before: Array, after: Array) -> bool:
+    """Whether any element that changed is finite."""
+    return bool(np.isfinite(after[bits_of(before) != bits_of(after)]).any())
 
 
 def describe(array: Array) -> str:

@@ -5,7 +5,9 @@ from __future__ import annotations
 import argparse
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
+from math import inf, prod
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
@@ -29,13 +31,40 @@ Give one ARGUMENT for each parameter of the kernel, in order or as NAME=VALUE:
   256x512:120..130    the same, uniform from 120 up to 130
   256x512:0           an array filled with one number"""
 _SECONDS_BEFORE_PROGRESS = 1.0
+_MOST_PROGRAMS = 1 << 24
+"""Even the shortest kernel takes an hour or so for as many."""
+
+
+def _grid(text: str) -> tuple[int, ...]:
+    grid = sizes(text)
+    if prod(grid) > _MOST_PROGRAMS:
+        raise argparse.ArgumentTypeError(
+            f"{prod(grid)} programs are too many to simulate; the most is {_MOST_PROGRAMS}"
+        )
+    return grid
+
+
+def _tolerance(text: str) -> float:
+    with suppress(ValueError):
+        if 0 <= float(text) < inf:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"expected a finite number of 0 or more, not '{text}'")
+
+
+def _within_memory(
+    command: Callable[[argparse.Namespace], int], options: argparse.Namespace
+) -> int:
+    try:
+        return command(options)
+    except MemoryError:
+        raise UsageError("not enough memory to simulate this; try smaller arrays") from None
 
 
 def _add_common(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("arguments", nargs="*", metavar="ARGUMENT", help="see below")
     add(
-        "--grid", type=sizes, default=(1,), metavar="XxYxZ", help="the programs to run (default: 1)"
+        "--grid", type=_grid, default=(1,), metavar="XxYxZ", help="the programs to run (default: 1)"
     )
     add("--data-seed", type=int, default=0, metavar="N", help="picks the random arrays")
     add(
@@ -59,7 +88,7 @@ def add_to(add_command: Callable[..., argparse.ArgumentParser]) -> None:
         help="write an array afterwards",
     )
     add("--trace", metavar="OUT.json", help="write a timeline for Perfetto; its time is logical")
-    run.set_defaults(command=_run)
+    run.set_defaults(command=partial(_within_memory, _run))
 
     summary = "simulate two kernels on the same inputs, and compare their results"
     compare = add_command("compare", help=summary, description=summary, **style)
@@ -76,11 +105,11 @@ def add_to(add_command: Callable[..., argparse.ArgumentParser]) -> None:
     )
     add(
         "--tolerance",
-        type=float,
+        type=_tolerance,
         metavar="T",
         help="relative to the largest element (default: by type)",
     )
-    compare.set_defaults(command=_compare)
+    compare.set_defaults(command=partial(_within_memory, _compare))
 
 
 @contextmanager
@@ -173,7 +202,7 @@ def _run(options: argparse.Namespace) -> int:
 
 
 def _compare(options: argparse.Namespace) -> int:
-    from layoutc.cli.arrays import changed, difference
+    from layoutc.cli.arrays import changed, difference, gained_numbers
 
     if options.seeds < 1:
         raise UsageError("--seeds must be at least 1")
@@ -192,5 +221,9 @@ def _compare(options: argparse.Namespace) -> int:
     written = changed(inputs, expected)
     if not written:
         raise UsageError("neither kernel changed any array, so there is nothing to compare")
+    for name in written:
+        if not gained_numbers(inputs[name], expected[name]):
+            doubt = f"every result in '{name}' is NaN or infinite, so agreement shows little"
+            print(f"layoutc: warning: {doubt}; try other inputs", file=sys.stderr)
     print(f"same results in {', '.join(written)}, over {options.seeds} interleaving(s)")
     return 0

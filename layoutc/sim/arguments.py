@@ -13,9 +13,9 @@ from layoutc.dialects import tt
 from layoutc.errors import UsageError
 from layoutc.ir import DescriptorType, PointerType, Type
 from layoutc.ir.types import I32, I64
+from layoutc.sim.descriptors import make_descriptor
 from layoutc.sim.faults import Fault
 from layoutc.sim.global_memory import GlobalMemory
-from layoutc.sim.global_ops import make_descriptor
 from layoutc.sim.numbers import dtype_of, is_float
 
 

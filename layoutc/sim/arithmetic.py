@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import math
 import operator
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,11 +11,8 @@ from layoutc.dialects import arith, tt, ttg
 from layoutc.ir import Op
 from layoutc.ir.types import PointerType, element_of
 from layoutc.sim import numbers
-from layoutc.sim.faults import unsupported
+from layoutc.sim.library import FUNCTIONS, Rule, high_product, inline_assembly, library_call
 from layoutc.sim.numbers import Array, bits_of, convert_float, dtype_of, shape_of
-
-Rule = Callable[..., Any]
-"""Takes the op and its operands' values. Returns its one result, or a tuple of them."""
 
 
 def _result_dtype(op: Op) -> np.dtype[Any]:
@@ -42,16 +37,6 @@ def _unsigned(function: Rule) -> Rule:
     return rule
 
 
-def _real(function: Rule) -> Rule:
-    """Computes in f64, and rounds once."""
-
-    def rule(op: Op, *values: Array) -> Array:
-        exact = function(*(np.asarray(value).astype(np.float64) for value in values))
-        return np.asarray(exact).astype(_result_dtype(op))
-
-    return rule
-
-
 def _native(function: Rule) -> Rule:
     return lambda op, *values: function(*values)
 
@@ -62,12 +47,6 @@ def _truncated_quotient(a: Array, b: Array) -> Array:
 
 def _shift_right(a: Array, amount: Array) -> Array:
     return a >> np.minimum(bits_of(amount), 8 * a.dtype.itemsize - 1).astype(a.dtype)
-
-
-def _high_product(a: Array, b: Array) -> Array:
-    return np.asarray(
-        np.asarray(a).astype(object) * np.asarray(b).astype(object) >> 8 * a.dtype.itemsize
-    )
 
 
 _RELATIONS = {name: getattr(operator, name) for name in "eq ne lt le gt ge".split()}
@@ -144,30 +123,6 @@ def _dot_scaled(op: tt.DotScaled, a: Array, b: Array, c: Array, *scales: Array) 
     return numbers.multiply(a, b, c)
 
 
-_FUNCTIONS: dict[str, Rule] = {
-    **{
-        name: getattr(np, name)
-        for name in "ceil cos exp exp2 expm1 floor log log2 log10 log1p".split()
-    },
-    **{
-        name: getattr(np, name)
-        for name in "sin sqrt tan tanh sinh cosh copysign rint trunc".split()
-    },
-    "erf": np.vectorize(math.erf, otypes=[float]),
-    "fma": lambda a, b, c: a * b + c,
-    "pow": np.power,
-    "rsqrt": lambda x: 1 / np.sqrt(x),
-}
-
-
-def _library_call(op: tt.ExternElementwise, *values: Array) -> Array:
-    name = op.function.removeprefix("__nv_").removeprefix("fast_")
-    function = _FUNCTIONS.get(name) or _FUNCTIONS.get(name.removesuffix("f"))
-    if function is None:
-        raise unsupported(f"the library function '{op.function}'")
-    return _real(function)(op, *values)
-
-
 def _reshape(op: Op, value: Array) -> Array:
     return np.reshape(value, shape_of(op.results[0].type))
 
@@ -185,8 +140,8 @@ def _fp4_to_fp(op: ttg.Fp4ToFp, packed: Array) -> Array:
 
 
 RULES: dict[str, Rule] = {
-    **{f"math.{name}": _real(function) for name, function in _FUNCTIONS.items()},
-    "math.powf": _real(np.power),
+    **{f"math.{name}": rule for name, rule in FUNCTIONS.items()},
+    "math.powf": FUNCTIONS["pow"],
     "math.absf": _native(np.abs),
     "math.absi": _signed(np.abs),
     "arith.constant": lambda op: numbers.constant_value(op.value, op.result.type),
@@ -241,9 +196,10 @@ RULES: dict[str, Rule] = {
     "tt.precise_divf": _native(np.divide),
     "tt.approx_divf": _native(np.divide),
     "tt.precise_sqrt": _native(np.sqrt),
-    "tt.mulhiui": _unsigned(_high_product),
+    "tt.mulhiui": high_product,
     "tt.clampf": _clamp,
-    "tt.extern_elementwise": _library_call,
+    "tt.extern_elementwise": library_call,
+    "tt.elementwise_inline_asm": inline_assembly,
     "tt.addptr": _add_pointer,
     "tt.make_range": lambda op: np.arange(op.start, op.end, dtype=np.int32),
     "tt.splat": _broadcast,
@@ -262,4 +218,7 @@ RULES: dict[str, Rule] = {
     "ttg.convert_layout": _native(np.asarray),
     "ttg.fp4_to_fp": _fp4_to_fp,
     "llvm.intr.assume": lambda op, condition: (),
+    # These order a kernel with its neighbours in a stream, and here it has none.
+    "tt.grid_dependency_wait": lambda op: (),
+    "tt.grid_dependency_launch_dependents": lambda op: (),
 }

@@ -40,14 +40,15 @@ def arrive_later(partition: Partition, barrier: Barrier, work: Access, arrivals:
 
 def _retire(partition: Partition, view: View) -> None:
     barrier = partition.machine.barriers.pop((view.memory, view.base), None)
-    if barrier and (event := barrier.unfinished(partition.clock)):
+    if barrier is None:
+        return
+    for event in barrier.unfinished(partition.clock):
         message = f"race on {barrier.name}: it is invalidated or set up anew while in use"
         fault = Fault("race", message, (event.actor, "the use is"))
-        # Triton 3.6 does this in nearly every kernel that it specializes for Blackwell. The late
-        # arrival is undefined by PTX, but changes no result unless the memory is reused at once.
-        if not isinstance(event.actor.op, ttng.QueuedMma) or isinstance(
-            partition.op, ttng.InitBarrier
-        ):
+        # Triton leaves an arrival from the tensor core behind in many Blackwell kernels. That is
+        # undefined by PTX, but changes no result unless the memory is reused at once.
+        is_queued = isinstance(event.actor.op, ttng.QueuedMma | ttng.Commit | ttng.TmemCopy)
+        if not is_queued or isinstance(partition.op, ttng.InitBarrier):
             raise fault
         partition.machine.warn(fault, partition.actor)
 

@@ -87,10 +87,10 @@ class Barrier:
         self.phase += 1
         self.pending = self.count
 
-    def unfinished(self, clock: Clock) -> Event | None:
-        """A use of the barrier that may still be going on."""
+    def unfinished(self, clock: Clock) -> list[Event]:
+        """The uses of the barrier that may still be going on."""
         uses = [*self._signals[1], *self._signals[2], *self._waits.values(), *self.in_flight]
-        return _first_unknown(uses, clock)
+        return [use for use in uses if not clock.knows(use)]
 
     def describe(self) -> str:
         missing = [f"{self.pending} of {self.count} arrival(s)"] * (self.pending > 0)

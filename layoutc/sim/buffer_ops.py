@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from layoutc.dialects import ttg, ttng
-from layoutc.ir import Op
+from layoutc.ir import AnyValue, Op
 from layoutc.sim.buffers import Memory, View, size_in_bytes
-from layoutc.sim.faults import Fault, unsupported
+from layoutc.sim.faults import Fault, Unwritten, unsupported
 from layoutc.sim.interpreter import handles
 from layoutc.sim.machine import Partition
 from layoutc.sim.numbers import Array
@@ -29,14 +29,15 @@ def _count(partition: Partition, view: View) -> None:
         )
 
 
-def _store(partition: Partition, view: View, values: Array) -> None:
+def _store(partition: Partition, view: View, source: AnyValue) -> None:
     _count(partition, view)
-    view.write(partition.access(), values)
+    held = partition.values[source]
+    view.write(partition.access(), held if isinstance(held, Unwritten) else partition.use(held))
 
 
-def _load(partition: Partition, view: View) -> Array:
+def _load(partition: Partition, view: View) -> Array | Unwritten:
     _count(partition, view)
-    return view.read(partition.access())
+    return view.load(partition.access())
 
 
 @handles(ttg.LocalAlloc, ttng.TmemAlloc)
@@ -46,10 +47,10 @@ def _allocate(partition: Partition, op: ttg.Alloc) -> list[Any]:
     if op not in machine.buffers:
         machine.buffers[op] = Memory(op, size_in_bytes(type_, version))
     memory = machine.buffers[op]
-    memory.written, memory.freed_by = 0, None
+    memory.written, memory.spoiled, memory.freed_by = 0, {}, None
     view = View(memory, type_, version)
     if op.source:
-        _store(partition, view, partition[op.source])
+        _store(partition, view, op.source)
     return [view, None][: len(op.results)]
 
 
@@ -70,13 +71,15 @@ def _local_load(partition: Partition, op: ttg.LocalLoad) -> list[Array]:
 
 @handles(ttg.LocalStore)
 def _local_store(partition: Partition, op: ttg.LocalStore) -> None:
-    _store(partition, partition[op.destination], partition[op.source])
+    _store(partition, partition[op.destination], op.source)
 
 
 @handles(ttng.TmemLoad)
 def _tmem_load(partition: Partition, op: ttng.TmemLoad) -> list[Any]:
     values = _load(partition, partition[op.source])
     results = [values] + [None] * bool(op.token)
+    if isinstance(values, Unwritten):
+        return results + [values] * bool(op.reduced)
     if op.reduced:
         keeps_nan, largest = "NaN" in op.attributes, "max" in str(op.attributes.get("redOp"))
         choose = [[np.fmin, np.fmax], [np.minimum, np.maximum]][keeps_nan][largest]
@@ -87,7 +90,7 @@ def _tmem_load(partition: Partition, op: ttng.TmemLoad) -> list[Any]:
 @handles(ttng.TmemStore)
 def _tmem_store(partition: Partition, op: ttng.TmemStore) -> None:
     if partition.holds(op.predicate):
-        _store(partition, partition[op.destination], partition[op.source])
+        _store(partition, partition[op.destination], op.source)
 
 
 @handles(ttg.MemdescIndex)

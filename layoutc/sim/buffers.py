@@ -16,7 +16,7 @@ from layoutc.layouts.encoding import modelled
 from layoutc.layouts.linear import Shape, log2
 from layoutc.layouts.shared import address
 from layoutc.sim.clocks import Access, Event
-from layoutc.sim.faults import Actor, Fault
+from layoutc.sim.faults import Actor, Fault, Unwritten, UnwrittenUse
 from layoutc.sim.numbers import Array, dtype_of
 from layoutc.target import TritonVersion
 
@@ -100,6 +100,8 @@ class Memory:
         self.op = op
         self.data = np.full(-(-size // 8) * 8, 0xFF, np.uint8)
         self.written = 0
+        self.spoiled: dict[int, Unwritten] = {}
+        """The unwritten data that was stored here, by the bytes that it covers."""
         self.freed_by: Actor | None = None
         self._records: dict[tuple[object, ...], tuple[int, _Record]] = {}
 
@@ -121,10 +123,6 @@ class Memory:
                 and record.event is not access.event
             ):
                 _check_order(view, record, access, is_write)
-        if is_write:
-            self.written |= covered
-        elif covered & ~self.written:
-            raise Fault("uninitialized", f"{view} is read, but part of it was never written")
         key = access.event.lane, is_write, view.base, view.type, view.origin
         self._records[key] = covered, _Record(access.event, is_write, access.by_threads)
 
@@ -192,15 +190,30 @@ class View:
         elements = self.memory.data[self.base :].view(dtype_of(self.type.element))
         return elements, offsets, covered << self.base
 
-    def read(self, access: Access) -> Array:
+    def load(self, access: Access) -> Array | Unwritten:
+        """A read into registers, whose result may yet be dropped."""
         elements, offsets, covered = self._locate()
         self.memory.touch(self, covered, access, is_write=False)
+        if missing := covered & ~self.memory.written:
+            stored = (value for where, value in self.memory.spoiled.items() if where & missing)
+            return next(stored, Unwritten(str(self), access.event.actor))
         return elements.take(offsets)
 
-    def write(self, access: Access, values: Array) -> None:
+    def read(self, access: Access) -> Array:
+        values = self.load(access)
+        if isinstance(values, Unwritten):
+            raise UnwrittenUse(values)
+        return values
+
+    def write(self, access: Access, values: Array | Unwritten) -> None:
         elements, offsets, covered = self._locate()
         self.memory.touch(self, covered, access, is_write=True)
-        elements[offsets] = np.reshape(values, offsets.shape).view(elements.dtype)
+        if isinstance(values, Unwritten):
+            self.memory.written &= ~covered
+            self.memory.spoiled[covered] = values
+        else:
+            self.memory.written |= covered
+            elements[offsets] = np.reshape(values, offsets.shape).view(elements.dtype)
 
     def index(self, slot: int, type_: BufferType) -> View:
         if not 0 <= slot < self.type.shape[0]:

@@ -1,4 +1,4 @@
-"""Loops, branches, calls, reductions, and the start and end of partitions."""
+"""Loops, branches, calls, and the start and end of partitions."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from layoutc.sim.interpreter import handles, run_block
 from layoutc.sim.machine import Blocker, Machine, Partition, Steps
 from layoutc.sim.numbers import Array, bits_of, dtype_of, shape_of
 
-_MOST_IDLE_TRIPS = 10_000
+_IDLE_TRIPS_PER_LOOK = 5_000
 _MOST_NESTED_CALLS = 32
 
 
@@ -47,15 +47,16 @@ def _for(partition: Partition, op: scf.For) -> Steps:
 @handles(scf.If)
 def _if(partition: Partition, op: scf.If) -> Steps:
     condition = partition[op.condition]
-    if condition.shape:  # Inside a reduction, which runs on all its pairs at once.
+    if condition.shape:  # Inside a fold, which runs on all its elements at once.
         then = yield from run_block(partition, op.blocks[0])
         otherwise = yield from run_block(partition, op.blocks[-1])
-        return [np.where(condition, a, b) for a, b in zip(then, otherwise, strict=True)]
+        pairs = zip(map(partition.use, then), map(partition.use, otherwise), strict=True)
+        return [np.where(condition, a, b) for a, b in pairs]
     blocks = op.regions[0 if condition else 1].blocks
     return (yield from run_block(partition, blocks[0])) if blocks else []
 
 
-@handles(arith.Select)
+@handles(arith.Select, only_computes=True)
 def _select(partition: Partition, op: arith.Select) -> list[Any]:
     """Choosing a whole value does not read it: Triton folds such a choice into a branch."""
     condition = partition[op.condition]
@@ -66,17 +67,24 @@ def _select(partition: Partition, op: arith.Select) -> list[Any]:
 
 @handles(scf.While)
 def _while(partition: Partition, op: scf.While) -> Steps:
+    """A loop spins if it comes back to the same values and the same memory."""
     carried: Sequence[Any] = [partition.values[value] for value in op.operands]
     idle = 0
+    memories: set[bytes] = set()
     while True:
         goes_on, *passed = yield from run_region(partition, op.regions[0], carried)
-        if not goes_on:
+        if not partition.use(goes_on):
             return passed
         before, carried = carried, (yield from run_region(partition, op.regions[1], passed))
-        idle = idle + 1 if all(map(np.array_equal, before, carried)) else 0
-        if idle > _MOST_IDLE_TRIPS:
-            partition.op = op
-            raise Fault("deadlock", "deadlock: the loop spins, and programs are run one at a time")
+        if not all(map(np.array_equal, before, carried)):
+            idle, memories = 0, set()
+        elif (idle := idle + 1) % _IDLE_TRIPS_PER_LOOK == 0:
+            memory = partition.machine.fingerprint()
+            if memory in memories:
+                partition.op = op
+                message = "deadlock: the loop spins, and programs are run one at a time"
+                raise Fault("deadlock", message)
+            memories.add(memory)
 
 
 @handles(tt.Call)
@@ -85,51 +93,15 @@ def _call(partition: Partition, op: tt.Call) -> Steps:
     callee = next(
         (f for f in functions if f.function_name == op.callee and f.regions[0].blocks), None
     )
-    if callee is None or partition.calls >= _MOST_NESTED_CALLS:
+    if callee is None or len(partition.calls) >= _MOST_NESTED_CALLS:
         raise unsupported(f"the call of '{op.callee}', which has no body or calls itself")
-    arguments = [partition[value] for value in op.operands]
+    arguments = [partition.values[value] for value in op.operands]
     outer, partition.values = partition.values, {}
-    partition.calls += 1
+    partition.calls.append(op)
     results = yield from run_region(partition, callee.regions[0], arguments)
-    partition.calls -= 1
+    partition.calls.pop()
     partition.values = outer
     return results
-
-
-def _combine(
-    partition: Partition, op: tt.Fold, left: Sequence[Array], right: Sequence[Array]
-) -> Steps:
-    results = yield from run_block(partition, op.body, [*left, *right])
-    return [np.broadcast_to(result, left[0].shape) for result in results]
-
-
-@handles(tt.Reduce)
-def _reduce(partition: Partition, op: tt.Reduce) -> Steps:
-    """Combines neighbours, as a tree: the function need be associative, but not commutative."""
-    rows: Sequence[Array] = [np.moveaxis(partition[value], op.axis, 0) for value in op.sources]
-    while len(rows[0]) > 1:
-        paired = len(rows[0]) // 2 * 2
-        sums = yield from _combine(
-            partition, op, [r[:paired:2] for r in rows], [r[1:paired:2] for r in rows]
-        )
-        rows = [
-            np.concatenate([total, row[paired:]]) for total, row in zip(sums, rows, strict=True)
-        ]
-    return [row[0] for row in rows]
-
-
-@handles(tt.Scan)
-def _scan(partition: Partition, op: tt.Scan) -> Steps:
-    direction = -1 if op.reverse else 1
-    rows = [np.moveaxis(partition[value], op.axis, 0)[::direction] for value in op.sources]
-    reach = 1
-    while reach < len(rows[0]):
-        sums = yield from _combine(
-            partition, op, [r[:-reach] for r in rows], [r[reach:] for r in rows]
-        )
-        rows = [np.concatenate([row[:reach], total]) for row, total in zip(rows, sums, strict=True)]
-        reach *= 2
-    return [np.moveaxis(row[::direction], 0, op.axis) for row in rows]
 
 
 @dataclass
@@ -148,7 +120,7 @@ def _specialize(partition: Partition, op: ttg.WarpSpecialize) -> Steps:
     """Entry and exit order everything that threads do, but not the work that is in flight."""
     machine = partition.machine
     machine.is_concurrent = True
-    captures = [partition[value] for value in op.operands]
+    captures = [partition.values[value] for value in op.operands]
     workers = _Workers([])
 
     def work(worker: Partition, region: Region) -> Generator[Blocker | None, None, list[Any]]:

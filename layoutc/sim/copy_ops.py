@@ -13,6 +13,7 @@ from layoutc.ir import Op
 from layoutc.layouts import NvmmaShared
 from layoutc.sim.barrier_ops import arrive_later, barrier_at
 from layoutc.sim.buffers import View
+from layoutc.sim.descriptors import fetch_descriptor
 from layoutc.sim.faults import Fault, unsupported
 from layoutc.sim.global_memory import Descriptor
 from layoutc.sim.global_ops import load_masked, read_block, write_block
@@ -52,10 +53,11 @@ def _tma_load(partition: Partition, op: ttng.TmaLoad | ttng.TmaGather) -> None:
     if not partition.holds(op.predicate):
         return
     barrier = barrier_at(partition, op.barrier)
-    view = _as_tma_sees(partition[op.destination], partition[op.descriptor])
     barrier.check_in_phase(partition.clock, partition.actor)
-    work = partition.issue(barrier.copies, "TMA load", _duration(view))
-    block = read_block(partition, op, work)
+    work = partition.issue(barrier.copies, "TMA load", _duration(partition[op.destination]))
+    descriptor = fetch_descriptor(partition, op.descriptor, work)
+    view = _as_tma_sees(partition[op.destination], descriptor)
+    block = read_block(partition, op, descriptor, work)
     if block.nbytes != view.type.bytes:
         raise Fault(
             "invalid",
@@ -73,16 +75,12 @@ def _tma_load(partition: Partition, op: ttng.TmaLoad | ttng.TmaGather) -> None:
 
 @handles(ttng.TmaStore, ttng.TmaReduce, ttng.TmaScatter)
 def _tma_store(partition: Partition, op: ttng.TmaWrite | ttng.TmaScatter) -> None:
-    view = _as_tma_sees(partition[op.source], partition[op.descriptor])
-    values = view.read(
-        partition.issue(partition.own_lane(_STORE_READS), _STORE_READS, _duration(view) // 2)
-    )
-    write_block(
-        partition,
-        op,
-        values,
-        partition.issue(partition.own_lane(_STORE_WRITES), _STORE_WRITES, _duration(view)),
-    )
+    duration = _duration(partition[op.source])
+    reading = partition.issue(partition.own_lane(_STORE_READS), _STORE_READS, duration // 2)
+    descriptor = fetch_descriptor(partition, op.descriptor, reading)
+    values = _as_tma_sees(partition[op.source], descriptor).read(reading)
+    writing = partition.issue(partition.own_lane(_STORE_WRITES), _STORE_WRITES, duration)
+    write_block(partition, op, descriptor, values, writing)
     partition.close_group(_STORE_READS)
     partition.close_group(_STORE_WRITES)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from layoutc.errors import SimulationError
@@ -20,6 +21,25 @@ class Fault(Exception):
     def __init__(self, kind: str, message: str, *notes: tuple[Actor, str]) -> None:
         super().__init__(message)
         self.kind, self.message, self.notes = kind, message, notes
+
+
+@dataclass(frozen=True)
+class Unwritten:
+    """Stands for a tile that was read from unwritten memory, or computed from such a one.
+
+    Triton's pipeliner reads ahead of a loop that may have no trips, and then drops the result.
+    So the fault is the use, not the read.
+    """
+
+    buffer: str
+    reader: Actor
+
+
+class UnwrittenUse(Fault):
+    def __init__(self, value: Unwritten) -> None:
+        message = f"data from {value.buffer} is used, but part of it was never written"
+        super().__init__("uninitialized", message, (value.reader, "the read is"))
+        self.value = value
 
 
 def unsupported(what: str) -> Fault:

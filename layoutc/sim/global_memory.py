@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from layoutc.ir import DescriptorType
-from layoutc.sim.clocks import Access, Event
+from layoutc.sim.clocks import Access, Event, Lane
 from layoutc.sim.faults import Fault
 from layoutc.sim.numbers import Array
 
@@ -96,6 +97,9 @@ class GlobalMemory:
         self._regions.append(Region(name, data, history))
         return np.int64((len(self._regions) << _REGION_BITS) + _MIDDLE)
 
+    def contents(self) -> list[Array]:
+        return [region.data for region in self._regions]
+
     def forget_accesses(self) -> None:
         for region in self._regions:
             region.history.reads.clear()
@@ -173,3 +177,16 @@ class Descriptor:
             pointers = np.add.outer(pointers, indices.astype(np.int64) * stride)
             inside = np.logical_and.outer(inside, (indices >= 0) & (indices < size))
         return pointers, inside
+
+
+@dataclass
+class Tensormap:
+    """A descriptor that the kernel wrote to scratch memory."""
+
+    typed: Callable[[DescriptorType], Descriptor]
+    """The bytes do not say what type they will be read as."""
+    written: Event
+    fences: dict[Lane, Event] = field(default_factory=dict)
+    """Each partition's first since the write."""
+    copies: dict[Lane, Event] = field(default_factory=dict)
+    """Each lane's last through this descriptor."""

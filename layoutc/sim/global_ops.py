@@ -1,26 +1,23 @@
-"""Ops that move data between global memory and registers, and those that make descriptors."""
+"""Ops that move data between global memory and registers."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from layoutc.dialects import tt, ttg, ttng
-from layoutc.ir import AnyValue, DescriptorType, Op
+from layoutc.dialects import tt, ttg
+from layoutc.ir import AnyValue, Op
 from layoutc.layouts import NvmmaShared
-from layoutc.layouts.shared import SWIZZLES
 from layoutc.sim.clocks import Access
+from layoutc.sim.descriptors import fetch_descriptor
 from layoutc.sim.faults import Fault, unsupported
 from layoutc.sim.global_memory import Descriptor
 from layoutc.sim.interpreter import handles
 from layoutc.sim.machine import Partition
 from layoutc.sim.numbers import Array, bits_of, dtype_of, is_float
 from layoutc.target import TRITON_3_6
-
-_NAN_PADDING = 2
 
 
 def _unsigned(function: Callable[..., Array]) -> Callable[..., Array]:
@@ -63,6 +60,8 @@ def _load(partition: Partition, op: tt.Load) -> list[Array]:
 
 @handles(tt.Store)
 def _store(partition: Partition, op: tt.Store) -> None:
+    if op.mask and not np.any(partition[op.mask]):
+        return
     pointers, values = np.asarray(partition[op.pointer]), np.asarray(partition[op.value])
     enabled = _enabled(partition, pointers, op.mask)
     partition.machine.memory.store(pointers[enabled], values[enabled], partition.global_access())
@@ -106,74 +105,12 @@ def _atomic(partition: Partition, op: tt.AtomicRmw | tt.AtomicCas) -> list[Array
     return [old]
 
 
-def make_descriptor(
-    type_: DescriptorType, base: int, shape: list[int], byte_strides: list[int], nan: bool = False
-) -> Descriptor:
-    if base % 16 or any(stride % 16 for stride in byte_strides[:-1]):
-        raise Fault(
-            "invalid", "TMA needs a tensor's start and its strides to be multiples of 16 bytes"
-        )
-    if byte_strides[-1] != dtype_of(type_.element).itemsize:
-        raise Fault("invalid", "TMA needs a tensor whose last dimension is contiguous")
-    return Descriptor(type_, base, tuple(shape), tuple(byte_strides), nan)
-
-
-@handles(tt.MakeDescriptor)
-def _make_descriptor(partition: Partition, op: tt.MakeDescriptor) -> list[Descriptor]:
-    type_ = op.result.type
-    shape = [int(partition[size]) for size in op.shape]
-    strides = [int(partition[stride]) * dtype_of(type_.element).itemsize for stride in op.strides]
-    return [
-        make_descriptor(type_, int(partition[op.base]), shape, strides, op.padding == _NAN_PADDING)
-    ]
-
-
-@handles(ttg.GlobalScratchAlloc)
-def _scratch(partition: Partition, op: ttg.GlobalScratchAlloc) -> list[Array]:
-    """Only descriptors live there, so an address that belongs to no array will do."""
-    partition.machine.scratch_used += op.size
-    return [np.int64(partition.machine.scratch_used - op.size)]
-
-
-@handles(ttng.TensormapCreate)
-def _write_descriptor(partition: Partition, op: ttng.TensormapCreate) -> None:
-    shape, strides = (
-        [int(partition[v]) for v in reversed(values)] for values in (op.shape, op.byte_strides)
-    )
-    base = int(partition[op.base])
-
-    def typed(type_: DescriptorType) -> Descriptor:
-        if not isinstance(type_.encoding, NvmmaShared) or not 0 <= op.swizzle_mode < len(SWIZZLES):
-            raise unsupported("a descriptor with this swizzle or encoding")
-        made = replace(type_, encoding=replace(type_.encoding, swizzle=SWIZZLES[op.swizzle_mode]))
-        sizes = [*shape[:-1], shape[-1] // (2 if type_.encoding.fp4_padded else 1)]
-        return make_descriptor(
-            made, base, sizes, [*strides, dtype_of(type_.element).itemsize], op.fill_mode == 1
-        )
-
-    partition.machine.descriptors[int(partition[op.destination])] = typed
-
-
-@handles(ttng.TensormapFence)
-def _descriptor_fence(partition: Partition, op: Op) -> None:
-    """Descriptors are values here, so there is no stale copy to flush."""
-
-
-@handles(ttng.ReinterpretDescriptor)
-def _read_descriptor(partition: Partition, op: ttng.ReinterpretDescriptor) -> list[Descriptor]:
-    typed = partition.machine.descriptors.get(int(partition[op.pointer]))
-    if typed is None or not isinstance(op.result.type, DescriptorType):
-        raise Fault("uninitialized", "no descriptor was written at this address")
-    return [typed(op.result.type)]
-
-
-def _block_of(partition: Partition, op: Any) -> tuple[Descriptor, Array, Array, slice]:
+def _block_of(partition: Partition, op: Any, descriptor: Descriptor) -> tuple[Array, Array, slice]:
     """The block that a descriptor op names, as rows.
 
     Returns the pointer to each row's first element in the tensor, which rows are in the tensor,
     and which of their columns are.
     """
-    descriptor: Descriptor = partition[op.descriptor]
     by_rows = hasattr(op, "rows")
     starts = [int(partition[value]) for value in ([op.column] if by_rows else op.indices)]
     encoding = descriptor.type.encoding
@@ -193,11 +130,13 @@ def _block_of(partition: Partition, op: Any) -> tuple[Descriptor, Array, Array, 
     pointers, inside = descriptor.pointers(
         [*([partition[op.rows]] if by_rows else axes), np.array([column + first])]
     )
-    return descriptor, pointers.reshape(-1), inside.reshape(-1), columns
+    return pointers.reshape(-1), inside.reshape(-1), columns
 
 
-def read_block(partition: Partition, op: Op, access: Access | None) -> Array:
-    descriptor, pointers, inside, columns = _block_of(partition, op)
+def read_block(
+    partition: Partition, op: Op, descriptor: Descriptor, access: Access | None
+) -> Array:
+    pointers, inside, columns = _block_of(partition, op, descriptor)
     dtype = dtype_of(descriptor.type.element)
     padding = np.nan if descriptor.pads_with_nan and is_float(dtype) else 0
     block = np.full((len(pointers), descriptor.type.shape[-1]), padding, dtype)
@@ -206,8 +145,10 @@ def read_block(partition: Partition, op: Op, access: Access | None) -> Array:
     return block
 
 
-def write_block(partition: Partition, op: Op, values: Array, access: Access | None) -> None:
-    descriptor, pointers, inside, columns = _block_of(partition, op)
+def write_block(
+    partition: Partition, op: Op, descriptor: Descriptor, values: Array, access: Access | None
+) -> None:
+    pointers, inside, columns = _block_of(partition, op, descriptor)
     values = np.reshape(values, (len(pointers), -1))[inside, columns]
     kind = getattr(op, "kind", None)
     if kind is None:
@@ -224,10 +165,13 @@ def write_block(partition: Partition, op: Op, values: Array, access: Access | No
 
 @handles(tt.DescriptorLoad, tt.DescriptorGather)
 def _descriptor_load(partition: Partition, op: tt.DescriptorRead) -> list[Array]:
-    block = read_block(partition, op, partition.global_access())
+    access = partition.global_access()
+    block = read_block(partition, op, fetch_descriptor(partition, op.descriptor, access), access)
     return [block.reshape(op.result.type.shape).view(dtype_of(op.result.type))]
 
 
 @handles(tt.DescriptorStore, tt.DescriptorReduce, tt.DescriptorScatter)
 def _descriptor_store(partition: Partition, op: tt.DescriptorWrite | tt.DescriptorScatter) -> None:
-    write_block(partition, op, partition[op.source], partition.global_access())
+    access = partition.global_access()
+    descriptor = fetch_descriptor(partition, op.descriptor, access)
+    write_block(partition, op, descriptor, partition[op.source], access)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import product
 from math import prod
 from numbers import Integral
 from typing import Any
@@ -17,7 +16,7 @@ from layoutc.dialects import tt, ttg
 from layoutc.errors import LayoutError, UsageError
 from layoutc.ir import Module
 from layoutc.ir.attributes import integer_value
-from layoutc.sim import barrier_ops, buffer_ops, copy_ops, global_ops, mma_ops
+from layoutc.sim import barrier_ops, buffer_ops, copy_ops, folds, global_ops, mma_ops
 from layoutc.sim.arguments import bind, parameters_of
 from layoutc.sim.budgets import check_budgets
 from layoutc.sim.control import run_region
@@ -27,7 +26,7 @@ from layoutc.sim.interpreter import can_run
 from layoutc.sim.machine import Machine, Partition, Steps
 from layoutc.sim.record import TRACED_PROGRAMS, Report, Timeline
 
-_REGISTERED_ON_IMPORT = barrier_ops, buffer_ops, copy_ops, global_ops, mma_ops
+_REGISTERED_ON_IMPORT = barrier_ops, buffer_ops, copy_ops, folds, global_ops, mma_ops
 _DEFAULT = "the default partition"
 
 
@@ -55,9 +54,10 @@ class Simulation:
         memory: GlobalMemory,
         report: Report,
     ) -> None:
-        self._check(function)
-        for done, reverse in enumerate(product(*map(range, reversed(grid))), 1):
-            program = reverse[::-1]
+        self._check(function, report)
+        width, height, _ = grid
+        for index in range(prod(grid)):
+            program = index % width, index // width % height, index // (width * height)
             traced = self.trace and report.programs < TRACED_PROGRAMS
             timeline = Timeline(report, program) if traced else None
             chance = random.Random(f"{self.seed} {program}")
@@ -69,9 +69,9 @@ class Simulation:
             memory.forget_accesses()
             report.programs += 1
             if self.on_progress:
-                self.on_progress(done, prod(grid))
+                self.on_progress(report.programs, prod(grid))
 
-    def _check(self, function: tt.Func) -> None:
+    def _check(self, function: tt.Func, report: Report) -> None:
         """What is wrong whichever way the branches go."""
         actor = Actor("the kernel", function)
         try:
@@ -81,7 +81,8 @@ class Simulation:
                 if not can_run(op):
                     actor = Actor("the kernel", op)
                     raise unsupported(f"'{op.name}'")
-            check_budgets(function, self.module.version)
+            for warning in check_budgets(function, self.module.version):
+                report.warnings.append(explain(self.module, warning, None))
         except LayoutError as error:
             raise explain(self.module, Fault("invalid", error.message), actor) from None
         except Fault as fault:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import random
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
@@ -13,8 +14,8 @@ from layoutc.ir import AnyValue, Module, Op, Region
 from layoutc.sim.barriers import Barrier
 from layoutc.sim.buffers import Memory
 from layoutc.sim.clocks import Access, Clock, Event, Lane
-from layoutc.sim.faults import Actor, Fault, explain
-from layoutc.sim.global_memory import Descriptor, GlobalMemory
+from layoutc.sim.faults import Actor, Fault, Unwritten, UnwrittenUse, explain
+from layoutc.sim.global_memory import GlobalMemory, Tensormap
 from layoutc.sim.record import Report, Timeline
 
 
@@ -44,7 +45,7 @@ class Partition:
         self.machine, self.name, self.warps = machine, name, warps
         assert code.op is not None
         self.code, self.op = code, code.op
-        self.calls = 0
+        self.calls: list[Op] = []
         self.values: dict[AnyValue, Any] = {}
         self.clock = Clock()
         self.lane = machine.lane(name)
@@ -58,7 +59,12 @@ class Partition:
         return Actor(self.name, self.op)
 
     def __getitem__(self, value: AnyValue) -> Any:
-        held = self.values[value]
+        return self.use(self.values[value])
+
+    def use(self, held: Any) -> Any:
+        """The contents of a value, for an op that depends on them."""
+        if type(held) is Unwritten:
+            raise UnwrittenUse(held)
         if type(held) is not InFlight:
             return held
         if not self.clock.knows(held.event):
@@ -127,8 +133,9 @@ class Machine:
     partitions: list[Partition] = field(default_factory=list)
     buffers: dict[Op, Memory] = field(default_factory=dict)
     barriers: dict[tuple[Memory, int], Barrier] = field(default_factory=dict)
-    descriptors: dict[int, Callable[[Any], Descriptor]] = field(default_factory=dict)
-    """Those that the kernel wrote to scratch memory, by address; each still needs its type."""
+    tensormaps: dict[int, Tensormap] = field(default_factory=dict)
+    scratch: dict[tuple[Op, ...], int] = field(default_factory=dict)
+    """The address that each allocation gives, under the calls that lead to it."""
     scratch_used: int = 0
     _lanes: dict[str, Lane] = field(default_factory=dict)
     _queues: dict[object, deque[Callable[[], None]]] = field(default_factory=dict)
@@ -144,6 +151,13 @@ class Machine:
     def flush(self, queue: object) -> None:
         for completion in self._queues.pop(queue, ()):
             completion()
+
+    def fingerprint(self) -> bytes:
+        """Changes when any byte of global, shared or tensor memory does."""
+        digest = hashlib.sha256()
+        for data in *self.memory.contents(), *(buffer.data for buffer in self.buffers.values()):
+            digest.update(data.data)
+        return digest.digest()
 
     def warn(self, fault: Fault, actor: Actor) -> None:
         """Keeps the first fault of its kind in the report, and goes on."""

@@ -28,9 +28,12 @@ def _duration(op: ttng.WarpGroupDot | ttng.QueuedMma) -> int:
 def _dot(partition: Partition, op: ttng.WarpGroupDot) -> list[Any]:
     work = partition.issue(partition.own_lane(_DOTS), _DOTS, _duration(op), in_order=True)
     a, b = (x.read(work) if isinstance(x, View) else x for x in (partition[op.a], partition[op.b]))
-    c = partition.values[op.c]
-    c = c.value if isinstance(c, InFlight) else c
-    total = numbers.multiply(a, b, c if partition.holds(op.use_c) else np.zeros_like(c), tf32=True)
+    if partition.holds(op.use_c):
+        c = partition.values[op.c]
+        c = c.value if isinstance(c, InFlight) else partition.use(c)
+    else:
+        c = np.zeros(numbers.shape_of(op.c.type), numbers.dtype_of(op.c.type))
+    total = numbers.multiply(a, b, c, tf32=True)
     partition.close_group(_DOTS)
     if op.is_async:
         return [InFlight(total, work.event)]

@@ -1,10 +1,12 @@
 import json
 from itertools import pairwise
 
+import ml_dtypes
 import numpy as np
 import pytest
 
 import layoutc
+from layoutc.cli.main import main
 from tests.cli.commands import EXAMPLES, assert_one_error, run
 
 MATMUL = EXAMPLES / "matmul_hopper.ttgir"
@@ -80,6 +82,8 @@ def test_a_fault_exits_with_1(specialized):
         (["a=128x7", *RANDOM[1:]], "multiples of 16 bytes"),
         ([f"a={MATMUL}", *RANDOM[1:]], "no .npy array"),
         ([*RANDOM, "--grid", "two"], "expected sizes"),
+        ([*RANDOM, "--grid", "2000000000"], "too many to simulate"),
+        (["a=40000x40000x40000", *RANDOM[1:]], "would have over"),
         ([*RANDOM, "--save", "K=k.npy"], "NAME is one of a, b, c"),
     ],
 )
@@ -92,3 +96,39 @@ def test_a_file_that_would_lose_digits_is_refused(tmp_path):
     assert_one_error(
         run("layoutc", "run", MATMUL, tmp_path / "a.npy", *RANDOM[1:]), 2, "holds float64"
     )
+
+
+@pytest.mark.parametrize("tolerance", ["nan", "-1", "inf", "tight"])
+def test_a_tolerance_is_finite_and_not_negative(tolerance):
+    result = run("layoutc", "compare", MATMUL, MATMUL, *RANDOM, "--tolerance", tolerance)
+    assert_one_error(result, 2, "a finite number of 0 or more")
+
+
+@pytest.mark.parametrize(("a", "warns"), [("128x320:nan", True), ("128x320:1", False)])
+def test_compare_warns_when_every_result_is_nan(a, warns):
+    result = run("layoutc", "compare", MATMUL, MATMUL, a, "256x320", "200x256:0", 320)
+    assert result.returncode == 0
+    assert ("warning: every result in 'c' is NaN" in result.stderr) == warns
+
+
+def test_running_out_of_memory_is_one_clear_error(monkeypatch, capsys):
+    def refuse(*arguments):
+        raise MemoryError
+
+    monkeypatch.setattr(np, "full", refuse)
+    assert main(["run", str(MATMUL), *RANDOM]) == 2
+    assert "not enough memory" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("dtype", [ml_dtypes.bfloat16, [("low", "i1"), ("high", "i1")]])
+def test_raw_bytes_are_not_taken_for_float16(tmp_path, dtype):
+    np.save(tmp_path / "a.npy", np.ones((128, 320), dtype))
+    result = run("layoutc", "run", MATMUL, tmp_path / "a.npy", *RANDOM[1:])
+    assert_one_error(result, 2, "not numbers for 'a'")
+
+
+def test_a_file_of_bfloat16_is_read(tmp_path):
+    np.save(tmp_path / "a.npy", np.full((128, 320), 0.5, ml_dtypes.bfloat16))
+    text = MATMUL.read_text().replace("f16", "bf16")
+    result = run("layoutc", "run", "-", tmp_path / "a.npy", "256x320:1", *RANDOM[2:], stdin=text)
+    assert "c: 128x256 bfloat16, from 160 to 160" in result.stdout

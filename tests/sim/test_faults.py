@@ -111,7 +111,6 @@ def test_a_wait_that_could_pass_a_lap_early():
 @pytest.mark.parametrize(
     ("body", "kind", "phrase"),
     [
-        (READ, "uninitialized", "part of it was never written"),
         ("ttng.inval_barrier %full : !bar" + arrive("full"), "uninitialized", "not initialized"),
         ("ttng.arrive_barrier %full, 2 : !bar", "phase", "gets 2 arrival(s)"),
         ("ttg.local_dealloc %ring : !ring\n" + READ, "use-after-free", "freed by"),
@@ -158,6 +157,86 @@ def test_other_faults(body, kind, phrase):
     error = fault(module(body))
     assert (error.kind, error.location.line > 17) == (kind, True)
     assert phrase in str(error)
+
+
+SUM = f"""{READ}
+%twice = arith.addi %y, %y : !row
+%sum = "tt.reduce"(%twice) <{{axis = 0 : i32}}> ({{
+^bb0(%a: i32, %b: i32):
+  %c = arith.addi %a, %b : i32
+  tt.reduce.return %c : i32
+}}) : (!row) -> i32
+%no = arith.constant false
+%odd = arith.trunci %sum : i32 to i1
+"""
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "tt.store %out, %sum : !tt.ptr<i32>",
+        "%q = tt.addptr %out, %sum : !tt.ptr<i32>, i32\n%v = tt.load %q : !tt.ptr<i32>",
+        "scf.if %odd {}",
+        "scf.for %i = %0 to %sum step %1 : i32 {}",
+        "scf.while : () -> () { scf.condition(%odd) } do { scf.yield }",
+        "%s = arith.select %odd, %0, %1 : i32\ntt.store %out, %s : !tt.ptr<i32>",
+        "%copy = ttg.local_alloc %twice : (!row) -> !buf\n"
+        "%back = ttg.local_load %copy : !buf -> !row\n"
+        'tt.print "" {hex = false, isSigned = array<i32: 1>} : %back : !row',
+    ],
+)
+def test_unwritten_data_is_a_fault_where_it_is_used_and_the_read_is_named(use):
+    error = fault(module(SUM + use))
+    assert error.kind == "uninitialized"
+    assert "buffer %ring, slot 1 is used, but part of it was never written" in error.message
+    assert "the read is 'ttg.local_load'" in error.message
+    assert "mine.py:9:2" in error.message
+
+
+def test_unwritten_data_may_be_dropped():
+    dropped = """%s = arith.select %no, %sum, %1 : i32
+tt.store %out, %s : !tt.ptr<i32>
+tt.store %out, %sum, %no : !tt.ptr<i32>"""
+    out = np.zeros(1, np.int32)
+    layoutc.simulate(module(SUM + dropped), 1, out, out)
+    assert out[0] == 1
+
+
+def test_a_late_commit_on_an_invalidated_barrier_is_a_warning():
+    commit, array = "ttng.tc_gen5_commit %full : !bar\n", np.zeros(1, np.int32)
+    report = layoutc.simulate(module(commit + "ttng.inval_barrier %full : !bar"), 1, array, array)
+    assert [warning.kind for warning in report.warnings] == ["race"]
+    assert fault(module(commit + "ttng.init_barrier %full, 1 : !bar")).kind == "race"
+
+
+def with_registers(request, cap=None):
+    asked = f"%again) attributes {{requestedRegisters = array<i32: {request}>}}\ndefault"
+    text = two_partitions("", "").replace("%again)\ndefault", asked)
+    return text.replace("ttg.target", f"ttg.maxnreg = {cap} : i32, ttg.target") if cap else text
+
+
+@pytest.mark.parametrize(
+    ("text", "phrase"),
+    [
+        (with_registers(264), "asks for 264 registers"),
+        (with_registers(24, cap=512), "maxnreg is 512"),
+        (with_registers(24, cap=176).replace("num_warps(4)", "num_warps(8)"), "need 67584"),
+    ],
+    ids=["request", "cap", "block"],
+)
+def test_more_registers_than_the_chip_has(text, phrase):
+    error = fault(text)
+    assert (error.kind, phrase in error.message) == ("budget", True)
+
+
+@pytest.mark.parametrize(
+    ("asked", "cap", "warnings"),
+    [(16, None, []), (256, 256, []), (136, 80, []), (144, 80, ["budget"])],
+)
+def test_requests_that_leave_the_default_partition_too_little_are_a_warning(asked, cap, warnings):
+    array = np.zeros(1, np.int32)
+    report = layoutc.simulate(with_registers(asked, cap), 1, array, array)
+    assert [warning.kind for warning in report.warnings] == warnings
 
 
 def test_buffers_that_are_never_live_together_fit():

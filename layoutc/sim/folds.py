@@ -1,0 +1,77 @@
+"""Reductions, scans and maps: the ops that apply a region of scalar code to tiles."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from layoutc.dialects import arith, scf, tt
+from layoutc.ir import Op, TensorType
+from layoutc.ir.attributes import integer_value
+from layoutc.sim.arithmetic import RULES
+from layoutc.sim.control import run_region
+from layoutc.sim.interpreter import MAP, handles
+from layoutc.sim.machine import Partition, Steps
+from layoutc.sim.numbers import Array, shape_of
+
+
+def _takes_whole_tiles(op: Op) -> bool:
+    """Whether its region can run once on arrays, taking both sides of each `scf.if`."""
+    return len(op.regions[0].blocks) == 1 and all(
+        (inner.name in RULES or isinstance(inner, arith.Select | scf.If) or inner.next is None)
+        and not any(isinstance(result.type, TensorType) for result in inner.results)
+        for inner in op.walk()[1:]
+    )
+
+
+def _apply(partition: Partition, op: Op, arguments: Sequence[Array]) -> Steps:
+    """The region's results at each place of some arrays of one shape."""
+    shape = arguments[0].shape
+    if _takes_whole_tiles(op):
+        results = yield from run_region(partition, op.regions[0], arguments)
+        return [np.broadcast_to(partition.use(result), shape) for result in results]
+    rows = []
+    for elements in zip(*(argument.flat for argument in arguments), strict=True):
+        results = yield from run_region(partition, op.regions[0], elements)
+        rows.append([partition.use(result) for result in results])
+    return [np.stack(column).reshape(shape) for column in zip(*rows, strict=True)]
+
+
+@handles(tt.Reduce, only_computes=True)
+def _reduce(partition: Partition, op: tt.Reduce) -> Steps:
+    """Combines neighbours, as a tree: the function need be associative, but not commutative."""
+    rows: Sequence[Array] = [np.moveaxis(partition[value], op.axis, 0) for value in op.sources]
+    while len(rows[0]) > 1:
+        paired = len(rows[0]) // 2 * 2
+        left, right = [r[:paired:2] for r in rows], [r[1:paired:2] for r in rows]
+        sums = yield from _apply(partition, op, left + right)
+        rows = [
+            np.concatenate([total, row[paired:]]) for total, row in zip(sums, rows, strict=True)
+        ]
+    return [row[0] for row in rows]
+
+
+@handles(tt.Scan, only_computes=True)
+def _scan(partition: Partition, op: tt.Scan) -> Steps:
+    direction = -1 if op.reverse else 1
+    rows = [np.moveaxis(partition[value], op.axis, 0)[::direction] for value in op.sources]
+    reach = 1
+    while reach < len(rows[0]):
+        left, right = [r[:-reach] for r in rows], [r[reach:] for r in rows]
+        sums = yield from _apply(partition, op, left + right)
+        rows = [np.concatenate([row[:reach], total]) for row, total in zip(rows, sums, strict=True)]
+        reach *= 2
+    return [np.moveaxis(row[::direction], 0, op.axis) for row in rows]
+
+
+@handles(MAP, only_computes=True)
+def _map(partition: Partition, op: Op) -> Steps:
+    """The region takes `pack` elements of each operand in turn, and gives its results alike."""
+    pack = integer_value(op.attributes.get("pack")) or 1
+    columns = [c for value in op.operands for c in np.reshape(partition[value], (-1, pack)).T]
+    mapped = yield from _apply(partition, op, columns)
+    return [
+        np.stack(mapped[index * pack : (index + 1) * pack], -1).reshape(shape_of(result.type))
+        for index, result in enumerate(op.results)
+    ]
