@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping
+from functools import cache
 from statistics import median
 from typing import Any, TypeVar
 
@@ -24,21 +25,33 @@ def _milliseconds(work: Callable[[], object]) -> float:
 
 def _captured(launch: Callable[[], object], count: int) -> Any:
     graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
+    torch.cuda.synchronize()
+    with torch.cuda.stream(_side_stream()):
+        graph.capture_begin()
         for _ in range(count):
             launch()
+        graph.capture_end()
     return graph
+
+
+@cache
+def _side_stream() -> Any:
+    return torch.cuda.Stream()
 
 
 class Timer:
     """A launch, captured in a CUDA graph so that Python's overhead stays out of the time."""
 
     def __init__(self, launch: Callable[[], object]) -> None:
-        launch()
-        once = _captured(launch, 1)
-        once.replay()
-        self._count = max(1, min(100, round(_GRAPH_MILLISECONDS / _milliseconds(once.replay))))
-        self._graph = _captured(launch, self._count)
+        torch.cuda.synchronize()
+        with torch.cuda.stream(_side_stream()):
+            launch()  # Libraries set up a stream's workspace on first use, which a graph cannot hold.
+        self._graph = _captured(launch, 1)
+        self._graph.replay()
+        once = _milliseconds(self._graph.replay)
+        self._count = max(1, min(100, round(_GRAPH_MILLISECONDS / once)))
+        if self._count > 1:
+            self._graph = _captured(launch, self._count)
 
     def microseconds(self) -> float:
         self._graph.replay()

@@ -138,8 +138,17 @@ def simulate(
     return Simulation(module, seed, trace).run(grid, arguments)
 
 
-def jit_hook(pipeline: str = DEFAULT_PIPELINE, *, on_remark: OnRemark | None = None) -> Hook:
-    """Routes `@triton.jit` kernels through layoutc, from now on or for a `with` block."""
+def jit_hook(
+    pipeline: str = DEFAULT_PIPELINE,
+    *,
+    loops: Literal["marked", "auto", "forced"] = "marked",
+    on_remark: OnRemark | None = None,
+) -> Hook:
+    """Routes `@triton.jit` kernels through layoutc, from now on or for a `with` block.
+
+    It takes the `marked` loops where that pays; with `auto`, unmarked ones too. `forced` takes
+    every marked loop.
+    """
     from layoutc.bridge.hook import Hook
 
-    return Hook(pipeline, on_remark)
+    return Hook(pipeline, loops, on_remark)

@@ -18,6 +18,8 @@ from layoutc.layouts.shared import SWIZZLES
 from layoutc.passmanager import Remarks, erase_unused
 from layoutc.target import TritonVersion
 
+from .descriptors import why_fixed
+
 _NOUNS = {
     "a": "left operand",
     "b": "right operand",
@@ -188,14 +190,8 @@ def _other_swizzles(descriptor: DescriptorType) -> Iterator[DescriptorType]:
 
 
 def _pins_swizzle(module: Module, descriptor: AnyValue, candidate: DescriptorType) -> str | None:
-    """What forbids the change. The launcher builds a kernel's descriptors from their types."""
-    function = descriptor.block.op
-    if descriptor.op is None and isinstance(function, tt.Func):
-        called = any(call.callee == function.function_name for call in module.find(tt.Call))
-        if called or function.visibility != "public":
-            return "it is an argument of a function that others call"
-    elif not isinstance(descriptor.op, tt.MakeDescriptor):
-        return "it is neither an argument of the kernel nor made in it"
+    if reason := why_fixed(module, descriptor):
+        return reason
     for user in descriptor.uses:
         if not isinstance(user, tt.DescriptorLoad | tt.DescriptorStore):
             return f"'{user.name}' uses it too"

@@ -12,7 +12,7 @@ from math import gcd
 from typing import NamedTuple
 
 from layoutc.analysis.dataflow import merged_into
-from layoutc.dialects import arith, scf, tt, ttg
+from layoutc.dialects import arith, builtin, scf, tt, ttg
 from layoutc.ir import AnyValue, Op, PointerType, TensorType
 from layoutc.ir.attributes import Attribute, Dense, integer_value
 from layoutc.ir.types import element_of
@@ -28,11 +28,15 @@ class _Run(NamedTuple):
 
 
 _UNKNOWN = _Run(None, 1)
+_UNSET = _Run(-1, _ANY)
+"""Of poison, with which a flattened loop starts: no use of it matters."""
 _Facts = dict[int | None, _Run]
 """By axis. Under None stands what holds of each element alone."""
 
 
 def _meet(a: _Run, b: _Run) -> _Run:
+    if _UNSET in (a, b):
+        return b if a == _UNSET else a
     return _Run(a.stride, gcd(a.divisor, b.divisor)) if a.stride == b.stride else _UNKNOWN
 
 
@@ -70,7 +74,7 @@ class _Analysis:
     def _update(self, value: AnyValue) -> bool:
         rank = len(value.type.shape) if isinstance(value.type, TensorType) else 0
         facts = {axis: self._run(value, axis) for axis in (None, *range(rank))}
-        facts[None] = _Run(0, facts[None].divisor)
+        facts[None] = facts[None] if facts[None] == _UNSET else _Run(0, facts[None].divisor)
         if old := self.facts.get(value):
             facts = {axis: _meet(old[axis], run) for axis, run in facts.items()}
         self.facts[value] = facts
@@ -91,6 +95,9 @@ class _Analysis:
             return _meet(self._of(loop.lower, None), self._of(loop.step, None))
         if op is None:
             return _Run(0, _argument_divisor(value)) if axis is None else _UNKNOWN
+        is_unset = (self.facts[operand][None] == _UNSET for operand in op.operands)
+        if isinstance(op, builtin.Poison) or (any(is_unset) and not isinstance(op, arith.Select)):
+            return _UNSET
         run = self._computed(op, axis)
         promised = _hint(op.attributes.get("tt.divisibility"), axis)
         if axis is not None and _hint(op.attributes.get("tt.contiguity"), axis) >= self._width:

@@ -39,6 +39,21 @@ def passed_on_as(value: AnyValue, user: Op) -> list[AnyValue]:
     return carried + [owner.results[index] for index in indices]
 
 
+def web_of(values: Iterable[AnyValue], ends_at: type[Op] | tuple[()] = ()) -> list[AnyValue]:
+    """These values, and all that loops and branches make of them or merge with them."""
+    found = dict.fromkeys(values)
+    pending = list(found)
+    while pending:
+        value = pending.pop()
+        if isinstance(value.op, ends_at):
+            continue
+        following = [later for user in value.uses for later in passed_on_as(value, user)]
+        fresh = [other for other in following + (merged_into(value) or []) if other not in found]
+        found |= dict.fromkeys(fresh)
+        pending += fresh
+    return list(found)
+
+
 def free_values(op: Op) -> list[AnyValue]:
     """The operands of an op, and what the ops inside it use from outside."""
     if not op.regions:

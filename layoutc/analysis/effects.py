@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from layoutc.analysis.dataflow import merged_into
-from layoutc.dialects import arith, lc, tt, ttg, ttng
-from layoutc.ir import Access, AnyValue, DescriptorType, Effects, Op, PointerType
+from layoutc.dialects import arith, builtin, lc, tt, ttg, ttng
+from layoutc.ir import Access, AnyValue, DescriptorType, Effects, Op, PointerType, TensorType
 from layoutc.ir.types import element_of
 
 _LEAVE_GLOBAL_MEMORY_ALONE = (
@@ -44,6 +44,12 @@ def is_global(value: AnyValue) -> bool:
     return isinstance(element_of(value.type), PointerType | DescriptorType)
 
 
+def writes_global(op: Op) -> bool:
+    """Whether the op, or one inside it, is known to write global memory."""
+    accesses = (pair for inner in op.walk() for pair in inner.accesses())
+    return any(is_global(value) and access & Access.WRITE for value, access in accesses)
+
+
 Roots = frozenset[AnyValue] | None
 """The kernel arguments from which an address may derive. None means that it may be anything."""
 
@@ -55,6 +61,8 @@ def roots_of(address: AnyValue) -> Roots:
         sources = merged_into(value)
         if isinstance(value.op, _PASS_POINTERS_ON):
             sources = [operand for operand in value.op.operands if is_global(operand)]
+        elif isinstance(value.op, builtin.Poison):
+            continue
         elif value.op is None and isinstance(value.block.op, tt.Func):
             if value not in value.block.op.arguments:
                 return None
@@ -71,8 +79,22 @@ def orders_everything(op: Op) -> bool:
     """Whether no access to global memory may move past this op."""
     if isinstance(op, tt.Atomic):
         # A program that ignores what it read cannot know whom it synchronized with.
-        return op.acquires and bool(op.result.uses)
+        acquires = op.acquires and bool(op.result.uses)
+        # `acq_rel` is also Triton's default, so on a whole tensor it is taken as plain arithmetic.
+        is_signal = op.ordering == "acq_rel" and not isinstance(op.result.type, TensorType)
+        return acquires or is_signal or op.ordering == "release"
+    if isinstance(op, tt.Call):
+        return not _calls_pure_code(op)
     return op.effects is Effects.UNKNOWN and not isinstance(op, _LEAVE_GLOBAL_MEMORY_ALONE)
+
+
+def _calls_pure_code(call: tt.Call) -> bool:
+    functions = (op for outer in call.ancestors() if outer.block for op in outer.block)
+    for function in functions:
+        if isinstance(function, tt.Func) and function.function_name == call.callee:
+            body = function.walk()[1:]
+            return bool(body) and all(op.effects in (Effects.NONE, Effects.NESTED) for op in body)
+    return False
 
 
 class GlobalAccesses:

@@ -48,21 +48,27 @@ def scratch_columns(op: Op, version: TritonVersion) -> int:
 def scratch_bytes(op: Op, version: TritonVersion) -> int:
     """An upper estimate of the shared memory that an op uses while it runs."""
     if isinstance(op, ttg.ConvertLayout):
-        # A conversion that only feeds a copy to shared memory is folded into that copy.
+        # A conversion next to a copy from or to shared memory is folded into that copy.
         folded = ttg.LocalAlloc | ttg.LocalStore | tt.DescriptorWrite
-        if all(isinstance(user, folded) for user in op.result.uses):
+        is_loaded = isinstance(op.source.op, ttg.LocalLoad)
+        if is_loaded or all(isinstance(user, folded) for user in op.result.uses):
             return 0
         return _conversion_bytes(op.source.type, op.result.type, version)
     tensors = [v.type for v in op.operands if isinstance(v.type, TensorType)]
     if isinstance(op, tt.Reduce):
-        warps = ttg.warp_count(op) or 1
-        return sum(t.bytes // t.shape[op.axis] * min(warps, t.shape[op.axis]) for t in tensors)
+        return sum(t.bytes // t.shape[op.axis] * _warps_along(t, op.axis, version) for t in tensors)
     if isinstance(op, tt.DescriptorRead):
         return op.result.type.bytes + _VECTOR_BYTES
     if isinstance(op, tt.Atomic):
         return sum(tensor.bytes for tensor in tensors[1:2]) if op.result.uses else 0
     whole = tt.Scan | tt.Gather | tt.Histogram | tt.DescriptorWrite | tt.DescriptorScatter
     return sum(tensor.bytes for tensor in tensors) if isinstance(op, whole) else 0
+
+
+def _warps_along(tensor: TensorType, axis: int, version: TritonVersion) -> int:
+    """The warps that must share their partial results; 0 if one has them all."""
+    bits = sum(bool(basis[axis]) for basis in tensor.layout(version).bases["warp"])
+    return 1 << bits if bits else 0
 
 
 def _conversion_bytes(source: TensorType, result: TensorType, version: TritonVersion) -> int:

@@ -6,11 +6,15 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+from layoutc.bridge import inductor
 from layoutc.bridge.caches import UNIQUE_TO_THIS_PROCESS, fingerprint, salt_keys
 from layoutc.bridge.stages import reroute
-from layoutc.bridge.toolchain import Toolchain, installed_version
-from layoutc.errors import DeclinedWarning
+from layoutc.bridge.toolchain import Toolchain, installed_version, multiprocessors
+from layoutc.errors import DeclinedWarning, UsageError
 from layoutc.passmanager import Remark, parse_pipeline
+
+_SPECIALIZER = "warp-specialize"
+_CHOICES = {"marked": "choose-loops", "auto": "choose-loops{unmarked=true}", "forced": ""}
 
 _active: list[Hook] = []
 
@@ -21,9 +25,17 @@ class Hook:
     Of several hooks, the newest that is still on decides.
     """
 
-    def __init__(self, pipeline: str, on_remark: Callable[[Remark], object] | None) -> None:
+    def __init__(
+        self, pipeline: str, loops: str, on_remark: Callable[[Remark], object] | None
+    ) -> None:
         installed_version()
+        if loops not in _CHOICES:
+            raise UsageError(f"loops is one of {', '.join(map(repr, _CHOICES))}, not {loops!r}")
         self._passes = parse_pipeline(pipeline)
+        names = [current.name for current in self._passes]
+        if _SPECIALIZER in names:
+            index = names.index(_SPECIALIZER)
+            self._passes[index:index] = parse_pipeline(_CHOICES[loops])
         self._on_remark = on_remark
         self._key = f"-layoutc-{fingerprint(self._passes)}"
         self.__enter__()
@@ -32,6 +44,7 @@ class Hook:
         _Dispatcher.install()
         if self not in _active:
             _active.append(self)
+            _Dispatcher.follow_newest()
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -41,6 +54,7 @@ class Hook:
         """Kernels launched from now on are plain Triton's again."""
         if self in _active:
             _active.remove(self)
+            _Dispatcher.follow_newest()
             if not _active:
                 _Dispatcher.uninstall()
 
@@ -49,6 +63,7 @@ class _Dispatcher:
     """What Triton calls. A hook that was there before goes on being called, first."""
 
     _installed: _Dispatcher | None = None
+    _leave_inductor: Callable[[], None] | None = None
 
     def __init__(self, knobs: Any) -> None:
         self._knobs, self._previous = knobs, knobs.add_stages_inspection_hook
@@ -61,7 +76,14 @@ class _Dispatcher:
 
     def _salt(self) -> str:
         """If another hook has taken our place, nobody can say who compiles: share with no one."""
-        return _active[-1]._key + ("" if self._is_in_place else UNIQUE_TO_THIS_PROCESS)
+        launch = f"-{multiprocessors()}-{inductor.builds_own_descriptors()}"
+        return _active[-1]._key + launch + ("" if self._is_in_place else UNIQUE_TO_THIS_PROCESS)
+
+    @classmethod
+    def follow_newest(cls) -> None:
+        if cls._leave_inductor:
+            cls._leave_inductor()
+        cls._leave_inductor = inductor.route(_active[-1]._key) if _active else None
 
     @classmethod
     def install(cls) -> None:

@@ -8,7 +8,14 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from layoutc.bridge.toolchain import Metadata, Toolchain, TritonModule, installed_version
+from layoutc.bridge import inductor
+from layoutc.bridge.toolchain import (
+    Metadata,
+    Toolchain,
+    TritonModule,
+    installed_version,
+    multiprocessors,
+)
 from layoutc.dialects.reading import read_module
 from layoutc.errors import DeclinedWarning, Error, Source
 from layoutc.passmanager import Pass, PassManager, Remark
@@ -59,6 +66,10 @@ class _Compilation:
         text = toolchain.front_half(toolchain.parse(ttir.str())).str()
         module = read_module(Source("<ttgir>", text), installed_version())
         module.num_stages = toolchain.options.num_stages
+        # A cooperative launch promises that all programs run at once.
+        if not getattr(toolchain.options, "launch_cooperative_grid", False):
+            module.multiprocessors = multiprocessors()
+        module.fixed_descriptors = inductor.builds_own_descriptors()
         before = str(module)
         remarks += PassManager(self.passes).run(module)
         after = str(module)

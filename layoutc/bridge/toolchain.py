@@ -6,6 +6,7 @@ import re
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
@@ -31,6 +32,18 @@ def installed_version() -> TritonVersion:
             "with `pip install triton`, or `pip install '.[triton]'` in layoutc's checkout"
         ) from None
     return TritonVersion.parse(triton.__version__)
+
+
+@cache
+def multiprocessors() -> int:
+    """Those of the current GPU; 0 without one. A wrong number costs speed, and nothing else."""
+    from triton.runtime import driver
+
+    try:
+        device = driver.active.get_current_device()
+        return int(driver.active.utils.get_device_properties(device)["multiprocessor_count"])
+    except Exception:  # Triton has many ways to say that there is no GPU.
+        return 0
 
 
 class _Filtered:

@@ -92,6 +92,12 @@ def known_integer(value: AnyValue) -> int | None:
     return integer_value(value.op.value) if isinstance(value.op, Constant) else None
 
 
+def is_zero(value: AnyValue) -> bool:
+    """Whether the value is a constant tensor of positive zeros."""
+    constant = value.op.value if isinstance(value.op, Constant) else None
+    return isinstance(constant, Dense) and not constant.literal.strip("0.e+")
+
+
 class Elementwise(PureOp):
     """Each element of the result depends only on the operands' elements at the same place."""
 

@@ -43,7 +43,7 @@ class Barrier(Op, name="gpu.barrier"):
 class Assume(PureOp, name="llvm.intr.assume"):
     """A hint to the compiler. It has no result, yet must not be dropped as unused."""
 
-    syntax = "$condition attr-dict `:` type($condition)"
+    syntax = "$condition `:` type($condition) attr-dict"
     condition = operand(I1)
 
 

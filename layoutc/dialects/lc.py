@@ -52,16 +52,6 @@ class Scope(scf.Structured, name="lc.scope"):
     def body(self) -> Block:
         return self.regions[0].blocks[0]
 
-    @property
-    def roles(self) -> list[str]:
-        listed = self.attributes.get("roles")
-        items = listed.items if isinstance(listed, Array) else ()
-        return [item.value for item in items if isinstance(item, String)]
-
-    @roles.setter
-    def roles(self, names: list[str]) -> None:
-        self.attributes["roles"] = Array(tuple(map(String, names)))
-
     @classmethod
     def parse(cls, parser: Parser) -> Op:
         types = parser.result_types() if parser.accept("->") else []
@@ -74,6 +64,17 @@ class Scope(scf.Structured, name="lc.scope"):
 
     def verify(self, version: TritonVersion) -> None:
         scf.require_body(self.regions[0], Yield, scf.types_of(self.results))
+
+
+def roles_of(scope: Op) -> list[str]:
+    """A `ttg.warp_specialize` keeps its scope's roles until its channels are lowered."""
+    listed = scope.attributes.get("roles")
+    items = listed.items if isinstance(listed, Array) else ()
+    return [item.value for item in items if isinstance(item, String)]
+
+
+def set_roles(scope: Op, names: list[str]) -> None:
+    scope.attributes["roles"] = Array(tuple(map(String, names)))
 
 
 class Either(PureOp, name="lc.either"):
@@ -122,6 +123,15 @@ class Acquire(Entry, name="lc.acquire"):
 
 class Wait(Entry, name="lc.wait"):
     pass
+
+
+class Pause(ChannelOp, name="lc.pause"):
+    """Waits again for the slot last waited for, which must still be held.
+
+    That never blocks. But it ends a basic block, so ptxas moves no later wait up past it.
+    """
+
+    syntax = "$channel attr-dict"
 
 
 class Landing(ChannelOp, name="lc.landing"):

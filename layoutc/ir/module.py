@@ -38,6 +38,10 @@ class Module:
         self.version = version
         self.num_stages = 3
         """The `num_stages` that the kernel is compiled with. The text does not hold it."""
+        self.multiprocessors = 0
+        """Those of the GPU that the kernel is compiled for, if that is known."""
+        self.fixed_descriptors = False
+        """Whether the launcher ignores a change to the types of the kernel's descriptors."""
         self.body = Block()
         self.aliases: list[Alias] = []
         self.spellings: dict[Attribute, str] = {}

@@ -1,7 +1,7 @@
 // RUN: layoutc-opt %s --warp-specialize | FileCheck %s --implicit-check-not=ttg.local_load --implicit-check-not=ttg.partition --implicit-check-not=lc.
 // Every stage reads what the one before it printed.
 // RUN: layoutc-opt %s --open-scopes | layoutc-opt --partition | layoutc-opt --place-buffers \
-// RUN:   | layoutc-opt --make-channels | layoutc-opt --fit-rings | layoutc-opt --split-partitions \
+// RUN:   | layoutc-opt --make-channels | layoutc-opt --split-partitions | layoutc-opt --fit-rings \
 // RUN:   | layoutc-opt --overlap-dots | layoutc-opt --lower-channels | FileCheck %s
 
 #blocked = #ttg.blocked<{sizePerThread = [1, 8], threadsPerWarp = [4, 8], warpsPerCTA = [4, 1], order = [1, 0]}>

@@ -1,5 +1,6 @@
 """Warp specialization, as small passes with printable IR between them."""
 
+from .choice import ChooseLoops
 from .pipeline import WarpSpecialize
 
-__all__ = ["WarpSpecialize"]
+__all__ = ["ChooseLoops", "WarpSpecialize"]

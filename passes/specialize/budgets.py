@@ -7,24 +7,28 @@ from dataclasses import dataclass
 
 from layoutc.analysis import footprint
 from layoutc.analysis.dataflow import text_order, users_through_views
+from layoutc.analysis.kernel import loops_around
 from layoutc.dialects import lc, tt, ttg
 from layoutc.ir import BufferType, Op
 from layoutc.passmanager import option
 from layoutc.target import TritonVersion
 
-from .fetching import movable_ops
-from .slices import partitions_of
+from . import marks
 from .stage import Kernel, OverBudget, Stage, channels_of
 
 _BOOKKEEPING_BYTES = 1536
 """For the captures, Triton's own barriers, and gaps left by alignment."""
 _BARRIER_PAIR_BYTES = 16
+_DEEP_ENOUGH = 3
 
 SHARED_HELP = "the bytes of shared memory to stay within (default: the chip's)"
 
 
 @dataclass(frozen=True)
-class _Memory:
+class Memory:
+    """One kind of memory, and what a kernel's buffers and ops take of it."""
+
+    kernel: Kernel
     name: str
     unit: str
     limit: int
@@ -32,6 +36,40 @@ class _Memory:
     of_op: Callable[[Op, TritonVersion], int]
     per_slot: int = 0
     fixed: int = 0
+
+    @classmethod
+    def shared(cls, kernel: Kernel, limit: int | None = None) -> Memory:
+        limit = kernel.target.shared_bytes if limit is None else limit
+        sizes = footprint.shared_bytes, footprint.scratch_bytes
+        overheads = _BARRIER_PAIR_BYTES, _BOOKKEEPING_BYTES
+        return cls(kernel, "shared memory", "bytes", limit, *sizes, *overheads)
+
+    @classmethod
+    def tensor(cls, kernel: Kernel) -> Memory:
+        sizes = footprint.tensor_memory_columns, footprint.scratch_columns
+        return cls(kernel, "tensor memory", "columns", kernel.target.tensor_memory_columns, *sizes)
+
+    def slot(self, channel: lc.Channel) -> int:
+        return self.per_slot + sum(self.of_buffer(b, self.kernel.version) for b in channel.buffers)
+
+    def needed(self, scope: ttg.WarpSpecialize) -> int:
+        """The rings, the other buffers that live during the scope, and each partition's scratch."""
+        function, version = self.kernel.function, self.kernel.version
+        total = self.fixed + sum(c.depth * self.slot(c) for c in channels_of(scope).values())
+        order = text_order(function)
+        for alloc in function.find(ttg.Alloc):
+            users = users_through_views(alloc.result)
+            outlives = any(
+                order[user] >= order[scope] or _shares_loop(user, scope, alloc) for user in users
+            )
+            if scope.contains(alloc) or (order[alloc] < order[scope] and outlives):
+                total += self.of_buffer(alloc.result.type, version)
+        for load in function.find(tt.DescriptorRead):
+            # Triton may leave an earlier tile where it landed until the scope uses it.
+            if not scope.contains(load) and any(map(scope.contains, load.result.uses)):
+                total += self.of_op(load, version)
+        partitions = (region.blocks[0].collect([]) for region in scope.regions)
+        return total + sum(max(self.of_op(op, version) for op in ops) for ops in partitions)
 
 
 @dataclass(frozen=True)
@@ -41,30 +79,15 @@ class FitRings(Stage, name="fit-rings"):
     shared_bytes: int | None = option(None, SHARED_HELP, minimum=0)
 
     def rewrite(self, kernel: Kernel) -> None:
-        for scope in kernel.scopes():
-            target = kernel.target
-            limit = target.shared_bytes if self.shared_bytes is None else self.shared_bytes
-            shared = _Memory(
-                "shared memory", "bytes", limit, footprint.shared_bytes, footprint.scratch_bytes,
-                _BARRIER_PAIR_BYTES, _BOOKKEEPING_BYTES,
-            )  # fmt: skip
-            tensor = _Memory(
-                "tensor memory", "columns", target.tensor_memory_columns,
-                footprint.tensor_memory_columns, footprint.scratch_columns,
-            )  # fmt: skip
-            for memory in tensor, shared:
+        for scope in kernel.split_scopes():
+            for memory in Memory.tensor(kernel), Memory.shared(kernel, self.shared_bytes):
                 _fit(kernel, scope, memory)
 
 
-def _fit(kernel: Kernel, scope: lc.Scope, memory: _Memory) -> None:
-    version = kernel.version
-    slot_size = {
-        channel: memory.per_slot + sum(memory.of_buffer(b, version) for b in channel.buffers)
-        for channel in channels_of(scope).values()
-    }
+def _fit(kernel: Kernel, scope: ttg.WarpSpecialize, memory: Memory) -> None:
+    slot_size = {channel: memory.slot(channel) for channel in channels_of(scope).values()}
     wished = {channel: channel.depth for channel in slot_size}
-    needed = _other_needs(kernel, scope, memory) + sum(c.depth * n for c, n in slot_size.items())
-    wanted = needed
+    needed = wanted = memory.needed(scope)
     least = needed - sum((c.depth - 1) * n for c, n in slot_size.items() if n > memory.per_slot)
     if least > memory.limit:
         raise OverBudget(
@@ -73,12 +96,23 @@ def _fit(kernel: Kernel, scope: lc.Scope, memory: _Memory) -> None:
             f"and there are {memory.limit}",
         )
     # The deeper in loops a channel is filled, the more its ring is worth.
-    nesting = {op.channel: len(list(op.ancestors())) for op in scope.find(lc.Publish)}
+    nesting = {op.channel: len(loops_around(op, scope)) for op in scope.find(lc.Publish)}
+    deepest = max(nesting.values(), default=0)
+
+    def dispensability(channel: lc.Channel) -> tuple[bool, int, int, int]:
+        level = nesting.get(channel.channel, 0)
+        return level < deepest and channel.depth <= 2, channel.depth, -level, slot_size[channel]
+
     while needed > memory.limit:
         deep = [c for c, size in slot_size.items() if c.depth > 1 and size > memory.per_slot]
-        channel = max(deep, key=lambda c: (c.depth, -nesting.get(c.channel, 0), slot_size[c]))
+        channel = max(deep, key=dispensability)
         channel.depth -= 1
         needed -= slot_size[channel]
+    if kernel.fallbacks == [marks.UNDEALT] and any(
+        c.depth < min(depth, _DEEP_ENOUGH) and nesting.get(c.channel) == deepest
+        for c, depth in wished.items()
+    ):
+        raise OverBudget(scope, "the epilogue would take the room of the rings")
     for channel, depth in wished.items():
         if channel.depth < depth:
             kernel.remarks.missed(
@@ -88,31 +122,7 @@ def _fit(kernel: Kernel, scope: lc.Scope, memory: _Memory) -> None:
             )
 
 
-def _other_needs(kernel: Kernel, scope: lc.Scope, memory: _Memory) -> int:
-    """Buffers that live during the scope, and each partition's largest scratch space."""
-    order = text_order(kernel.function)
-    total = memory.fixed
-    for alloc in kernel.function.find(ttg.Alloc):
-        users = users_through_views(alloc.result)
-        outlives = any(
-            order[user] > order[scope] or _shares_loop(user, scope, alloc) for user in users
-        )
-        if scope.contains(alloc) or (order[alloc] < order[scope] and outlives):
-            total += memory.of_buffer(alloc.result.type, kernel.version)
-    for load in kernel.function.find(tt.DescriptorRead):
-        # Triton may leave an earlier tile where it landed until the scope uses it.
-        if not scope.contains(load) and any(map(scope.contains, load.result.uses)):
-            total += memory.of_op(load, kernel.version)
-    scratch: dict[int, int] = {}
-    for piece in movable_ops(scope):
-        size = max(memory.of_op(op, kernel.version) for op in piece.walk())
-        for partition in partitions_of(piece) if size else ():
-            scratch[partition] = max(scratch.get(partition, 0), size)
-    return total + sum(scratch.values())
-
-
-def _shares_loop(user: Op, scope: lc.Scope, alloc: Op) -> bool:
+def _shares_loop(user: Op, scope: Op, alloc: Op) -> bool:
     """Whether an earlier user comes round again after the scope."""
-    return alloc.block is not None and user.ancestor_in(alloc.block) is scope.ancestor_in(
-        alloc.block
-    )
+    block = alloc.block
+    return block is not None and user.ancestor_in(block) is scope.ancestor_in(block)

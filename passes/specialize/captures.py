@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from layoutc.analysis.effects import GlobalAccesses
-from layoutc.dialects import arith, lc, tt, ttg
+from layoutc.dialects import arith, tt, ttg
 from layoutc.ir import AnyValue, Block, Builder, Effects, Op, TensorType
 from layoutc.passmanager import erase_unused
 
 from .spilling import reload, spill_buffer, storable
-from .stage import Declined, Kernel
+from .stage import Declined, Kernel, before_channels, is_disjoint
 
 
 def outer_values(block: Block) -> list[AnyValue]:
@@ -24,11 +24,11 @@ def _replace_in(block: Block, replacements: dict[AnyValue, AnyValue]) -> None:
             op.set_operands([replacements.get(value, value) for value in op.operands])
 
 
-def bring_tensors_in(kernel: Kernel, op: ttg.WarpSpecialize, disjoint: bool) -> None:
+def bring_tensors_in(kernel: Kernel, op: ttg.WarpSpecialize, blocks: list[Block]) -> None:
     """A tensor cannot be captured: the worker computes it again, or else reads a copy."""
-    accesses = GlobalAccesses(kernel.function.walk(), disjoint)
+    accesses = GlobalAccesses(kernel.function.walk(), is_disjoint(op))
     order = {inner: index for index, inner in enumerate(kernel.function.walk())}
-    for block in (region.blocks[0] for region in op.workers):
+    for block in blocks:
         repeated: set[Op] = set()
         spilled: dict[AnyValue, None] = {}
         pending = outer_values(block)
@@ -60,10 +60,7 @@ def _spill(kernel: Kernel, op: ttg.WarpSpecialize, inside: Builder, value: AnyVa
     type_ = spill_buffer(value.type)
     if type_ is None:
         raise Declined(op, f"a worker needs a {value.type}, which cannot be passed to it")
-    anchor: Op = op
-    while isinstance(anchor.previous, lc.Channel):
-        anchor = anchor.previous
-    outside = Builder.before(anchor)
+    outside = before_channels(op)
     tensor = storable(outside, value, type_, kernel.warps)
     buffer = outside.value(ttg.LocalAlloc, type_, source=tensor, name=value.name)
     return reload(inside, buffer, value.type, kernel.warps)

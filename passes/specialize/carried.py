@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from layoutc.analysis.dataflow import merged_into, passed_on_as
+from layoutc.analysis.dataflow import merged_into, passed_on_as, web_of
 from layoutc.dialects import builtin, lc, scf, ttg
 from layoutc.ir import AnyValue, BufferType, Builder
 from layoutc.passmanager import erase_unused
@@ -12,21 +12,9 @@ def carry_contents(scope: lc.Scope) -> None:
     """A slot's users must be known, so the tensor is passed on instead, and stored at each use."""
     for alloc in scope.find(ttg.Alloc):
         if alloc.block and alloc.source and not alloc.result.type.mutable:
-            web = _web(alloc.result)
+            web = web_of([alloc.result])
             if len(web) > 1 and _is_replaceable(web, alloc):
                 _replace(web, alloc)
-
-
-def _web(buffer: AnyValue) -> list[AnyValue]:
-    """All the values that are, at some time, one buffer with this one."""
-    found, pending = {buffer: None}, [buffer]
-    while pending:
-        value = pending.pop()
-        following = [later for user in value.uses for later in passed_on_as(value, user)]
-        fresh = [other for other in following + (merged_into(value) or []) if other not in found]
-        found |= dict.fromkeys(fresh)
-        pending += fresh
-    return list(found)
 
 
 def _is_replaceable(web: list[AnyValue], model: ttg.Alloc) -> bool:

@@ -32,7 +32,7 @@ class MakeChannels(Stage, name="make-channels"):
 
     def rewrite(self, kernel: Kernel) -> None:
         for scope in kernel.scopes():
-            if len(scope.roles) > 1 and not channels_of(scope):
+            if len(lc.roles_of(scope)) > 1 and not channels_of(scope):
                 _fence_earlier_buffers(scope)
                 wiring = Wiring(kernel, scope)
                 lend_accumulators(wiring)
@@ -41,7 +41,7 @@ class MakeChannels(Stage, name="make-channels"):
                     _drain_mmas(wiring, wiring.mma)
 
 
-def _drain_mmas(wiring: Wiring, mma: int) -> None:
+def _drain_mmas(wiring: Wiring[lc.Scope], mma: int) -> None:
     """Makes the MMAs asynchronous. Leaving `ttg.warp_specialize` does not wait for them."""
     scope = wiring.scope
     for op in scope.find(ttng.QueuedMma):
@@ -60,7 +60,7 @@ def _fence_earlier_buffers(scope: lc.Scope) -> None:
 
 
 class _Connector:
-    def __init__(self, wiring: Wiring) -> None:
+    def __init__(self, wiring: Wiring[lc.Scope]) -> None:
         self._wiring = wiring
         self._groups = find_transfers(wiring.kernel, wiring.scope)
         self._order = text_order(wiring.scope)

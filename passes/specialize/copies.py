@@ -8,8 +8,7 @@ from typing import Any
 from layoutc.analysis.alignment import Alignment
 from layoutc.analysis.views import tma_buffer
 from layoutc.dialects import arith, lc, tt, ttg, ttng
-from layoutc.ir import AnyValue, BufferType, Op, TensorType, Value
-from layoutc.ir.attributes import Dense
+from layoutc.ir import BufferType, Op, TensorType, Value
 from layoutc.ir.types import I1
 from layoutc.layouts import NvmmaShared
 from layoutc.layouts.linear import log2, unpack
@@ -74,18 +73,13 @@ def copy_asynchronously(
     builder.leave(lc.Publish, channel)
 
 
-def _is_zero(value: AnyValue) -> bool:
-    constant = value.op.value if isinstance(value.op, arith.Constant) else None
-    return isinstance(constant, Dense) and not constant.literal.strip("0.e+")
-
-
 def async_width(
     load: tt.Load, buffer: BufferType, version: TritonVersion, alignment: Alignment
 ) -> int | str:
     """The elements that each `cp.async` would move, or why the load cannot be one."""
     tile = load.result.type
     assert isinstance(tile, TensorType)
-    if load.other and not _is_zero(load.other):
+    if load.other and not arith.is_zero(load.other):
         return "cp.async can fill masked elements only with zeros"
     if buffer.element is not tile.element:
         return f"its elements are {tile.element}"

@@ -10,14 +10,17 @@ from layoutc.dialects import lc, scf, ttg, ttng
 from layoutc.ir import Effects, Op, TensorType
 from layoutc.render.partitions import Edge, Node, PartitionGraph
 
-from .stage import Kernel, channels_of
+from .stage import COMPUTE, Kernel, channels_of
 
 _BOOKKEEPING = (
     lc.ChannelOp | scf.Structured | ttng.BarrierOp | ttng.FenceAsyncShared | ttng.TmaStoreWait
 )
 
 
-def explain(kernel: Kernel, op: ttg.WarpSpecialize, roles: list[str]) -> None:
+def explain(kernel: Kernel, op: ttg.WarpSpecialize) -> None:
+    roles = lc.roles_of(op)
+    if roles.count(COMPUTE) > 1:
+        roles[:2] = f"{COMPUTE} (upper rows)", f"{COMPUTE} (lower rows)"
     contents = [region.blocks[0].collect([]) for region in op.regions]
     counts = [kernel.warps, *op.worker_warps]
     titles = [f"{role} on {n} warp{'s' * (n > 1)}" for role, n in zip(roles, counts, strict=True)]

@@ -21,13 +21,13 @@ from layoutc.passmanager import erase_unused
 from .fetching import movable_ops
 from .lifetimes import is_dead_after
 from .slices import partitions_of
-from .stage import DEFAULT, Declined
+from .stage import DEFAULT, Declined, before_channels
 from .wiring import PartitionBuilder, Wiring, label
 
 _RING_DEPTH = 2
 
 
-def lend_accumulators(wiring: Wiring) -> None:
+def lend_accumulators(wiring: Wiring[lc.Scope]) -> None:
     """Synchronizes every mutable buffer that the MMA partition touches."""
     mmas = [op for op in movable_ops(wiring.scope) if wiring.mma in partitions_of(op)]
     operands = (value for op in mmas if isinstance(op, ttng.QueuedMma) for value in op.operands)
@@ -45,7 +45,7 @@ class _Run:
 
 
 class _Lender:
-    def __init__(self, wiring: Wiring, buffer: AnyValue) -> None:
+    def __init__(self, wiring: Wiring[lc.Scope], buffer: AnyValue) -> None:
         scope = wiring.scope
         if not isinstance(buffer.op, ttng.TmemAlloc):
             raise Declined(buffer.op or scope, "an MMA reads a mutable buffer that it does not own")
@@ -84,11 +84,8 @@ class _Lender:
             self._synchronize(runs, self._wiring.declare(name, 1, [], self._alloc))
 
     def _hoist(self) -> None:
-        anchor: Op = self._wiring.scope
-        while isinstance(anchor.previous, lc.Channel):
-            anchor = anchor.previous
         self._alloc.attributes.pop("ttg.partition", None)
-        self._alloc.move_before(anchor)
+        before_channels(self._wiring.scope).insert(self._alloc)
 
     def _runs(self, block: Block, may_descend: bool) -> Iterator[_Run]:
         ops = [op for op in block if op in self._sides]

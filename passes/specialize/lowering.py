@@ -14,10 +14,12 @@ from layoutc.ir import AnyValue, Block, BufferType, Builder, Op, Value
 from layoutc.passmanager import erase_unused
 
 from .captures import capture
+from .explanation import explain
 from .registers import lower_register_cap
 from .stage import Declined, Kernel, Stage, channels_of
 from .state import State, thread
 
+_TRITONS_ATTRIBUTES = "partitionNumWarps", "requestedRegisters"
 _Key = tuple[str, str]
 """A channel, and one of the variables that a partition keeps for it."""
 
@@ -28,6 +30,7 @@ class LowerChannels(Stage, name="lower-channels"):
 
     def rewrite(self, kernel: Kernel) -> None:
         for op in kernel.split_scopes():
+            explain(kernel, op)
             blocks = [region.blocks[0] for region in op.regions]
             uses = [
                 [o for o in block.collect([]) if isinstance(o, lc.ChannelOp)] for block in blocks
@@ -44,6 +47,7 @@ class LowerChannels(Stage, name="lower-channels"):
             for block, ops in zip(blocks, uses, strict=True):
                 _Lowering(rings, ops).run(block)
             capture(op)
+            op.attributes = {k: v for k, v in op.attributes.items() if k in _TRITONS_ATTRIBUTES}
             lower_register_cap(kernel, op)
             for block in blocks:
                 _gather_constants(block)
@@ -98,7 +102,8 @@ class _Lowering:
             if op.channel not in rings:
                 raise Declined(op, f"the channel '{op.channel}' is not declared")
         self._late = _released_late(ops)
-        self._waited: dict[str, AnyValue] = {}
+        self._waited: dict[str, tuple[AnyValue, AnyValue]] = {}
+        """The slot and phase of each channel's last wait."""
 
     def run(self, block: Block) -> None:
         start = Builder.at_start(block)
@@ -130,11 +135,12 @@ class _Lowering:
                 builder, ring, ring.empty, state[name, "write_slot"], state[name, "write_phase"]
             )
         elif isinstance(op, lc.Wait):
-            self._waited[name] = state[name, "slot"]
-            results = self._enter(
-                builder, ring, ring.full, state[name, "slot"], state[name, "phase"]
-            )
+            self._waited[name] = state[name, "slot"], state[name, "phase"]
+            results = self._enter(builder, ring, ring.full, *self._waited[name])
             _advance(builder, ring, state, (name, "slot"), (name, "phase"))
+        elif isinstance(op, lc.Pause):
+            slot, phase = self._waited[name]
+            builder.add(ttng.WaitBarrier, barrier=_slot_of(builder, ring.full, slot), parity=phase)
         elif isinstance(op, lc.Landing):
             results = [_slot_of(builder, ring.full, state[name, "write_slot"])]
         elif isinstance(op, lc.Publish):
@@ -143,7 +149,9 @@ class _Lowering:
         elif isinstance(op, lc.Release):
             assert ring.empty is not None
             late = name in self._late
-            _signal(builder, op, ring.empty, state[name, "oldest"] if late else self._waited[name])
+            _signal(
+                builder, op, ring.empty, state[name, "oldest"] if late else self._waited[name][0]
+            )
             if late:
                 _advance(builder, ring, state, (name, "oldest"), None, op.predicate)
         op.replace_with(*results)

@@ -11,6 +11,11 @@ from layoutc.ir.types import I32
 MARK = "tt.warp_specialize"
 ALONE = "lc.alone"
 """On a marked loop: its scope is not to take in the loops around it."""
+UNDIVIDED, UNDEALT = "lc.undivided", "lc.undealt"
+"""On a marked loop and then its scope: an earlier attempt with that rewrite has failed."""
+DIVIDE, DEALT = "lc.divide", "lc.dealt"
+"""On a scope: its rows are to be divided; it loops over the whole grid's tiles."""
+RETRIES = ALONE, UNDIVIDED, UNDEALT
 _STAGES = "tt.num_stages"
 _SCHEDULE = (
     "loop.stage",
@@ -39,10 +44,10 @@ def forget_schedule(root: Op) -> None:
                 op.attributes.pop(key, None)
 
 
-def unmark(root: Op) -> None:
-    for loop in root.find(scf.For):
-        loop.attributes.pop(MARK, None)
-        loop.attributes.pop(ALONE, None)
+def unmark(*loops: scf.For) -> None:
+    for loop in loops:
+        for key in MARK, *RETRIES:
+            loop.attributes.pop(key, None)
 
 
 def keep_pipeliner_out(root: Op) -> None:

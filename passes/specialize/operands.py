@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from layoutc.analysis.views import matrix_operands
+from layoutc.dialects import lc
 
 from ..views import read_in_place
 from .carried import carry_contents
@@ -18,7 +19,11 @@ class FoldViews(Stage, name="fold-views"):
 
     def rewrite(self, kernel: Kernel) -> None:
         for scope in kernel.scopes():
-            carry_contents(scope)
-            for op in movable_ops(scope):
-                for operand in matrix_operands(op):
-                    read_in_place(kernel.module, op, operand, kernel.remarks)
+            fold_views(kernel, scope)
+
+
+def fold_views(kernel: Kernel, scope: lc.Scope) -> None:
+    carry_contents(scope)
+    for op in movable_ops(scope):
+        for operand in matrix_operands(op):
+            read_in_place(kernel.module, op, operand, kernel.remarks)

@@ -45,13 +45,15 @@ class _Partitioner:
         }
         workers = {role: ops for role, ops in workers.items() if ops}
         for load, reason in held.items():
-            if reason and not workers:
+            if reason and LOAD not in workers:
                 raise Declined(load, f"no load can run ahead: {reason}")
             if reason:
                 self._kernel.remarks.missed(load, f"this load does not run ahead: {reason}")
+        if not workers and (inner := self._scope.find(scf.While)):
+            raise Declined(inner[0], "loads inside a while loop cannot run ahead")
         if not workers:
             raise Declined(self._scope, "it has no load of a tile that could run ahead")
-        self._scope.roles = [COMPUTE, *workers]
+        lc.set_roles(self._scope, [COMPUTE, *workers])
         self._assign(list(workers.values()))
 
     def _assign(self, workers: list[list[Op]]) -> None:

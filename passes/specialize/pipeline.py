@@ -9,6 +9,7 @@ from typing import Literal
 from layoutc.dialects import tt
 from layoutc.errors import Error
 from layoutc.ir import Module
+from layoutc.ir.attributes import UNIT
 from layoutc.passmanager import CompositePass, Remarks, option
 from layoutc.passmanager.base import Observer
 
@@ -16,7 +17,15 @@ from . import marks
 from .accumulators import SimplifyAccumulators
 from .budgets import SHARED_HELP, FitRings
 from .channels import MakeChannels
-from .dots import OverlapDots
+from .hopper.consumers import CONSUMERS_HELP, SizeConsumers
+from .hopper.dealing import MULTIPROCESSORS_HELP, DealTiles
+from .hopper.division import DivideRows
+from .hopper.dots import OverlapDots
+from .hopper.occupancy import ShareRegisters
+from .hopper.scores import LightenScores
+from .hopper.softmax import OverlapSoftmax
+from .hopper.swapping import SwapOperands
+from .hopper.turns import TakeTurns
 from .lookahead import IssueAhead
 from .lowering import LowerChannels
 from .operands import FoldViews
@@ -26,6 +35,11 @@ from .scopes import DISJOINT_HELP, NUM_STAGES_HELP, OpenScopes, mark_innermost
 from .split import SplitPartitions
 from .stage import Declined, Kernel, OverBudget, Stage
 from .stores import StageStores
+
+_FORGONE = {
+    marks.UNDIVIDED: "the rows are not divided between two partitions",
+    marks.UNDEALT: "the kernel is not made persistent",
+}
 
 
 @dataclass(frozen=True)
@@ -43,20 +57,30 @@ class WarpSpecialize(
     num_stages: int | None = option(None, NUM_STAGES_HELP, minimum=1, maximum=64)
     assume_disjoint: bool = option(True, DISJOINT_HELP)
     shared_bytes: int | None = option(None, SHARED_HELP, minimum=0)
+    consumers: int | None = option(None, CONSUMERS_HELP, minimum=1, maximum=2)
+    multiprocessors: int | None = option(None, MULTIPROCESSORS_HELP, minimum=0)
 
     def stages(self) -> list[Stage]:
         return [
             OpenScopes(self.num_stages, self.assume_disjoint, first_only=True),
+            SwapOperands(),
             FoldViews(),
+            SizeConsumers(self.consumers),
+            DealTiles(self.multiprocessors),
             SimplifyAccumulators(),
-            StageStores(),
             Partition(),
             PlaceBuffers(self.match),
             MakeChannels(),
-            FitRings(self.shared_bytes),
             SplitPartitions(),
+            DivideRows(),
+            StageStores(self.shared_bytes),
+            FitRings(self.shared_bytes),
             IssueAhead(),
+            LightenScores(),
+            OverlapSoftmax(),
             OverlapDots(),
+            TakeTurns(),
+            ShareRegisters(),
             LowerChannels(),
         ]
 
@@ -69,7 +93,7 @@ class WarpSpecialize(
                 Kernel(module, function, Remarks(module, self.name)) for function in functions
             ]
             for stage in self.stages():
-                if kernels:
+                if any(map(stage.is_for, kernels)):
                     _run_stage(stage, kernels, remarks, observe)
             for kernel in kernels:
                 remarks.all += kernel.remarks.all
@@ -96,9 +120,13 @@ def _give_up(kernel: Kernel, declined: Declined, remarks: Remarks) -> None:
     culprit = None if declined.op is kernel.function else declined.op
     kernel.restore()
     loop = marks.marked_loops(kernel.function)[0]
-    if isinstance(declined, OverBudget) and mark_innermost(loop):
+    if kernel.fallbacks:
+        # Dividing is more often what failed, and a kernel is worth making persistent without it.
+        mark = kernel.fallbacks[-1 if isinstance(declined, OverBudget) else 0]
+        loop.attributes[mark] = UNIT
+        remarks.missed(culprit or loop, f"{_FORGONE[mark]}: {declined.reason}")
+    elif isinstance(declined, OverBudget) and mark_innermost(loop):
         remarks.missed(loop, f"no load runs ahead from one tile into the next: {declined.reason}")
-        return
-    remarks.declined(culprit or loop, f"did not specialize the loop: {declined.reason}")
-    del loop.attributes[marks.MARK]
-    loop.attributes.pop(marks.ALONE, None)
+    else:
+        remarks.declined(culprit or loop, f"did not specialize the loop: {declined.reason}")
+        marks.unmark(loop)

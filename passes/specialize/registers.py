@@ -1,9 +1,10 @@
-"""Shares a block's warps and registers out among the partitions."""
+"""Keeps a scope within a block's warps and registers."""
 
 from __future__ import annotations
 
+from layoutc.analysis.kernel import inherited
 from layoutc.dialects import ttg, ttng
-from layoutc.ir import Block
+from layoutc.ir import Block, Op
 from layoutc.ir.attributes import Integer, integer_value
 from layoutc.ir.types import I32
 from layoutc.target import WARP_GROUP, WARP_SIZE
@@ -12,8 +13,7 @@ from . import marks
 from .stage import Declined, Kernel
 from .warps import lay_out_anew, pins_layouts, tensors_of
 
-_SCALAR_REGISTERS = 40
-_TENSOR_REGISTERS = 88
+CAP = "ttg.maxnreg"
 
 
 def shrink_worker(kernel: Kernel, worker: Block) -> int:
@@ -33,28 +33,23 @@ def shrink_worker(kernel: Kernel, worker: Block) -> int:
     return warps
 
 
-def lower_register_cap(kernel: Kernel, op: ttg.WarpSpecialize) -> None:
-    """`maxnreg` is what every thread starts with, so with more warps it may have to be less."""
-    for outer in op.ancestors():
-        if cap := integer_value(outer.attributes.get("ttg.maxnreg")):
-            most = kernel.target.registers // (_total_warps(kernel, op) * WARP_SIZE) // 8 * 8
-            outer.attributes["ttg.maxnreg"] = Integer(min(cap, most) // 8 * 8, I32)
-
-
-def _total_warps(kernel: Kernel, op: ttg.WarpSpecialize) -> int:
+def total_warps(kernel: Kernel, op: ttg.WarpSpecialize) -> int:
     return kernel.warps + -(-sum(op.worker_warps) // WARP_GROUP) * WARP_GROUP
 
 
-def request_registers(kernel: Kernel, op: ttg.WarpSpecialize) -> None:
-    """Workers ask for few registers, and the default partition gets all that is left.
-
-    On Blackwell, Triton shrinks the workers and sets these numbers itself.
-    """
-    total = _total_warps(kernel, op)
-    if total > kernel.target.warps:
+def check_warps(kernel: Kernel, op: ttg.WarpSpecialize) -> None:
+    if (total := total_warps(kernel, op)) > kernel.target.warps:
         raise Declined(op, f"it needs {total} warps, and a block has at most {kernel.target.warps}")
-    if not kernel.target.has_tensor_memory:
-        requests = (
-            _SCALAR_REGISTERS if warps == 1 else _TENSOR_REGISTERS for warps in op.worker_warps
-        )
-        op.requested_registers = tuple(requests)
+
+
+def register_cap(op: Op) -> int | None:
+    """`maxnreg`, which is what every thread starts with."""
+    return integer_value(inherited(op, CAP))
+
+
+def lower_register_cap(kernel: Kernel, op: ttg.WarpSpecialize) -> None:
+    """With more warps, the user's cap may have to be less."""
+    for outer in op.ancestors():
+        if cap := integer_value(outer.attributes.get(CAP)):
+            most = kernel.target.registers // (total_warps(kernel, op) * WARP_SIZE)
+            outer.attributes[CAP] = Integer(min(cap, most) // 8 * 8, I32)

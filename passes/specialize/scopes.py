@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from layoutc.analysis.dataflow import free_values
-from layoutc.analysis.effects import GlobalAccesses, is_global
+from layoutc.analysis.effects import GlobalAccesses, writes_global
 from layoutc.analysis.kernel import inherited, loops_around
 from layoutc.dialects import arith, lc, scf, tt, ttg, ttng
-from layoutc.ir import Access, Block, Builder, Op, Region
+from layoutc.ir import Block, Builder, Op, Region
 from layoutc.ir.attributes import UNIT, integer_value
 from layoutc.passmanager import option
 from layoutc.target import WARP_GROUP
@@ -40,7 +40,8 @@ class OpenScopes(Stage, name="open-scopes"):
             _check_kernel(kernel, loops[0])
             if self._narrow(loops[0]):
                 continue
-            self._open(kernel, self._widen(loops[0]))
+            retries = {key: UNIT for key in marks.RETRIES if key in loops[0].attributes}
+            self._open(kernel, self._widen(loops[0])).attributes |= retries
             if self.first_only:
                 return
 
@@ -53,7 +54,13 @@ class OpenScopes(Stage, name="open-scopes"):
         _hoist_descriptors(loop)
         blocked = self._blocked(loop)
         inner = [op for op in _loops_directly_in(loop) if tile_loads(op)]
-        if not any((blocked & set(tile_loads(op))) - self._blocked(op) for op in inner):
+        out_of_reach = (
+            isinstance(outer, scf.While) and loop.contains(outer)
+            for op in inner
+            for outer in op.ancestors()
+        )
+        gains = ((set(tile_loads(op)) & blocked) - self._blocked(op) for op in inner)
+        if not any(gains) and not any(out_of_reach):
             return False
         del loop.attributes[marks.MARK]
         for op in inner:
@@ -65,14 +72,14 @@ class OpenScopes(Stage, name="open-scopes"):
         for outer in [] if marks.ALONE in loop.attributes else list(loop.ancestors()):
             if isinstance(outer, scf.If):
                 continue
-            if not isinstance(outer, scf.For) or _foreign_synchronization(outer):
+            if not isinstance(outer, scf.For) or foreign_synchronization(outer):
                 break
             if self._blocked(outer) & loads != blocked or not _may_overlap_trips(outer):
                 break
             loop = outer
         return loop
 
-    def _open(self, kernel: Kernel, loop: scf.For) -> None:
+    def _open(self, kernel: Kernel, loop: scf.For) -> lc.Scope:
         stages = self.num_stages or marks.requested_stages(loop)
         body = Block()
         scope = Builder.before(loop).add(
@@ -88,9 +95,10 @@ class OpenScopes(Stage, name="open-scopes"):
             inner.replace_uses(outer)
         body.insert(loop)
         Builder.after(loop).add(lc.Yield, values=loop.results)
-        marks.unmark(scope)
+        marks.unmark(*scope.find(scf.For))
         marks.forget_schedule(scope)
         marks.keep_pipeliner_out(scope)
+        return scope
 
 
 def mark_innermost(loop: scf.For) -> bool:
@@ -100,7 +108,7 @@ def mark_innermost(loop: scf.For) -> bool:
     is_smallest = innermost == [loop] and not loops_around(loop)
     if marks.ALONE in loop.attributes or not innermost or is_smallest:
         return False
-    marks.unmark(loop)
+    marks.unmark(*loop.find(scf.For))
     for op in innermost:
         op.attributes |= {marks.MARK: UNIT, marks.ALONE: UNIT}
     return True
@@ -113,9 +121,7 @@ def _may_overlap_trips(loop: scf.For) -> bool:
     on any order. But a loop over time steps may well be given one tensor twice.
     """
     deals_tiles = isinstance(loop.lower.op, tt.ProgramId) and arith.known_integer(loop.step) != 1
-    accesses = (pair for op in loop.walk() for pair in op.accesses())
-    writes = any(is_global(value) and access & Access.WRITE for value, access in accesses)
-    return marks.MARK in loop.attributes or deals_tiles or not writes
+    return marks.MARK in loop.attributes or deals_tiles or not writes_global(loop)
 
 
 def _loops_directly_in(outer: Op) -> list[scf.For]:
@@ -131,7 +137,7 @@ def _hoist_descriptors(loop: scf.For) -> None:
             op.move_before(loop)
 
 
-def _foreign_synchronization(loop: Op) -> Op | None:
+def foreign_synchronization(loop: Op) -> Op | None:
     kinds = ttng.BarrierOp | ttng.TmaLoad | ttng.Commit | ttng.WarpGroupDotWait | ttg.AsyncCopy
     for op in loop.walk():
         if isinstance(op, kinds | ttg.WarpSpecialize | lc.Scope) or getattr(op, "is_async", False):
@@ -153,5 +159,5 @@ def _check_kernel(kernel: Kernel, loop: scf.For) -> None:
         raise Declined(loop, "it is in a function that is called, not in the kernel itself")
     if any(isinstance(outer, ttg.WarpSpecialize | lc.Scope) for outer in loop.ancestors()):
         raise Declined(loop, "it is already inside a partition")
-    if op := _foreign_synchronization(loop):
+    if op := foreign_synchronization(loop):
         raise Declined(op, f"it is already pipelined or specialized: it holds '{op.name}'")

@@ -36,6 +36,18 @@ def early_part(loop: scf.For, seeds: Sequence[Op]) -> set[Op] | None:
     return early
 
 
+def guard_against_no_trip(loop: scf.For) -> None:
+    """Puts the loop in a branch that is taken only if it makes a trip."""
+    outside = Builder.before(loop)
+    guard = scf.If.build(outside, loop.runs_from(outside, loop.lower))
+    Builder.at_end(guard.then).insert(loop)
+    for result, initial in zip(loop.results, loop.initial, strict=True):
+        if result.uses:
+            result.replace_uses(guard.add_result(result.type, result.name))
+            scf.yield_also(guard.then, result)
+            scf.yield_also(guard.otherwise(), initial)
+
+
 @dataclass
 class Skewed:
     """What `skew` made. Each mapping leads from an original op to its copy in that place."""
@@ -57,7 +69,9 @@ class _Stages:
         )
         needed = {value for op in self.early for value in free_values(op)}
         ahead: set[int] = set()
-        while more := {i for i, a in enumerate(loop.carried) if a in needed} - ahead:
+        late = set(self.late)
+        free = {i for i, value in enumerate(loop.yielded) if value.op not in late}
+        while more := {i for i in free if loop.carried[i] in needed} - ahead:
             ahead |= more
             needed.update(loop.yielded[index] for index in more)
         self.ahead = sorted(ahead)
@@ -89,16 +103,18 @@ class _Stages:
 
 
 def skew(loop: scf.For, early: set[Op], order: Sequence[Op]) -> Skewed:
-    """`early` comes from `early_part`. `order` lists all the body's ops as a steady trip runs them."""
+    """`order` lists all the body's ops as a steady trip runs them.
+
+    An early op that needs what a late one yields must come after it there.
+    """
     stages = _Stages(loop, early)
     ahead, behind, crossing = stages.ahead, stages.behind, stages.crossing
-    outside = Builder.before(loop)
-    guard = scf.If.build(outside, loop.runs_from(outside, loop.lower))
-    builder = Builder.at_end(guard.then)
+    guard_against_no_trip(loop)
+    builder = Builder.before(loop)
 
-    prologue = stages.mapping(ahead, [loop.initial[index] for index in ahead]) | {
-        loop.counter: loop.lower
-    }
+    prologue: dict[Any, Any] = dict(
+        zip(loop.body.arguments, [loop.lower, *loop.initial], strict=True)
+    )
     for op in stages.early:
         builder.insert(op.clone(prologue))
     initial = [
@@ -112,9 +128,11 @@ def skew(loop: scf.For, early: set[Op], order: Sequence[Op]) -> Skewed:
 
     now = stages.mapping(ahead, steady.carried[: len(ahead)]) | {loop.counter: steady.counter}
     before = stages.late_mapping(steady.carried)
+    fed = dict(zip(loop.yielded, loop.carried, strict=True))
     inside = Builder.at_end(steady.body)
     for op in order:
         inside.insert(op.clone(now if op in early else before))
+        now.update({fed[v]: before[v] for v in op.results if v in fed and op not in early})
     yields = [
         *stages.yields(ahead, now),
         *stages.yields(behind, before),
@@ -132,10 +150,5 @@ def skew(loop: scf.For, early: set[Op], order: Sequence[Op]) -> Skewed:
             strict=True,
         )
     )
-    for index, result in enumerate(loop.results):
-        if result.uses:
-            scf.yield_also(guard.then, finals[index])
-            scf.yield_also(guard.otherwise(), loop.initial[index])
-            result.replace_uses(guard.add_result(result.type, result.name))
-    loop.erase()
+    loop.replace_with(*(finals[index] for index in range(len(loop.results))))
     return Skewed(steady, prologue, now, before, epilogue)

@@ -87,7 +87,7 @@ def _is_free_to_copy(op: Op) -> bool:
 
 def slices_of(scope: lc.Scope) -> list[Slice]:
     """Each partition's slice, going by the `ttg.partition` attributes."""
-    seeds: list[list[Op]] = [[] for _ in scope.roles or [COMPUTE]]
+    seeds: list[list[Op]] = [[] for _ in lc.roles_of(scope) or [COMPUTE]]
     for op in movable_ops(scope):
         for partition in partitions_of(op):
             if 0 <= partition < len(seeds):

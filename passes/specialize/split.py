@@ -10,8 +10,7 @@ from layoutc.ir import Block, Builder, Op, Region
 from layoutc.passmanager import erase_unused
 
 from .captures import bring_tensors_in, capture
-from .explanation import explain
-from .registers import request_registers, shrink_worker
+from .registers import check_warps, shrink_worker
 from .slices import PARTITION, Slice, slices_of
 from .stage import Declined, Kernel, Stage, channels_of
 
@@ -48,16 +47,16 @@ def _split(kernel: Kernel, scope: lc.Scope) -> None:
         ttg.WarpSpecialize,
         *scf.types_of(scope.results),
         regions=map(Region, blocks),
+        attributes=scope.attributes,
         worker_warps=[kernel.warps] * len(blocks[1:]),
     )
     sources = [value.op for inner in scope.walk() for value in inner.operands]
     scope.replace_with(*op.results)
     erase_unused(sources)
-    bring_tensors_in(kernel, op, scope.disjoint)
+    bring_tensors_in(kernel, op, blocks[1:])
     capture(op)
     op.worker_warps = tuple(shrink_worker(kernel, block) for block in blocks[1:])
-    request_registers(kernel, op)
-    explain(kernel, op, scope.roles)
+    check_warps(kernel, op)
 
 
 def _copy(source: Block, target: Block, part: Slice, mapping: dict[Any, Any]) -> None:

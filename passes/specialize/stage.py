@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from layoutc.analysis.kernel import target_name, target_of
 from layoutc.dialects import lc, tt, ttg
 from layoutc.errors import LayoutError
-from layoutc.ir import Module, Op
+from layoutc.ir import Builder, Module, Op
+from layoutc.ir.attributes import integer_value
 from layoutc.passmanager import Pass, Remarks
 from layoutc.target import Target, TritonVersion
 
@@ -36,6 +37,9 @@ class Kernel:
 
     def __post_init__(self) -> None:
         self._original = self.function.clone()
+        self._settings = [(op, dict(op.attributes)) for op in self.function.ancestors()]
+        self.fallbacks: list[str] = []
+        """For each optional rewrite so far, the mark that forgoes it in another attempt."""
 
     @property
     def version(self) -> TritonVersion:
@@ -71,6 +75,8 @@ class Kernel:
         self._original.move_before(self.function)
         self.function.erase()
         self.function = self._original
+        for op, attributes in self._settings:
+            op.attributes = attributes
         self.remarks.all.clear()
 
 
@@ -84,14 +90,26 @@ def channels_of(scope: Op) -> dict[str, lc.Channel]:
     return {channel.channel: channel for channel in reversed(found)}
 
 
+def before_channels(scope: Op) -> Builder:
+    return Builder.before(next(iter(channels_of(scope).values()), scope))
+
+
+def is_disjoint(scope: Op) -> bool:
+    return integer_value(scope.attributes.get("disjoint")) != 0
+
+
 @dataclass(frozen=True)
 class Stage(Pass):
+    def is_for(self, kernel: Kernel) -> bool:
+        return True
+
     def rewrite(self, kernel: Kernel) -> None:
         raise NotImplementedError
 
     def attempt(self, kernel: Kernel) -> Declined | None:
         try:
-            self.rewrite(kernel)
+            if self.is_for(kernel):
+                self.rewrite(kernel)
         except Declined as declined:
             return declined
         except LayoutError as error:
@@ -105,3 +123,10 @@ class Stage(Pass):
                 remarks.declined(declined.op, f"left the function as it was: {declined.reason}")
                 kernel.restore()
             remarks.all += kernel.remarks.all
+
+
+@dataclass(frozen=True)
+class HopperStage(Stage):
+    def is_for(self, kernel: Kernel) -> bool:
+        target = target_of(kernel.function)
+        return target is not None and not target.has_tensor_memory

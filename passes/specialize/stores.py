@@ -7,63 +7,145 @@ from dataclasses import dataclass, replace
 from layoutc.analysis.effects import GlobalAccesses
 from layoutc.analysis.kernel import loops_around
 from layoutc.analysis.views import tma_buffer
-from layoutc.dialects import lc, tt, ttg, ttng
-from layoutc.ir import AnyValue, BufferType, Builder
+from layoutc.dialects import arith, tt, ttg, ttng
+from layoutc.ir import AnyValue, Block, BufferType, Builder, TensorType
 from layoutc.layouts import NvmmaShared
-from layoutc.passmanager import erase_unused
+from layoutc.passmanager import erase_unused, option
 from layoutc.target import TRITON_3_9
 
-from .fetching import movable_ops
-from .stage import Kernel, Stage
+from ..descriptors import outermost, shrink_block, users_of, why_fixed
+from .budgets import SHARED_HELP, Memory
+from .captures import capture
+from .columns import most_pieces, split_columns
+from .stage import Kernel, Stage, before_channels, is_disjoint
+
+_MOST_PIECES = 8
 
 
 @dataclass(frozen=True)
 class StageStores(Stage, name="stage-stores"):
     """Gives descriptor stores in a loop one buffer, and waits for each only before the next.
 
-    Triton's pipeliner would do this, but it is kept out of specialized loops.
+    Triton's pipeliner would do this, but it is kept out of specialized loops. If whole tiles leave
+    too little room for the rings, they go out in slices.
     """
 
+    shared_bytes: int | None = option(None, SHARED_HELP, minimum=0)
+
     def rewrite(self, kernel: Kernel) -> None:
-        for scope in kernel.scopes():
-            accesses = GlobalAccesses(scope.walk(), scope.disjoint)
-            releases = any(op.ordering != "relaxed" for op in scope.find(tt.Atomic))
-            buffers: dict[BufferType, AnyValue] = {}
-            for store in [] if releases else movable_ops(scope):
-                if isinstance(store, tt.DescriptorStore) and _can_overlap(store, scope, accesses):
-                    _stage(kernel, scope, store, buffers)
-            if buffers:
-                Builder.at_end(scope.body).add(ttng.TmaStoreWait, pending=0)
-            for buffer in buffers.values():
-                Builder.after(scope).add(ttg.LocalDealloc, buffer=buffer)
+        for scope in kernel.split_scopes():
+            if all(op.ordering == "relaxed" for op in scope.find(tt.Atomic)):
+                _Stager(kernel, scope).run(Memory.shared(kernel, self.shared_bytes))
 
 
-def _can_overlap(store: tt.DescriptorStore, scope: lc.Scope, accesses: GlobalAccesses) -> bool:
-    encoding = store.descriptor.type.encoding
-    if not isinstance(encoding, NvmmaShared) or encoding.fp4_padded:
-        return False
-    if scope.contains(store.descriptor) or not loops_around(store, scope):
-        return False
-    # Triton does not order two descriptor stores either: it waits only until the source is read.
-    return accesses.conflict(store, ignore=tt.DescriptorStore) is None
+def _tile(store: tt.DescriptorStore) -> AnyValue:
+    source = store.source.op
+    return source.source if isinstance(source, ttg.ConvertLayout) else store.source
 
 
-def _stage(
-    kernel: Kernel, scope: lc.Scope, store: tt.DescriptorStore, buffers: dict[BufferType, AnyValue]
-) -> None:
-    tile = store.source
-    type_ = tma_buffer(store.descriptor.type, tile.type)
-    assert type_ is not None
-    if type_ not in buffers:
-        mutable = replace(type_, mutable=True)
-        buffers[type_] = Builder.before(scope).value(ttg.LocalAlloc, mutable, name="staged")
-    builder = Builder.before(store)
-    builder.add(ttng.TmaStoreWait, pending=0, read_only=kernel.version >= TRITON_3_9)
-    source = tile.op.source if isinstance(tile.op, ttg.ConvertLayout) else tile
-    builder.add(ttg.LocalStore, source=source, destination=buffers[type_])
-    builder.add(ttng.FenceAsyncShared, cluster=False)
-    builder.add(
-        ttng.TmaStore, descriptor=store.descriptor, indices=store.indices, source=buffers[type_]
-    )
-    store.erase()
-    erase_unused([tile.op])
+def _shape(tile: AnyValue) -> tuple[int, ...]:
+    assert isinstance(tile.type, TensorType)
+    return tile.type.shape
+
+
+class _Stager:
+    def __init__(self, kernel: Kernel, scope: ttg.WarpSpecialize) -> None:
+        self._kernel, self._scope = kernel, scope
+        self._buffers: dict[tuple[Block, BufferType, int], list[AnyValue]] = {}
+
+    def run(self, memory: Memory) -> None:
+        scope = self._scope
+        accesses = GlobalAccesses(scope.walk(), is_disjoint(scope))
+        stores = [op for op in scope.find(tt.DescriptorStore) if self._can_overlap(op, accesses)]
+        pieces = self._slice(stores, memory.needed(scope) - memory.limit)
+        for store in stores:
+            if pieces[store] > 1 or loops_around(store, scope):
+                self._stage(store, pieces[store])
+        for block in dict.fromkeys(block for block, _, _ in self._buffers):
+            Builder.at_end(block).add(ttng.TmaStoreWait, pending=0)
+        for buffer in (buffer for buffers in self._buffers.values() for buffer in buffers):
+            Builder.after(scope).add(ttg.LocalDealloc, buffer=buffer)
+        capture(scope)
+
+    def _can_overlap(self, store: tt.DescriptorStore, accesses: GlobalAccesses) -> bool:
+        encoding = store.descriptor.type.encoding
+        if not isinstance(encoding, NvmmaShared) or encoding.fp4_padded:
+            return False
+        if self._scope.contains(outermost(store.descriptor)):
+            return False
+        # Triton does not order two descriptor stores either: it waits only until the source is read.
+        return accesses.conflict(store, ignore=tt.DescriptorStore) is None
+
+    def _slice(
+        self, stores: list[tt.DescriptorStore], lacking: int
+    ) -> dict[tt.DescriptorStore, int]:
+        """Cuts descriptors' blocks until `lacking` bytes are saved. Returns each store's pieces."""
+        pieces = dict.fromkeys(stores, 1)
+        for descriptor in dict.fromkeys(outermost(store.descriptor) for store in stores):
+            own = [store for store in stores if outermost(store.descriptor) is descriptor]
+            is_ours = len(users_of(descriptor)) == len(own)
+            if lacking <= 0 or not is_ours or why_fixed(self._kernel.module, descriptor):
+                continue
+            most = min(self._most_pieces(store) for store in own)
+            whole = own[0].source.type.bytes * len({self._partition(store) for store in own})
+            count = min(most, 4)
+            while count < most and whole - whole * _buffer_count(count) // count < lacking:
+                count *= 2
+            if count > 1:
+                shrink_block(descriptor, -1, count)
+                pieces |= dict.fromkeys(own, count)
+                lacking -= whole - whole * _buffer_count(count) // count
+                message = f"the tile is stored in {count} slices, to leave room for the rings"
+                self._kernel.remarks.applied(own[0], message)
+        return pieces
+
+    def _most_pieces(self, store: tt.DescriptorStore) -> int:
+        """A piece is at least one swizzled row wide."""
+        encoding, tile = store.descriptor.type.encoding, _tile(store)
+        assert isinstance(encoding, NvmmaShared)
+        width = _shape(tile)[-1]
+        if encoding.transposed or not encoding.swizzle or store.descriptor.type.shape[-1] != width:
+            return 1
+        in_registers = most_pieces(tile, self._kernel.version)
+        return min(_MOST_PIECES, in_registers, width // encoding.row_elements)
+
+    def _partition(self, store: tt.DescriptorStore) -> Block:
+        return next(r.blocks[0] for r in self._scope.regions if store.ancestor_in(r.blocks[0]))
+
+    def _stage(self, store: tt.DescriptorStore, count: int) -> None:
+        builder, version = Builder.before(store), self._kernel.version
+        *outer, column = store.indices
+        for index, piece in enumerate(split_columns(builder, _tile(store), count, version)):
+            assert isinstance(piece.type, TensorType)
+            buffers = self._buffers_for(store, piece.type, _buffer_count(count))
+            buffer, at = buffers[index % len(buffers)], column
+            if index:
+                offset = arith.constant(builder, index * piece.type.shape[-1])
+                at = builder.value(arith.AddI, lhs=column, rhs=offset)
+            pending = len(buffers) - 1
+            builder.add(ttng.TmaStoreWait, pending=pending, read_only=version >= TRITON_3_9)
+            builder.add(ttg.LocalStore, source=piece, destination=buffer)
+            builder.add(ttng.FenceAsyncShared, cluster=False)
+            builder.add(
+                ttng.TmaStore, descriptor=store.descriptor, indices=[*outer, at], source=buffer
+            )
+        source = store.source.op
+        store.erase()
+        erase_unused([source])
+
+    def _buffers_for(
+        self, store: tt.DescriptorStore, tile: TensorType, count: int
+    ) -> list[AnyValue]:
+        type_ = tma_buffer(store.descriptor.type, tile)
+        assert type_ is not None
+        key = self._partition(store), replace(type_, mutable=True), count
+        if key not in self._buffers:
+            builder = before_channels(self._scope)
+            allocated = (builder.value(ttg.LocalAlloc, key[1], name="staged") for _ in range(count))
+            self._buffers[key] = list(allocated)
+        return self._buffers[key]
+
+
+def _buffer_count(pieces: int) -> int:
+    """With two, one slice is written while the other is read."""
+    return 2 if pieces > 2 else 1

@@ -1,4 +1,4 @@
-"""Lays a piece of code's tensors out over fewer warps."""
+"""Lays a piece of code's tensors out over another number of warps."""
 
 from __future__ import annotations
 
@@ -8,12 +8,16 @@ from dataclasses import replace
 from layoutc.analysis.views import step_of
 from layoutc.dialects import arith, tt, ttg
 from layoutc.ir import AnyValue, Builder, Op, TensorType, UnknownOp
-from layoutc.ir.attributes import Dense
+from layoutc.ir.attributes import Dense, Integer
+from layoutc.ir.types import I32
 from layoutc.layouts import Blocked, DotOperand, Linear, NvidiaMma, Slice
 from layoutc.layouts.linear import Shape
 from layoutc.layouts.registers import RegisterEncoding
 from layoutc.target import TritonVersion
 
+from .stage import Kernel
+
+_WARPS = "ttg.num-warps"
 _TIED_TO_THEIR_LAYOUTS = tt.Join | tt.Split | tt.Cat | tt.Gather | tt.Histogram | ttg.Fp4ToFp
 
 
@@ -42,6 +46,8 @@ def on_warps(encoding: RegisterEncoding, warps: int) -> RegisterEncoding:
     """Equal encodings stay equal, and so does every op's rule that ties them together."""
     while encoding.warp_count > warps:
         encoding = _halved(encoding)
+    while encoding.warp_count < warps:
+        encoding = _doubled(encoding)
     return encoding
 
 
@@ -58,6 +64,29 @@ def _halved(encoding: RegisterEncoding) -> RegisterEncoding:
     order = encoding.order if isinstance(encoding, Blocked) else range(encoding.rank)
     axis = next(d for d in reversed(order) if encoding.warps[d] > 1)
     return replace(encoding, warps=tuple(n >> (d == axis) for d, n in enumerate(encoding.warps)))
+
+
+def _doubled(encoding: RegisterEncoding) -> RegisterEncoding:
+    """The new warps take over rows."""
+    if isinstance(encoding, Slice | DotOperand):
+        return replace(encoding, parent=_doubled(encoding.base))
+    if isinstance(encoding, Linear):
+        *kept, taken = encoding.register or ((0,) * encoding.rank,)
+        return replace(encoding, register=tuple(kept), warp=(*encoding.warp, taken))
+    assert isinstance(encoding, Blocked | NvidiaMma)
+    axis = encoding.order[-1] if isinstance(encoding, Blocked) else encoding.rank - 2
+    return replace(encoding, warps=tuple(n << (d == axis) for d, n in enumerate(encoding.warps)))
+
+
+def lay_out_kernel(
+    kernel: Kernel, warps: int, shapes: Mapping[AnyValue, Shape] | None = None
+) -> None:
+    """Changes the module's number of warps. Workers that have fewer keep theirs."""
+    ops = [op for op in kernel.function.walk() if ttg.warp_count(op) in (kernel.warps, warps)]
+    lay_out_anew(ops, warps, kernel.version, shapes)
+    for outer in kernel.function, *kernel.function.ancestors():
+        if _WARPS in outer.attributes:
+            outer.attributes[_WARPS] = Integer(warps, I32)
 
 
 def lay_out_anew(

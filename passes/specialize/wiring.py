@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 from layoutc.dialects import lc, ttng
 from layoutc.ir import AnyValue, BufferType, Builder, Effects, Op, Value
@@ -13,6 +13,7 @@ from .slices import assign
 from .stage import MMA, Kernel
 
 O = TypeVar("O", bound=Op)  # noqa: E741
+S = TypeVar("S", bound=Op)
 
 
 class PartitionBuilder(Builder):
@@ -40,10 +41,11 @@ class PartitionBuilder(Builder):
         self.add(ttng.FenceAsyncShared, cluster=False)
 
 
-class Wiring:
-    def __init__(self, kernel: Kernel, scope: lc.Scope) -> None:
+class Wiring(Generic[S]):
+    def __init__(self, kernel: Kernel, scope: S) -> None:
         self.kernel, self.scope = kernel, scope
-        self.mma = scope.roles.index(MMA) if MMA in scope.roles else None
+        roles = lc.roles_of(scope)
+        self.mma = roles.index(MMA) if MMA in roles else None
         self._names = {channel.channel for channel in kernel.function.find(lc.Channel)}
 
     def declare(

@@ -14,15 +14,15 @@ def attend(q, k, v, scale=1.0, causal=False):
     return weights @ wide(v) / weights.sum(1, keepdims=True)
 
 
-def attention(rng, BM, BN, D, CAUSAL, length=640, heads=2):
+def attention(rng, BM, BN, D, CAUSAL, length=640, heads=2, scale=0.2):
     q, k, v = (normal(rng, (heads, length, D)) for _ in range(3))
-    expected = np.concatenate([attend(*head, 0.2, CAUSAL) for head in zip(q, k, v, strict=True)])
+    expected = np.concatenate([attend(*head, scale, CAUSAL) for head in zip(q, k, v, strict=True)])
     arguments = {
         "q": Tiled(q.reshape(-1, D), (BM, D)),
         "k": Tiled(k.reshape(-1, D), (BN, D)),
         "v": Tiled(v.reshape(-1, D), (BN, D)),
         "out": Tiled(blank(expected.shape), (BM, D)),
-        "scale": 0.2,
+        "scale": scale,
         "LENGTH": length,
     }
     return Problem((length // BM, heads), arguments, {"out": expected})

@@ -10,7 +10,7 @@ from collections import Counter
 from multiprocessing.connection import wait
 
 from tests.cases.model import assemble, simulate, ttgir, ttir
-from tests.generated.trial import generate, judge, solved
+from tests.generated.trial import generate, judge, options_for, solved
 
 _DECLINED = 10
 
@@ -25,7 +25,7 @@ def _compile_plainly(seed, chip, folder):
 
 def _try(seed, chip, folder):
     try:
-        declined = judge(generate(seed, chip, folder))
+        declined = judge(generate(seed, chip, folder), options_for(seed))
     except Exception:
         print(f"seed {seed}: {traceback.format_exc(-1)[-1200:]}", flush=True)
         sys.exit(1)

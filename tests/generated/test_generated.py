@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.generated.trial import generate, judge
+from tests.generated.trial import generate, judge, options_for
 
 FIRST = range(4)
 TELLING = {
@@ -12,8 +12,17 @@ TELLING = {
     134: "a store in an outer loop that stays outside the scope",
     378: "two scopes with different workers",
 }
+TELLING_ON_HOPPER = {
+    39: "an asynchronous dot on a buffer that threads fill",
+    120: "a dot in a branch, whose sum is converted later",
+}
 
 
 @pytest.mark.parametrize("seed", [*FIRST, *TELLING])
 def test_blackwell(seed, tmp_path):
     assert judge(generate(seed, 100, tmp_path)) == []
+
+
+@pytest.mark.parametrize("seed", [*FIRST, 7, 8, *TELLING_ON_HOPPER])
+def test_hopper(seed, tmp_path):
+    assert judge(generate(seed, 90, tmp_path), options_for(seed)) == []

@@ -27,6 +27,11 @@ def generate(seed, chip, folder):
     return Case(module.generated, build, {}, kernel.num_warps, kernel.num_stages, (chip,))
 
 
+def options_for(seed):
+    """So few multiprocessors that each program has several tiles to do."""
+    return f"multiprocessors={seed % 5 // 2}" + " consumers=2" * (seed % 7 < 2)
+
+
 def solved(case, seed=0):
     """A problem that expects what the kernel's TTIR gives."""
     (chip,) = case.capabilities
@@ -40,13 +45,13 @@ def solved(case, seed=0):
     return problem
 
 
-def judge(case):
+def judge(case, options=""):
     """Raises if anything is wrong. Returns the reasons for which loops were declined."""
     (chip,) = case.capabilities
     remarks = []
     ours = layoutc.optimize(
         ttgir(case, chip),
-        f"optimize-scales,warp-specialize{{num-stages={case.num_stages}}}",
+        f"optimize-scales,warp-specialize{{num-stages={case.num_stages} {options}}}",
         version=str(installed_version()),
         on_remark=remarks.append,
     )

@@ -21,15 +21,20 @@ class Kernel:
         if self.bm * self.bn > 128 * 256:
             self.bn = 64
         shape = p.pick(single=5, nested=2, flattened=2, inner_marked=1, sequential=1)
-        self.tiles = _COLUMNS * (1 if shape == "single" else 3)
-        self.grid = (self.tiles if shape == "single" else 2,)
+        self.is_planar = shape == "single" and seed % 3 > 0
+        self.tiles = _COLUMNS * (1 if shape == "single" and not self.is_planar else 3)
+        self.grid = (3, _COLUMNS) if self.is_planar else (2,)
+        self.is_causal = self.is_planar and seed % 4 == 0
         self.height, self.width = self.tiles // _COLUMNS * self.bm, _COLUMNS * self.bn
         self.at_top = p.place()
         if p.chance(0.15):
             with p.block(f"if tl.program_id(0) == {p.scalar('idle', 1)}:"):
                 p.line("return")
         with self._over_tiles(shape):
-            p.line(f"m, n = t // {_COLUMNS} * {self.bm}, t % {_COLUMNS} * {self.bn}")
+            row, column = f"t // {_COLUMNS}", f"t % {_COLUMNS}"
+            if self.is_planar:
+                row, column = "tl.program_id(0)", "tl.program_id(1)"
+            p.line(f"m, n = {row} * {self.bm}, {column} * {self.bn}")
             loops = 1 if shape == "flattened" else p.pick(1, 1, 1, 2)
             for _ in range(loops):
                 _Loop(self, marked=shape in ("single", "inner_marked", "sequential"), share=loops)
@@ -37,7 +42,7 @@ class Kernel:
     def _over_tiles(self, shape):
         p = self.program
         if shape == "single":
-            p.line("t = tl.program_id(0)")
+            p.line("t = tl.program_id(0)" + f" * {_COLUMNS} + tl.program_id(1)" * self.is_planar)
             return nullcontext()
         if shape == "sequential":
             return p.block("for t in range(tl.program_id(0) * 3, tl.program_id(0) * 3 + 3):")
@@ -57,6 +62,10 @@ class _Loop:
         self.trips = p.pick(0, 1, 2, 5, 7, 7, 9, 9)
         self.length = max(self.trips, 1) * self.bk
         self.bound = p.scalar("K", max(0, self.trips * self.bk - p.pick(0, 0, 16)))
+        if kernel.is_causal:
+            self.bound = p.let(
+                "bound", f"min({self.bound}, (tl.program_id(0) + 1) * {3 * self.bk})"
+            )
         self.before, self.after, self.left = p.place(), [], None
         self.room = 128 * 384 // (self.bm * self.bn * share)
         """How many more tiles of sums there is room for."""

@@ -1,11 +1,18 @@
 """`jit_hook()` on a real Hopper GPU."""
 
+import re
+
 import pytest
+import triton
 
 import layoutc
+from examples.kernels.matmuls import matmul
 from tests.cases import CASES, HOPPER
+from tests.generated.trial import generate, options_for, solved
 
 pytestmark = pytest.mark.gpu
+TOO_LARGE = 4
+"""The seed of a kernel that does not fit the chip, specialized or not."""
 
 
 def is_specialized(launch):
@@ -20,7 +27,7 @@ def is_specialized(launch):
 def test_matmul_is_right_on_any_shape(launcher, name, m, n, k):
     problem = CASES[name].problem(m=m, n=n, k=k)
     launch = launcher(CASES[name], problem)
-    with layoutc.jit_hook():
+    with layoutc.jit_hook(loops="forced"):
         problem.check(launch())
     assert is_specialized(launch)
 
@@ -29,9 +36,78 @@ def test_matmul_is_right_on_any_shape(launcher, name, m, n, k):
 def test_every_kernel_is_right(launcher, name):
     problem = CASES[name].problem()
     launch = launcher(CASES[name], problem)
-    with layoutc.jit_hook(on_remark=print):
-        for _ in range(10):
-            problem.check(launch())
+    with layoutc.jit_hook(loops="forced"):
+        first = launch()
+        problem.check(first)
+        for _ in range(100):
+            results = launch()
+            if any(results[key].tobytes() != first[key].tobytes() for key in first):
+                assert "atomic" in name
+                problem.check(results)
+    assert is_specialized(launch)
+
+
+@pytest.mark.parametrize(
+    "name", ["matmul_f16", "gated", "dequantize", "attention", "attention_dk_dv"]
+)
+@pytest.mark.parametrize(
+    "options", ["multiprocessors=1 num-stages=4", "multiprocessors=3 consumers=2"]
+)
+def test_programs_that_do_several_tiles(launcher, name, options):
+    problem = CASES[name].problem()
+    launch = launcher(CASES[name], problem)
+    with layoutc.jit_hook(f"warp-specialize{{{options}}}", loops="forced"):
+        problem.check(launch())
+    assert is_specialized(launch)
+
+
+@pytest.mark.parametrize("seed", sorted(set(range(40)) - {TOO_LARGE}))
+def test_random_kernels(launcher, seed, tmp_path):
+    case = generate(seed, 90, tmp_path)
+    problem, remarks = solved(case), []
+    pipeline = f"warp-specialize{{{options_for(seed)}}}"
+    with layoutc.jit_hook(pipeline, loops="forced", on_remark=remarks.append):
+        launch = launcher(case, problem)
+        problem.check(launch())
+    assert is_specialized(launch), remarks
+
+
+def test_autotuning_compiles_every_configuration_through_the_hook(launcher):
+    case, remarks = CASES["pointer_matmul"], []
+    launch = launcher(case, case.problem(k=1024))
+    tiles = [{"BM": 128, "BN": 128, "BK": 64}, {"BM": 128, "BN": 128, "BK": 32}]
+    tuned = triton.autotune([triton.Config(tile) for tile in tiles], key=[])(case.kernel)
+    with layoutc.jit_hook(loops="forced", on_remark=remarks.append):
+        tuned[launch.problem.grid](*launch.arguments(), WS=True)
+    launch.problem.check(launch.results())
+    assert sum("specialized the loop" in remark.message for remark in remarks) == len(tiles)
+
+
+def test_torch_compile_follows_the_hook_on_and_off(tmp_path, monkeypatch):
+    import torch
+    from triton.tools.tensor_descriptor import TensorDescriptor
+
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path))
+    a, b = (torch.randn(rows, 512, device="cuda", dtype=torch.float16) for rows in (256, 512))
+
+    def layer(a, b):
+        c = torch.empty(256, 512, device="cuda", dtype=torch.float16)
+        blocks = (a, [128, 64]), (b, [256, 64]), (c, [128, 256])
+        descriptors = [TensorDescriptor.from_tensor(*block) for block in blocks]
+        matmul[2, 2](*descriptors, 512, 128, 256, 64, False, num_warps=8, num_stages=4)
+        return c.relu()
+
+    def compile_and_check():
+        torch._dynamo.reset()
+        result = torch.compile(layer, fullgraph=True)(a, b)
+        torch.testing.assert_close(result, (a @ b.T).relu(), rtol=2e-3, atol=2e-2)
+
+    remarks = []
+    with torch._inductor.config.patch(compile_threads=1):
+        compile_and_check()
+    with layoutc.jit_hook(loops="auto", on_remark=remarks.append):
+        compile_and_check()
+    assert any("specialized the loop" in remark.message for remark in remarks)
 
 
 def test_a_launched_kernel_follows_the_hook_on_and_off(launcher):
@@ -40,7 +116,9 @@ def test_a_launched_kernel_follows_the_hook_on_and_off(launcher):
 
     def ring_depths():
         launch.problem.check(launch())
-        return is_specialized(launch) and launch.compiled.metadata.shared // 49152
+        return is_specialized(launch) and int(
+            re.search(r"memdesc<(\d)x256x64", launch.compiled.asm["ttgir"])[1]
+        )
 
     assert not ring_depths()
     with layoutc.jit_hook():

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.gpu
 def test_simulated_results_are_the_gpus_within_rounding(launcher, name):
     problem = CASES[name].problem()
     launch = launcher(CASES[name], problem)
-    with layoutc.jit_hook(on_remark=print):
+    with layoutc.jit_hook(loops="forced"):
         on_gpu = launch()
     simulate(launch.compiled.asm["ttgir"], problem)
     simulated = dict(zip(problem.arguments, problem.values(), strict=True))

@@ -5,28 +5,61 @@ from __future__ import annotations
 from dataclasses import dataclass
 from itertools import takewhile
 
-from layoutc.analysis.dataflow import passed_on_as, underlying
-from layoutc.dialects import arith, lc, scf, ttng
+from layoutc.analysis.dataflow import merged_into, passed_on_as, underlying
+from layoutc.dialects import arith, lc, scf, tt, ttg, ttng
 from layoutc.ir import AnyValue, Block, BufferType, Builder, FloatType, Op
 from layoutc.ir.types import I1
 
-from .stage import Kernel, Stage, channels_of
-from .state import State, thread
+from ..skewing import guard_against_no_trip
+from ..stage import HopperStage, Kernel, channels_of
+from ..state import State, thread
 
 
 @dataclass(frozen=True)
-class OverlapDots(Stage, name="overlap-dots"):
+class OverlapDots(HopperStage, name="overlap-dots"):
     """Makes accumulating wgmma dots asynchronous, and releases their slots one trip late."""
 
     def rewrite(self, kernel: Kernel) -> None:
         for op in kernel.split_scopes():
             depths = {name: channel.depth for name, channel in channels_of(op).items()}
             for loop in op.find(scf.For):
+                for index in range(len(loop.carried)):
+                    _clear_by_flag(loop, index)
                 chains = [chain for a in loop.carried if (chain := _Chain.follow(loop, a, depths))]
                 # A wait counts dots, so all that it leaves running must be issued together.
                 chains = [chain for chain in chains if chain.block is chains[0].block]
                 if chains:
                     _overlap(loop, chains)
+
+
+def _clear_by_flag(loop: scf.For, index: int) -> None:
+    """A flattened loop zeroes its sum after each tile. The next dot can ignore the old one instead."""
+    argument, cleared = loop.carried[index], loop.yielded[index]
+    choice, dot = cleared.op, next(iter(argument.uses), None)
+    if not isinstance(dot, ttng.WarpGroupDot) or dot.use_c or dot.block is not loop.body:
+        return
+    is_private = len(argument.uses) == len(cleared.uses) == 1 and not loop.results[index].uses
+    if (
+        not is_private
+        or not isinstance(choice, scf.If | arith.Select)
+        or choice.condition.type is not I1
+    ):
+        return
+    options = merged_into(cleared) or choice.operands[1:]
+    zeros = [arith.is_zero(value) for value in options]
+    if sum(zeros) != 1 or choice.contains(kept := options[zeros[0]]):
+        return
+    builder = Builder.after(choice)
+    keeps = builder.value(
+        arith.XOrI, lhs=choice.condition, rhs=arith.constant(builder, zeros[0], I1)
+    )
+    dot.use_c, _ = loop.carry(arith.constant(Builder.before(loop), True, I1), "keeps")
+    scf.yield_also(loop.body, keeps)
+    cleared.replace_uses(kept)
+    if isinstance(choice, scf.If):
+        choice.drop_results({choice.results.index(cleared)})
+    else:
+        choice.erase()
 
 
 @dataclass
@@ -59,7 +92,7 @@ class _Chain:
         is_linear = len({dot.c for dot in chain.dots}) == len(chain.dots)
         if not chain.dots or not is_linear or not in_one_block or loop.yielded[index] not in seen:
             return None
-        return chain
+        return None if chain.block is not loop.body and _is_converted_later(argument) else chain
 
     def _step(
         self, loop: scf.For, value: AnyValue, user: Op, depths: dict[str, int]
@@ -92,11 +125,40 @@ class _Chain:
         return []
 
 
-def _can_run_on(dot: ttng.WarpGroupDot, loop: scf.For, depths: dict[str, int]) -> bool:
-    """Whether the dot's operands stay untouched for one more trip."""
+def may_be_asynchronous(dot: ttng.WarpGroupDot) -> bool:
+    """Triton waits within an 8-bit dot whose products it sums in parts."""
     element = dot.a.type.element
     in_parts = isinstance(element, FloatType) and element.bits == 8
-    if dot.is_async or (in_parts and dot.imprecise_products <= dot.a.type.shape[1]):
+    return not dot.is_async and not (in_parts and dot.imprecise_products <= dot.a.type.shape[1])
+
+
+def make_asynchronous(dot: ttng.WarpGroupDot) -> None:
+    dot.is_async = True
+    for alloc in (underlying(operand).op for operand in (dot.a, dot.b)):
+        is_own = alloc and any(isinstance(op, ttg.WarpSpecialize) for op in alloc.ancestors())
+        is_fenced = alloc and isinstance(alloc.next, ttng.FenceAsyncShared)
+        if isinstance(alloc, ttg.LocalAlloc) and is_own and not is_fenced:
+            Builder.after(alloc).add(ttng.FenceAsyncShared, cluster=False)
+
+
+def _is_converted_later(value: AnyValue) -> bool:
+    """Triton may move such a conversion up into a branch that holds the dot, past our wait."""
+    seen, pending = {value}, [value]
+    while pending:
+        value = pending.pop()
+        for user in value.uses:
+            if isinstance(user, ttg.ConvertLayout):
+                if not all(isinstance(op, tt.DescriptorWrite) for op in user.result.uses):
+                    return True
+            elif fresh := set(passed_on_as(value, user) or user.results) - seen:
+                seen |= fresh
+                pending += fresh
+    return False
+
+
+def _can_run_on(dot: ttng.WarpGroupDot, loop: scf.For, depths: dict[str, int]) -> bool:
+    """Whether the dot's operands stay untouched for one more trip."""
+    if not may_be_asynchronous(dot):
         return False
     for buffer in underlying(dot.a), underlying(dot.b):
         if not isinstance(buffer.type, BufferType):
@@ -129,13 +191,15 @@ def _overlap(loop: scf.For, chains: list[_Chain]) -> None:
         first = next(op for op in branch if any(inner in value.uses for inner in op.walk()))
         wait_for_dots(Builder.before(first), [value], 0, inside)
     for dot in dots:
-        dot.is_async = True
+        make_asynchronous(dot)
     sums = [[op for op in block if op in chain.dots][-1].results[0] for chain in chains]
     users = [user for value in sums for user in value.uses]
     wait = wait_for_dots(Builder.after(last), sums, len(dots), users)
     entries = (underlying(operand).op for dot in dots for operand in (dot.a, dot.b))
     held = {op.channel for op in entries if isinstance(op, lc.Wait) and op.block is block}
     releases = [op for op in block if isinstance(op, lc.Release) and op.channel in held]
+    # ptxas makes every dot synchronous if the wait after the loop can be reached without a trip.
+    guard_against_no_trip(loop)
     outside = Builder.after(loop)
     totals = [loop.results[chain.index] for chain in chains]
     wait_for_dots(outside, totals, 0, [user for value in totals for user in value.uses])
@@ -158,6 +222,6 @@ def _release_late(loop: scf.For, releases: list[lc.Release], wait: Op, outside: 
 
     nothing = arith.constant(Builder.before(loop), False, I1)
     assigns: dict[Op, list[str]] = {release: ["holding"] for release in releases}
-    holding = thread(loop.block, {"holding": nothing}, assigns, visit)["holding"]
+    thread(loop.block, {"holding": nothing}, assigns, visit)
     for release in releases:
-        outside.add(lc.Release, channel=release.channel, when="now", predicate=holding)
+        outside.add(lc.Release, channel=release.channel, when="now")

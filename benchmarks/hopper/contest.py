@@ -1,0 +1,125 @@
+"""Compiles every entry, checks its results, and races each contender's best configuration."""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from multiprocessing.connection import wait
+from typing import Any
+
+import torch
+from triton.runtime.errors import OutOfResources
+
+from benchmarks.hopper.model import STOCK, Config, Contender, Data, Maker, Workload
+from benchmarks.timing import Timer, race
+
+Entry = tuple[Workload, Contender, Config]
+_FINALISTS = 2
+
+
+def _key(entry: Entry) -> str:
+    workload, contender, config = entry
+    types = [getattr(value, "dtype", None) for value in vars(workload.data(Maker("meta"))).values()]
+    return repr((workload.kernel.__name__, types, contender.name, config))
+
+
+def _compile_quietly(entry: Entry) -> None:
+    for stream in 1, 2:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+    entry[0].compile(*entry[1:])
+
+
+def compile_all(entries: Iterable[Entry]) -> set[str]:
+    """Fills Triton's cache, a process for each entry, since Triton may abort. Returns what compiled."""
+    waiting = list({_key(entry): entry for entry in entries}.items())
+    running: dict[Any, tuple[str, Any]] = {}
+    compiled = set()
+    while waiting or running:
+        while waiting and len(running) < len(os.sched_getaffinity(0)):
+            key, entry = waiting.pop()
+            process = multiprocessing.get_context("fork").Process(
+                target=_compile_quietly, args=(entry,)
+            )
+            process.start()
+            running[process.sentinel] = key, process
+        for key, process in map(running.pop, wait(list(running))):
+            process.join()
+            if process.exitcode == 0:
+                compiled.add(key)
+    return compiled
+
+
+@dataclass
+class Trial:
+    contender: str
+    config: Config | None
+    outcome: str
+    """`ok`, or why it was not timed."""
+    microseconds: float = float("inf")
+    is_specialized: bool = False
+    spills: int = 0
+
+
+def _is_right(data: Data, expected: dict[str, Any]) -> bool:
+    """Within the rounding of each result's type, relative to its largest element."""
+    for name, wanted in expected.items():
+        got = getattr(data, name)
+        tolerance = {torch.bfloat16: 1e-2, torch.float8_e4m3fn: 7e-2, torch.int32: 0}.get(
+            got.dtype, 4e-3
+        )
+        if not (got.float() - wanted).abs().max() <= tolerance * wanted.abs().max():
+            return False
+    return True
+
+
+def _try(entry: Entry, data: Data, expected: dict[str, Any]) -> tuple[Trial, Timer | None]:
+    workload, contender, config = entry
+    compiled = workload.compile(contender, config)
+    trial = Trial(contender.name, config, "ok")
+    trial.is_specialized = compiled.metadata.num_warps != config["num_warps"]
+    if contender is STOCK and not trial.is_specialized:
+        return Trial(contender.name, config, "skips"), None
+    try:
+        launch = workload.launcher(compiled, config, data)
+    except OutOfResources:
+        return Trial(contender.name, config, "too large"), None
+    for name in expected:
+        getattr(data, name).zero_()
+    launch()
+    if not _is_right(data, expected):
+        return Trial(contender.name, config, "wrong"), None
+    timer = Timer(launch)
+    trial.microseconds, trial.spills = timer.microseconds(), compiled.n_spills
+    return trial, timer
+
+
+def hold(
+    workload: Workload, contenders: Sequence[Contender], compiled: set[str], rounds: int
+) -> tuple[dict[str, Trial], list[Trial]]:
+    """Returns each contender's best trial, with its time in the race, and all the first trials."""
+    torch.manual_seed(0)
+    data = workload.data(Maker("cuda"))
+    expected = {name: tensor.float() for name, tensor in workload.expected(data).items()}
+    trials, finalists = [], []
+    for contender in contenders:
+        entries = [(workload, contender, config) for config in workload.configs]
+        tried = [
+            _try(entry, data, expected)
+            if _key(entry) in compiled
+            else (Trial(contender.name, entry[2], "fails"), None)
+            for entry in entries
+        ]
+        trials += [trial for trial, _ in tried]
+        finalists += sorted(tried, key=lambda pair: pair[0].microseconds)[:_FINALISTS]
+    for name, rival in workload.rivals.items():
+        finalists.append((Trial(name, None, "ok"), Timer(rival(data))))
+    times = race({index: timer for index, (_, timer) in enumerate(finalists) if timer}, rounds)
+    best: dict[str, Trial] = {}
+    for index, (trial, _) in enumerate(finalists):
+        raced = Trial(**vars(trial) | {"microseconds": times.get(index, float("inf"))})
+        best[trial.contender] = min(
+            best.get(trial.contender, raced), raced, key=lambda t: t.microseconds
+        )
+    return best, trials

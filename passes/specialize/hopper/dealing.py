@@ -1,0 +1,181 @@
+"""Makes a kernel persistent without changing its launch, so that loads run ahead across tiles.
+
+The first programs of the grid, one for each multiprocessor, do the work of all. The others return.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from layoutc.analysis.dataflow import free_values, merged_into
+from layoutc.analysis.effects import orders_everything
+from layoutc.analysis.kernel import loops_around
+from layoutc.dialects import arith, lc, scf, tt, ttng
+from layoutc.ir import AnyValue, Builder, Effects, Op
+from layoutc.ir.attributes import UNIT
+from layoutc.ir.types import I32, I64
+from layoutc.passmanager import option
+
+from .. import marks
+from ..fetching import tile_loads
+from ..stage import HopperStage, Kernel
+from .consumers import runs_twice_at_once
+from .extent import ops_to_take_in, take_in
+
+MULTIPROCESSORS_HELP = "on Hopper, makes kernels persistent for a GPU with this many (0: never)"
+_AXES = "x", "y", "z"
+_MEMORY = "memory"
+_BAND = 16
+"""The programs along x that share the cache with those along y."""
+
+
+@dataclass(frozen=True)
+class DealTiles(HopperStage, name="deal-tiles"):
+    """Lets one program on each multiprocessor loop over the whole grid's tiles."""
+
+    multiprocessors: int | None = option(None, MULTIPROCESSORS_HELP, minimum=0)
+
+    def rewrite(self, kernel: Kernel) -> None:
+        given = self.multiprocessors
+        count = kernel.module.multiprocessors if given is None else given
+        if not count or len(kernel.scopes()) != 1 or len(kernel.module.find(tt.Func)) != 1:
+            return
+        (scope,) = kernel.scopes()
+        if marks.UNDEALT in scope.attributes or not _is_worth_it(kernel, scope):
+            return
+        uneven = _sources(_bounds(scope))
+        ops = ops_to_take_in(scope, _is_invariant)
+        if ops is None or _MEMORY in uneven or len(uneven) > 1:
+            return
+        if any(orders_everything(inner) for op in ops for inner in op.walk()):
+            return
+        take_in(kernel, scope, ops)
+        _deal(scope, count, next(iter(uneven), None))
+        scope.attributes[marks.DEALT] = UNIT
+        kernel.fallbacks.append(marks.UNDEALT)
+        kernel.remarks.applied(scope, f"the first {count} programs do the whole grid's work")
+
+
+def _is_invariant(op: Op) -> bool:
+    return op.effects is Effects.NONE and not isinstance(op, tt.ProgramId)
+
+
+def _is_worth_it(kernel: Kernel, scope: lc.Scope) -> bool:
+    """A multiprocessor with one program stands idle while that starts and ends."""
+    if scope.parent is not kernel.function or len(kernel.function.regions[0].blocks) > 1:
+        return False
+    for loop in scope.find(scf.For):
+        if isinstance(loop.lower.op, tt.ProgramId) or arith.known_integer(loop.step) is None:
+            return False  # It deals out its own work.
+    return bool(scope.find(ttng.WarpGroupDot)) and not runs_twice_at_once(kernel, scope)
+
+
+def _bounds(scope: lc.Scope) -> list[AnyValue]:
+    """The values that decide how many dots a program does."""
+    holders = {op for dot in scope.find(ttng.WarpGroupDot) for op in dot.ancestors()}
+    loops = [op.operands[:3] for op in holders if isinstance(op, scf.For)]
+    return [*sum(loops, ()), *(op.condition for op in holders if isinstance(op, scf.If))]
+
+
+def _sources(values: list[AnyValue]) -> set[str]:
+    """The axes of the grid that some values depend on, and whether they depend on memory."""
+    found, seen, pending = set(), set(values), list(values)
+    while pending:
+        value = pending.pop()
+        op = value.op or value.block.op
+        assert op is not None
+        if isinstance(op, tt.ProgramId):
+            found.add(op.axis)
+        elif op.effects is Effects.DECLARED:
+            found.add(_MEMORY)
+        fresh = {*(merged_into(value) or ()), *(() if isinstance(op, tt.Func) else op.operands)}
+        if isinstance(op, scf.For):
+            fresh -= set(op.initial) - set(merged_into(value) or ())
+        pending += fresh - seen
+        seen |= fresh
+    return found
+
+
+def _shares_tiles_both_ways(scope: lc.Scope) -> bool:
+    """Whether, as in a matmul, one stream of tiles goes by x alone and another by y alone."""
+    streams = (load for load in tile_loads(scope) if loops_around(load, scope))
+    axes = [_sources(free_values(load)) & {"x", "y"} for load in streams]
+    return {"x"} in axes and {"y"} in axes
+
+
+class _Arithmetic:
+    """On 64 bits, since a grid may have more programs than 32 can count."""
+
+    def __init__(self, builder: Builder) -> None:
+        self.builder = builder
+
+    def __call__(self, kind: type[Op], lhs: AnyValue, rhs: AnyValue | int) -> AnyValue:
+        return self.builder.value(kind, lhs=lhs, rhs=self.number(rhs))
+
+    def number(self, value: AnyValue | int) -> AnyValue:
+        return arith.constant(self.builder, value, I64) if isinstance(value, int) else value
+
+    def of_grid(self, kind: type[Op], axis: str) -> AnyValue:
+        return self.builder.value(arith.ExtUI, I64, source=self.builder.value(kind, axis=axis))
+
+    def divide(self, lhs: AnyValue, rhs: AnyValue | int) -> tuple[AnyValue, AnyValue]:
+        quotient = self(arith.DivSI, lhs, rhs)
+        return quotient, self(arith.SubI, lhs, self(arith.MulI, quotient, rhs))
+
+    def choose(self, predicate: str, lhs: AnyValue, rhs: int, *values: AnyValue) -> AnyValue:
+        holds = self.builder.value(arith.CmpI, predicate=predicate, lhs=lhs, rhs=self.number(rhs))
+        return self.builder.value(
+            arith.Select, condition=holds, if_true=values[0], if_false=values[1]
+        )
+
+
+def _deal(scope: lc.Scope, count: int, uneven: str | None) -> None:
+    """If tiles cost more along the axis `uneven`, each is paired with its mirror image."""
+    assert scope.block is not None
+    banded, work = uneven is None and _shares_tiles_both_ways(scope), list(scope.body)[:-1]
+    setup = [op for op in scope.block if op is not scope.block.terminator]
+    old_ids = scope.find(tt.ProgramId)
+    do = _Arithmetic(Builder.at_start(scope.block))
+    sizes = {axis: do.of_grid(tt.NumPrograms, axis) for axis in _AXES}
+    rank, total = do.number(0), do.number(1)
+    for axis in reversed(_AXES):
+        rank = do(arith.AddI, do(arith.MulI, rank, sizes[axis]), do.of_grid(tt.ProgramId, axis))
+        total = do(arith.MulI, total, sizes[axis])
+    works = do.builder.value(arith.CmpI, predicate="slt", lhs=rank, rhs=do.number(count))
+    branch = Builder.at_end(scf.If.build(do.builder, works).then)
+    for op in setup:
+        branch.insert(op)
+    do, each = _Arithmetic(Builder.at_start(scope.body)), 2 if uneven else 1
+    loop = scf.For.build(do.builder, [do(arith.MulI, rank, each), total, do.number(count * each)])
+    do = _Arithmetic(Builder.at_end(loop.body))
+    if uneven:
+        end = do(arith.MinSI, do(arith.AddI, loop.counter, each), total)
+        loop = scf.For.build(do.builder, [loop.counter, end, do.number(1)])
+        do = _Arithmetic(Builder.at_end(loop.body))
+    ids = _banded(do, loop.counter, sizes) if banded else _in_order(do, loop.counter, sizes, uneven)
+    narrow = {axis: do.builder.value(arith.TruncI, I32, source=ids[axis]) for axis in _AXES}
+    for op in work:
+        do.builder.insert(op)
+    for op in old_ids:
+        op.replace_with(narrow[op.axis])
+    marks.keep_pipeliner_out(scope)
+
+
+def _in_order(
+    do: _Arithmetic, tile: AnyValue, sizes: dict[str, AnyValue], uneven: str | None
+) -> dict[str, AnyValue]:
+    first, second, third = sorted(_AXES, key=lambda axis: axis != uneven)
+    rest, index = do.divide(tile, sizes[first])
+    if uneven:
+        half, is_odd = do.divide(index, 2)
+        mirrored = do(arith.SubI, do(arith.SubI, sizes[first], 1), half)
+        index = do.choose("eq", is_odd, 0, mirrored, half)
+    return dict(zip((third, second, first), (*do.divide(rest, sizes[second]), index), strict=True))
+
+
+def _banded(do: _Arithmetic, tile: AnyValue, sizes: dict[str, AnyValue]) -> dict[str, AnyValue]:
+    z, in_plane = do.divide(tile, do(arith.MulI, sizes["x"], sizes["y"]))
+    band, in_band = do.divide(in_plane, do(arith.MulI, sizes["y"], _BAND))
+    start = do(arith.MulI, band, _BAND)
+    y, x = do.divide(in_band, do(arith.MinSI, do(arith.SubI, sizes["x"], start), _BAND))
+    return {"x": do(arith.AddI, start, x), "y": y, "z": z}
