@@ -4,31 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from layoutc.dialects import tt, ttg
-from layoutc.ir import AnyValue, DescriptorType, Module, Op
-
-
-def outermost(value: AnyValue) -> AnyValue:
-    """The value itself, or the one that a worker's argument stands for."""
-    owner = value.block.op
-    if value.op is None and isinstance(owner, ttg.WarpSpecialize):
-        return owner.captured(value)
-    return value
-
-
-def _names(descriptor: AnyValue) -> list[AnyValue]:
-    """The descriptor, and the workers' arguments for it."""
-    found = [descriptor]
-    for op in descriptor.uses:
-        if isinstance(op, ttg.WarpSpecialize):
-            index = op.operands.index(descriptor)
-            found += [region.blocks[0].arguments[index] for region in op.workers]
-    return found
-
-
-def users_of(descriptor: AnyValue) -> list[Op]:
-    users = (user for name in _names(descriptor) for user in name.uses)
-    return [user for user in users if not isinstance(user, ttg.WarpSpecialize)]
+from layoutc.analysis.dataflow import aliases_in_workers
+from layoutc.dialects import tt
+from layoutc.ir import AnyValue, DescriptorType, Module
 
 
 def why_fixed(module: Module, descriptor: AnyValue) -> str | None:
@@ -51,5 +29,5 @@ def shrink_block(descriptor: AnyValue, axis: int, parts: int) -> None:
     assert isinstance(type_, DescriptorType)
     shape = list(type_.shape)
     shape[axis] //= parts
-    for name in _names(descriptor):
+    for name in descriptor, *aliases_in_workers(descriptor):
         name.type = replace(type_, shape=tuple(shape))

@@ -13,7 +13,9 @@ def merged_into(value: AnyValue) -> list[AnyValue] | None:
     owner = value.owner
     if isinstance(owner, Block):
         outer = owner.op
-        if isinstance(outer, ttg.WarpSpecialize) and owner.region in outer.workers:
+        if isinstance(outer, ttg.WarpSpecialize) and any(
+            owner is r.blocks[0] for r in outer.workers
+        ):
             return [outer.captured(value)]
         if not isinstance(outer, scf.For) or value is outer.counter:
             return None
@@ -67,6 +69,50 @@ def underlying(buffer: AnyValue) -> AnyValue:
     while isinstance(buffer.op, ttg.View):
         buffer = buffer.op.source
     return buffer
+
+
+def views_between(buffer: AnyValue) -> list[Op]:
+    """The views that lead to a buffer from its allocation, also into a worker."""
+    views: list[Op] = []
+    while isinstance((buffer := outermost(buffer)).op, ttg.View):
+        assert buffer.op is not None
+        views.append(buffer.op)
+        buffer = buffer.op.operands[0]
+    return views[::-1]
+
+
+def outermost(value: AnyValue) -> AnyValue:
+    """The value itself, or the one that a worker's argument stands for."""
+    outer = value.block.op
+    if value.op is None and isinstance(outer, ttg.WarpSpecialize) and merged_into(value):
+        return outer.captured(value)
+    return value
+
+
+def allocation_of(buffer: AnyValue) -> AnyValue:
+    views = views_between(buffer)
+    return outermost(views[0].operands[0] if views else buffer)
+
+
+def aliases_in_workers(value: AnyValue) -> list[AnyValue]:
+    """The arguments by which workers know a value."""
+    scopes = (op for op in value.uses if isinstance(op, ttg.WarpSpecialize))
+    return [r.blocks[0].arguments[op.operands.index(value)] for op in scopes for r in op.workers]
+
+
+def all_users(value: AnyValue) -> list[Op]:
+    """As `users_through_views`, and also inside the workers that capture the value or a view."""
+    found: dict[Op, None] = {}
+    pending = [value]
+    while pending:
+        value = pending.pop()
+        pending += aliases_in_workers(value)
+        for user in value.uses:
+            if isinstance(user, ttg.View):
+                pending.append(user.result)
+            elif not isinstance(user, ttg.WarpSpecialize):
+                found[user] = None
+    return list(found)
 
 
 def users_through_views(buffer: AnyValue) -> list[Op]:

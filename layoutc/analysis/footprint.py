@@ -53,6 +53,8 @@ def scratch_bytes(op: Op, version: TritonVersion) -> int:
         is_loaded = isinstance(op.source.op, ttg.LocalLoad)
         if is_loaded or all(isinstance(user, folded) for user in op.result.uses):
             return 0
+        if isinstance(op.source.op, tt.Broadcast):  # Triton converts before it broadcasts.
+            return op.source.op.source.type.bytes
         return _conversion_bytes(op.source.type, op.result.type, version)
     tensors = [v.type for v in op.operands if isinstance(v.type, TensorType)]
     if isinstance(op, tt.Reduce):

@@ -6,7 +6,7 @@ from layoutc.passmanager.options import option
 from layoutc.passmanager.pipeline import parse_pipeline
 from layoutc.passmanager.registry import registered_passes
 from layoutc.passmanager.remarks import Remark, Remarks
-from layoutc.passmanager.rewrite import erase_unused
+from layoutc.passmanager.rewrite import erase_unused, retype
 
 __all__ = [
     "CompositePass",
@@ -18,4 +18,5 @@ __all__ = [
     "option",
     "parse_pipeline",
     "registered_passes",
+    "retype",
 ]

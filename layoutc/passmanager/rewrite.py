@@ -1,11 +1,13 @@
-"""Clean-up that rewrites share."""
+"""Steps that rewrites share."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 
 from layoutc.analysis.effects import is_removable
-from layoutc.ir import Op
+from layoutc.dialects import arith
+from layoutc.ir import AnyValue, Op, TensorType
+from layoutc.ir.attributes import Dense
 
 
 def erase_unused(ops: Iterable[Op | None]) -> None:
@@ -18,3 +20,10 @@ def erase_unused(ops: Iterable[Op | None]) -> None:
         if is_removable(op):
             pending += [value.op for inner in op.walk() for value in inner.operands]
             op.erase()
+
+
+def retype(value: AnyValue, type_: TensorType) -> None:
+    """Changes a tensor's type. A constant's attribute, which repeats it, follows."""
+    value.type = type_
+    if isinstance(value.op, arith.Constant) and isinstance(value.op.value, Dense):
+        value.op.attributes["value"] = Dense(value.op.value.literal, type_)

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
+from layoutc.analysis.dataflow import all_users, outermost
 from layoutc.analysis.effects import GlobalAccesses
 from layoutc.analysis.kernel import loops_around
 from layoutc.analysis.views import tma_buffer
 from layoutc.dialects import arith, tt, ttg, ttng
-from layoutc.ir import AnyValue, Block, BufferType, Builder, TensorType
+from layoutc.ir import AnyValue, Block, BufferType, Builder, TensorType, Value
 from layoutc.layouts import NvmmaShared
 from layoutc.passmanager import erase_unused, option
 from layoutc.target import TRITON_3_9
 
-from ..descriptors import outermost, shrink_block, users_of, why_fixed
+from ..descriptors import shrink_block, why_fixed
 from .budgets import SHARED_HELP, Memory
 from .captures import capture
 from .columns import most_pieces, split_columns
@@ -83,16 +86,25 @@ class _Stager:
         pieces = dict.fromkeys(stores, 1)
         for descriptor in dict.fromkeys(outermost(store.descriptor) for store in stores):
             own = [store for store in stores if outermost(store.descriptor) is descriptor]
-            is_ours = len(users_of(descriptor)) == len(own)
-            if lacking <= 0 or not is_ours or why_fixed(self._kernel.module, descriptor):
+            users = all_users(descriptor)
+            every = [user for user in users if isinstance(user, tt.DescriptorStore)]
+            if lacking <= 0 or every != users or why_fixed(self._kernel.module, descriptor):
                 continue
-            most = min(self._most_pieces(store) for store in own)
+            most = min(self._most_pieces(store) for store in every)
             whole = own[0].source.type.bytes * len({self._partition(store) for store in own})
             count = min(most, 4)
             while count < most and whole - whole * _buffer_count(count) // count < lacking:
                 count *= 2
             if count > 1:
                 shrink_block(descriptor, -1, count)
+                for store in (store for store in every if store not in own):
+                    for builder, piece, indices in self._cut(store, count):
+                        builder.add(
+                            tt.DescriptorStore,
+                            descriptor=store.descriptor,
+                            indices=indices,
+                            source=piece,
+                        )
                 pieces |= dict.fromkeys(own, count)
                 lacking -= whole - whole * _buffer_count(count) // count
                 message = f"the tile is stored in {count} slices, to leave room for the rings"
@@ -112,26 +124,29 @@ class _Stager:
     def _partition(self, store: tt.DescriptorStore) -> Block:
         return next(r.blocks[0] for r in self._scope.regions if store.ancestor_in(r.blocks[0]))
 
-    def _stage(self, store: tt.DescriptorStore, count: int) -> None:
-        builder, version = Builder.before(store), self._kernel.version
-        *outer, column = store.indices
-        for index, piece in enumerate(split_columns(builder, _tile(store), count, version)):
-            assert isinstance(piece.type, TensorType)
-            buffers = self._buffers_for(store, piece.type, _buffer_count(count))
-            buffer, at = buffers[index % len(buffers)], column
-            if index:
-                offset = arith.constant(builder, index * piece.type.shape[-1])
-                at = builder.value(arith.AddI, lhs=column, rhs=offset)
-            pending = len(buffers) - 1
-            builder.add(ttng.TmaStoreWait, pending=pending, read_only=version >= TRITON_3_9)
-            builder.add(ttg.LocalStore, source=piece, destination=buffer)
-            builder.add(ttng.FenceAsyncShared, cluster=False)
-            builder.add(
-                ttng.TmaStore, descriptor=store.descriptor, indices=[*outer, at], source=buffer
-            )
+    def _cut(
+        self, store: tt.DescriptorStore, count: int
+    ) -> Iterator[tuple[Builder, Value[TensorType], list[AnyValue]]]:
+        """Gives each piece with its indices, for the caller to store. Then erases the store."""
+        builder, (*outer, column) = Builder.before(store), store.indices
+        pieces: list[Any] = split_columns(builder, _tile(store), count, self._kernel.version)
+        yield builder, pieces[0], [*outer, column]
+        for index, piece in enumerate(pieces[1:], 1):
+            offset = arith.constant(builder, index * piece.type.shape[-1])
+            yield builder, piece, [*outer, builder.value(arith.AddI, lhs=column, rhs=offset)]
         source = store.source.op
         store.erase()
         erase_unused([source])
+
+    def _stage(self, store: tt.DescriptorStore, count: int) -> None:
+        read_only = self._kernel.version >= TRITON_3_9
+        for index, (builder, piece, indices) in enumerate(self._cut(store, count)):
+            buffers = self._buffers_for(store, piece.type, _buffer_count(count))
+            buffer = buffers[index % len(buffers)]
+            builder.add(ttng.TmaStoreWait, pending=len(buffers) - 1, read_only=read_only)
+            builder.add(ttg.LocalStore, source=piece, destination=buffer)
+            builder.add(ttng.FenceAsyncShared, cluster=False)
+            builder.add(ttng.TmaStore, descriptor=store.descriptor, indices=indices, source=buffer)
 
     def _buffers_for(
         self, store: tt.DescriptorStore, tile: TensorType, count: int

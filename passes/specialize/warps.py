@@ -6,13 +6,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from layoutc.analysis.views import step_of
-from layoutc.dialects import arith, tt, ttg
+from layoutc.dialects import tt, ttg
 from layoutc.ir import AnyValue, Builder, Op, TensorType, UnknownOp
-from layoutc.ir.attributes import Dense, Integer
+from layoutc.ir.attributes import Integer
 from layoutc.ir.types import I32
 from layoutc.layouts import Blocked, DotOperand, Linear, NvidiaMma, Slice
 from layoutc.layouts.linear import Shape
 from layoutc.layouts.registers import RegisterEncoding
+from layoutc.passmanager import retype
 from layoutc.target import TritonVersion
 
 from .stage import Kernel
@@ -104,12 +105,6 @@ def lay_out_anew(
     for op in ops:
         if isinstance(op, tt.Trans | tt.Reshape):
             _follow_source(op, version)
-
-
-def retype(value: AnyValue, type_: TensorType) -> None:
-    value.type = type_
-    if isinstance(value.op, arith.Constant) and isinstance(value.op.value, Dense):
-        value.op.attributes["value"] = Dense(value.op.value.literal, type_)
 
 
 def _follow_source(op: tt.Trans | tt.Reshape, version: TritonVersion) -> None:

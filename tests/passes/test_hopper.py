@@ -125,3 +125,10 @@ def test_dequantized_weights_never_go_back_to_shared_memory():
     names = {op.name for loop in loops for op in loop.walk()}
     assert names.isdisjoint({"ttg.local_store", "ttg.local_alloc", "ttg.convert_layout"})
     check(kernel)
+
+
+def test_a_flattened_loop_with_a_bias_keeps_a_deep_ring_and_its_twin_for_no_trips():
+    kernel = compiled("persistent_flat", num_warps=8, num_stages=4, BN=256)
+    assert "4 x 49152 bytes" in kernel.said
+    check(kernel)
+    check(kernel, k=0)

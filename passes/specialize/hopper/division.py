@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
+from layoutc.analysis.dataflow import all_users, outermost
 from layoutc.analysis.effects import GlobalAccesses, orders_everything, writes_global
 from layoutc.analysis.kernel import loops_around
 from layoutc.dialects import arith, lc, tt, ttg, ttng
@@ -16,7 +17,7 @@ from layoutc.layouts.linear import pack
 from layoutc.passmanager import erase_unused
 from layoutc.target import WARP_GROUP
 
-from ...descriptors import outermost, shrink_block, users_of, why_fixed
+from ...descriptors import shrink_block, why_fixed
 from .. import marks
 from ..captures import bring_tensors_in, capture
 from ..stage import COMPUTE, Declined, HopperStage, Kernel, is_disjoint
@@ -97,7 +98,7 @@ def _shrink_descriptors(kernel: Kernel, scope: ttg.WarpSpecialize, axes: Axes) -
 
     stores = [op for op in scope.find(tt.DescriptorWrite) if op.source in axes]
     for descriptor, store in {outermost(op.descriptor): op for op in stores}.items():
-        axis, *others = {axis_from_end(user) for user in users_of(descriptor)}
+        axis, *others = {axis_from_end(user) for user in all_users(descriptor)}
         reason = why_fixed(kernel.module, descriptor)
         if reason or others or axis is None:
             reason = reason or "it is also used for whole tiles"

@@ -15,9 +15,6 @@ from . import demands
 from .dots import make_asynchronous, may_be_asynchronous, wait_for_dots
 
 _CASTS = arith.TruncF | tt.FpToFp | ttg.ConvertLayout
-import os
-
-PAUSE = not os.environ.get("X_NOPAUSE")
 
 
 @dataclass(frozen=True)
@@ -145,7 +142,7 @@ class _Plan:
         second = [skewed.late[dot] for dot in self.second]
         copies = skewed.early | skewed.late
         after_all = copies[ending[0]] if ending else skewed.loop.body.terminator
-        if releases and PAUSE:
+        if releases:
             Builder.before(after_all).add(lc.Pause, channel=releases[0].channel)
         for dots, place, pending in (
             (first, Builder.after(second[-1]), len(second)),

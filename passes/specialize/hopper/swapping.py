@@ -6,16 +6,17 @@ from dataclasses import dataclass, replace
 
 from layoutc.analysis.dataflow import merged_into, passed_on_as, web_of
 from layoutc.analysis.readable import readable_as
+from layoutc.analysis.respelling import substituted
 from layoutc.analysis.views import Step, compose, trace
 from layoutc.dialects import arith, lc, tt, ttg, ttng
 from layoutc.ir import AnyValue, BufferType, Builder, Op, TensorType, Value
 from layoutc.layouts import DotOperand, Linear, NvidiaMma, RegisterEncoding, Slice
-from layoutc.passmanager import erase_unused
+from layoutc.passmanager import erase_unused, retype
 from layoutc.target import TritonVersion
 
 from ...views import add_view
 from ..stage import HopperStage, Kernel
-from ..warps import pins_layouts, retype, tensors_of
+from ..warps import pins_layouts, tensors_of
 
 _TRANSPOSE = (1, 0)
 _MOST_COLUMNS = 256
@@ -94,7 +95,7 @@ def _swap(dots: list[ttng.WarpGroupDot], warps: int, version: TritonVersion) -> 
         assert isinstance(value.type, TensorType) and isinstance(
             value.type.encoding, RegisterEncoding
         )
-        encoding = _substituted(value.type.encoding, fragments, turned_back)
+        encoding = substituted(value.type.encoding, fragments, turned_back)
         retype(value, replace(value.type, encoding=encoding))
     for value in sums:
         seen = value.type
@@ -104,12 +105,6 @@ def _swap(dots: list[ttng.WarpGroupDot], warps: int, version: TritonVersion) -> 
             value.replace_uses(view, [user])
     for dot in dots:
         _swap_operands(dot, DotOperand(0, swapped, 2), version)
-
-
-def _substituted(encoding: RegisterEncoding, old: NvidiaMma, new: Linear) -> RegisterEncoding:
-    if isinstance(encoding, Slice):
-        return replace(encoding, parent=_substituted(encoding.base, old, new))
-    return new if encoding is old else encoding
 
 
 def _swap_operands(dot: ttng.WarpGroupDot, encoding: DotOperand, version: TritonVersion) -> None:
