@@ -7,14 +7,23 @@ from layoutc.errors import DeclinedWarning, Error, LayoutError, SimulationError,
 
 if TYPE_CHECKING:
     from layoutc.api import (
+        bank_conflicts,
         can_share,
+        check,
         compile,
         equivalent,
+        from_gluon,
+        from_triton,
         jit_hook,
         layout,
         optimize,
         parse,
+        parse_all,
+        show,
+        simplest_encoding,
         simulate,
+        to_gluon,
+        to_triton,
     )
 
 __version__ = "0.1.0"
@@ -25,14 +34,23 @@ __all__ = [
     "LayoutError",
     "SimulationError",
     "UsageError",
+    "bank_conflicts",
     "can_share",
+    "check",
     "compile",
     "equivalent",
+    "from_gluon",
+    "from_triton",
     "jit_hook",
     "layout",
     "optimize",
     "parse",
+    "parse_all",
+    "show",
+    "simplest_encoding",
     "simulate",
+    "to_gluon",
+    "to_triton",
 ]
 
 

@@ -4,28 +4,48 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Literal, overload
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Literal, cast, overload
 
 from layoutc import layouts
 from layoutc.dialects.reading import read_encoding, read_module
-from layoutc.errors import DeclinedWarning, Source
+from layoutc.errors import DeclinedWarning, LayoutError, Source, UsageError
 from layoutc.ir import Module
-from layoutc.layouts import Encoding, LinearLayout, Verdict
+from layoutc.ir.sources import decode, split
+from layoutc.layouts import Encoding, LinearLayout, Verdict, banks
 from layoutc.passmanager import Pass, PassManager, Remark, parse_pipeline
 from layoutc.target import TritonVersion
 
 if TYPE_CHECKING:
     from layoutc.bridge.hook import Hook
+    from layoutc.checks import Finding
+    from layoutc.render.page import Page
     from layoutc.sim import Report
 
 DEFAULT_PIPELINE = "optimize-scales,warp-specialize"
 
 OnRemark = Callable[[Remark], object]
+AnyEncoding = str | Encoding | Any
+"""An encoding's text, an `Encoding`, or one of Gluon's layout objects."""
 
 
-def parse(text: str, *, version: str = "3.9", filename: str = "<input>") -> Module:
+def parse(text: str | bytes, *, version: str = "3.9", filename: str = "<input>") -> Module:
     """Reads and verifies IR. `version` matters only where the text does not show its own."""
-    return read_module(Source(filename, text), TritonVersion.parse(version))
+    return read_module(_source(text, filename), TritonVersion.parse(version))
+
+
+def parse_all(
+    text: str | bytes, *, version: str = "3.9", filename: str = "<input>"
+) -> list[Module]:
+    """The modules of an `MLIR_ENABLE_DUMP` log, or those between `// -----` lines."""
+    parts = split(_source(text, filename), at_separators=True)
+    return [read_module(part.source, TritonVersion.parse(version)) for part in parts]
+
+
+def _source(text: str | bytes, filename: str) -> Source:
+    if not isinstance(text, str | bytes):
+        raise UsageError(f"expected the text of some IR, not a {type(text).__name__}")
+    return Source(filename, text) if isinstance(text, str) else decode(filename, text)
 
 
 def optimize(
@@ -52,27 +72,113 @@ def _warn_if_declined(remark: Remark) -> None:
         warnings.warn(str(remark), DeclinedWarning, stacklevel=3)
 
 
-def _encoding(encoding: str | Encoding) -> Encoding:
-    return read_encoding(encoding) if isinstance(encoding, str) else encoding
+def _encoding(encoding: AnyEncoding) -> Encoding:
+    if isinstance(encoding, str):
+        return read_encoding(encoding)
+    return encoding if isinstance(encoding, Encoding) else from_gluon(encoding)
 
 
-def layout(encoding: str | Encoding, shape: Sequence[int], *, version: str = "3.9") -> LinearLayout:
+def layout(encoding: AnyEncoding, shape: Sequence[int], *, version: str = "3.9") -> LinearLayout:
     """The linear map that an encoding names, for a tensor of this shape."""
     return _encoding(encoding).layout(shape, TritonVersion.parse(version))
 
 
 def equivalent(
-    a: str | Encoding, b: str | Encoding, shape: Sequence[int], *, version: str = "3.9"
+    a: AnyEncoding, b: AnyEncoding, shape: Sequence[int], *, version: str = "3.9"
 ) -> Verdict:
     """Whether two encodings keep every element in the same place; if not, a witness."""
     return layouts.equivalent(_encoding(a), _encoding(b), shape, TritonVersion.parse(version))
 
 
 def can_share(
-    a: str | Encoding, b: str | Encoding, shape: Sequence[int], *, version: str = "3.9"
+    a: AnyEncoding, b: AnyEncoding, shape: Sequence[int], *, version: str = "3.9"
 ) -> Verdict:
     """Whether one buffer can serve as both encodings, and the alignment that it then needs."""
     return layouts.can_share(_encoding(a), _encoding(b), shape, TritonVersion.parse(version))
+
+
+def bank_conflicts(
+    registers: AnyEncoding,
+    shared: AnyEncoding,
+    shape: Sequence[int],
+    element_bits: int,
+    *,
+    version: str = "3.9",
+) -> int:
+    """How many extra passes a plain copy between the two takes, as Triton counts them."""
+    first, second = _encoding(registers), _encoding(shared)
+    if not isinstance(first, layouts.RegisterEncoding) or not isinstance(
+        second, layouts.SharedEncoding
+    ):
+        raise LayoutError("bank conflicts are between a register encoding and a shared one")
+    if element_bits not in (4, 8, 16, 32, 64):
+        raise LayoutError(f"an element is 4, 8, 16, 32 or 64 bits wide, not {element_bits}")
+    maps = (layout(encoding, shape, version=version) for encoding in (first, second))
+    return banks.bank_conflicts(next(maps), next(maps), element_bits, second.padding)
+
+
+def simplest_encoding(
+    layout: LinearLayout, element_bits: int | None = None, *, version: str = "3.9"
+) -> Encoding:
+    """A named encoding with this map if there is one, else its bases spelled out."""
+    from layoutc.layouts.naming import simplest_name, spelled_out
+
+    return simplest_name(layout, element_bits, TritonVersion.parse(version)) or spelled_out(layout)
+
+
+def show(
+    encoding: AnyEncoding,
+    shape: Sequence[int],
+    beside: AnyEncoding | None = None,
+    *,
+    element_bits: int | None = None,
+    version: str = "3.9",
+) -> Page:
+    """A page with one layout, or two side by side. A notebook displays it; `.html` is its text."""
+    from layoutc.render.page import Page
+    from layoutc.render.picture import Picture
+
+    known = TritonVersion.parse(version)
+    encodings = [_encoding(given) for given in (encoding, beside) if given is not None]
+    pictures = [Picture(e.layout(shape, known), e, element_bits, known) for e in encodings]
+    return Page(
+        pictures, None if beside is None else equivalent(encoding, beside, shape, version=version)
+    )
+
+
+def check(text: str | bytes, *, version: str = "3.9", filename: str = "<input>") -> list[Finding]:
+    """Needless copies and conversions, bank conflicts and memory over budget, each with a cure."""
+    from layoutc.checks.inspection import inspect_source
+
+    return inspect_source(_source(text, filename), TritonVersion.parse(version))
+
+
+def to_triton(layout: LinearLayout) -> Any:
+    """The same map as a `triton.tools.LinearLayout`."""
+    return _gluon().to_triton(layout)
+
+
+def from_triton(layout: Any) -> LinearLayout:
+    """The map of a `triton.tools.LinearLayout`."""
+    return cast("LinearLayout", _gluon().from_triton(layout))
+
+
+def to_gluon(encoding: AnyEncoding | LinearLayout, shape: Sequence[int] | None = None) -> Any:
+    """Gluon's layout object for an encoding; for a map, the one that lists its bases."""
+    from layoutc.layouts.naming import spelled_out
+
+    if isinstance(encoding, LinearLayout):
+        return _gluon().to_gluon(spelled_out(encoding), encoding.shape)
+    return _gluon().to_gluon(_encoding(encoding), shape)
+
+
+def from_gluon(layout: Any) -> Encoding:
+    """The encoding that one of Gluon's layout objects stands for."""
+    return cast("Encoding", _gluon().from_gluon(layout))
+
+
+def _gluon() -> Any:
+    return import_module("layoutc.bridge.gluon")
 
 
 @overload
@@ -114,7 +220,7 @@ def compile(
     from layoutc.bridge.offline import Request, compile_text
 
     request = Request(output, pipeline, target, num_warps, num_stages)
-    return compile_text(Source(filename, text), request, on_remark or _warn_if_declined)
+    return compile_text(_source(text, filename), request, on_remark or _warn_if_declined)
 
 
 def simulate(

@@ -11,7 +11,7 @@ import pytest
 from tests.cli.commands import EXAMPLES, ROOT
 
 LAYERS = [
-    "errors target interning allocation",
+    "errors target interning allocation limits",
     "layouts",
     "ir",
     "dialects",
@@ -19,7 +19,7 @@ LAYERS = [
     "passmanager",
     "sim render",
 ]
-LAYERS += ["bridge", "api", "cli"]
+LAYERS += ["checks", "bridge", "api", "cli"]
 
 
 def test_a_wheel_holds_every_source_and_works_outside_the_checkout(tmp_path):

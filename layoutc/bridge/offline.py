@@ -55,7 +55,7 @@ def compile_text(
     toolchain = _toolchain(kernel, request)
     if target_name(kernel) is None:
         with _blaming_triton(source):
-            ttir = toolchain.parse(source.text)
+            ttir = toolchain.parse(str(module))
             ttir = toolchain.backend.make_ttir(ttir, {}, toolchain.options, toolchain.capability)
             text = toolchain.front_half(ttir).str()
         module = read_module(Source(f"{source.name} (as TTGIR)", text), version)

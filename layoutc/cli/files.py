@@ -6,23 +6,28 @@ import os
 import shutil
 import sys
 import tempfile
+from contextlib import nullcontext
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
-from layoutc.errors import Error, Source, UsageError
+from layoutc.errors import Source, UsageError
+from layoutc.ir.sources import decode
+from layoutc.limits import MAX_FILE_BYTES
+
+_CHUNK = 1 << 20
 
 
 def read_source(path: str) -> Source:
     """A file, or standard input for `-`."""
-    name = "<stdin>" if path == "-" else path
     try:
-        data = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
+        with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
+            data = b"".join(
+                islice(iter(partial(file.read, _CHUNK), b""), MAX_FILE_BYTES // _CHUNK + 1)
+            )
     except OSError as error:
         raise UsageError(f"cannot read '{path}': {error.strerror}") from None
-    try:
-        return Source(name, data.decode())
-    except UnicodeDecodeError as error:
-        before = Source(name, data[: error.start].decode())
-        raise Error("this is not UTF-8 text", before.locate(len(before.text))) from None
+    return decode("<stdin>" if path == "-" else path, data)
 
 
 def write_output(path: str, content: str | bytes) -> None:

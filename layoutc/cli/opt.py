@@ -16,6 +16,7 @@ from layoutc.cli.reporting import EXIT_ERROR, ArgumentParser, guarded, report, s
 from layoutc.dialects.reading import read_module
 from layoutc.errors import Error, Source, UsageError
 from layoutc.ir import Module
+from layoutc.ir.sources import Part, split
 from layoutc.passmanager import Pass, PassManager, Remark, parse_pipeline, registered_passes
 from layoutc.passmanager.base import DEFINED
 from layoutc.passmanager.options import options_of, suggestion
@@ -24,8 +25,6 @@ from layoutc.render.partitions import PartitionGraph, to_dot
 from layoutc.target import TritonVersion
 
 PROGRAM = "layoutc-opt"
-_SEPARATOR = "// -----\n"
-_SEPARATOR_LINE = re.compile(r"^[ \t]*// -----[ \t\r]*$\n?", re.MULTILINE)
 _FLAG = re.compile(r"--?([A-Za-z][\w.-]+)(?:=(.*))?", re.DOTALL)
 
 
@@ -44,6 +43,9 @@ def _arguments() -> ArgumentParser:
         "--triton-version", default="3.9", metavar="X.Y", help="for text that does not show its own"
     )
     add("--partition-graph", metavar="OUT.dot", help="write the specialized loops as Graphviz")
+    add(
+        "--select", metavar="N|PASS", help="one module of a log: its number, or part of its heading"
+    )
     add("--version", action="version", version=f"{PROGRAM} {layoutc.__version__}")
     for flags, text in (
         (["--remarks"], "show every remark, not only those of a pass that declines"),
@@ -93,11 +95,14 @@ def _list_passes() -> str:
     return "\n".join(lines) + "\n"
 
 
-def _split(source: Source) -> Iterator[Source]:
-    line = source.first_line
-    for part in _SEPARATOR_LINE.split(source.text):
-        yield Source(source.name, part, line)
-        line += part.count("\n") + 1
+def _select(parts: list[Part], wanted: str) -> Part:
+    """By its number, or else the last whose heading holds this text."""
+    if re.fullmatch(r"-?[1-9]\d{0,8}", wanted) and abs(int(wanted)) <= len(parts):
+        return parts[int(wanted) - (wanted[0] != "-")]._replace(heading="")
+    for part in reversed(parts):
+        if wanted.lower() in part.heading.lower() and not wanted.lstrip("-").isdecimal():
+            return part._replace(heading="")
+    raise UsageError(f"--select: none of the input's {len(parts)} module(s) is '{wanted}'")
 
 
 def _print_after(current: Pass, module: Module) -> None:
@@ -157,16 +162,21 @@ def _run(argv: Sequence[str]) -> int:
         return 0
     source = read_source(arguments.file)
     manager = PassManager(passes, _print_after if arguments.print_ir_after_all else None)
-    parts = _split(source) if arguments.split_input_file else [source]
+    parts = split(source, arguments.split_input_file or arguments.select is not None)
+    if arguments.select is not None:
+        parts = [_select(parts, arguments.select)]
     graphs: list[PartitionGraph] = []
-    outputs = [_process(part, manager, arguments, graphs) for part in parts]
+    outputs = [_process(part.source, manager, arguments, graphs) for part in parts]
     if arguments.timing:
         _print_timings(manager.timings)
     if None in outputs:
         return EXIT_ERROR
     if arguments.partition_graph:
         write_output(arguments.partition_graph, to_dot(graphs))
-    write_output(arguments.output, _SEPARATOR.join(output or "" for output in outputs))
+    headings = (part.heading and f"{part.heading}\n" for part in parts)
+    write_output(
+        arguments.output, "".join(f"{h}{text}" for h, text in zip(headings, outputs, strict=True))
+    )
     return 0
 
 

@@ -13,6 +13,7 @@ from layoutc.ir.attributes import Attribute, Opaque, unquote
 from layoutc.ir.scanner import NAME, STRING, SUFFIX, Scanner, balanced, token
 from layoutc.ir.types import BufferType, DescriptorType, PointerType, TensorType, Type
 from layoutc.layouts import Encoding
+from layoutc.limits import MAX_MODULE_CHARACTERS, MAX_RANK
 
 _ENCODINGS: dict[str, type[Encoding]] = {
     f"#{encoding.kind}": encoding
@@ -31,6 +32,7 @@ _ENCODINGS: dict[str, type[Encoding]] = {
     )
 }
 
+ALIAS_DEFINITION = token(rf"([#!]{NAME}(?:-[\w$.]*)*)\s*=")
 _WHOLE_TYPE = token(rf"(!?{NAME}(?:{balanced('<', '>', 5)})?)")
 _WHOLE_DICTIONARY = token(f"({balanced('{', '}', 2)})")
 _PREFIXED = token(rf"([#!]{NAME}(?:-(?!>)[\w$.]*)*)")
@@ -52,15 +54,44 @@ class AttributeParser(Scanner):
     def __init__(self, source: Source) -> None:
         super().__init__(source)
         self.aliases: dict[str, Attribute] = {}
+        self.extents: dict[str, tuple[int, int]] = {}
+        """Each alias's length and depth, with the aliases in it written out."""
+        self.aliased_length = 0
         self.spellings: dict[Attribute, str] = {}
         """How the text wrote each dialect attribute, so that it can be printed the same way."""
         self.descriptors_are_wrapped: bool | None = None
+        self._may_reuse = True
         self._known_types: dict[str, Type] = {}
         self._known_dictionaries: dict[str, dict[str, Attribute]] = {}
 
+    def alias_value(self, name: str) -> Attribute:
+        """Reads a definition. Aliases of aliases can stand for far more than their text shows."""
+        start, self.aliased_length, self.deepest = self.position, 0, 0
+        self._may_reuse = False
+        value = self.type() if name[0] == "!" else self.attribute()
+        self._may_reuse = True
+        length = self.position - start + self.aliased_length
+        if length > MAX_MODULE_CHARACTERS:
+            limit = f"{MAX_MODULE_CHARACTERS >> 20} Mi characters"
+            raise self.error(
+                f"written out, '{name}' would be longer than the limit of {limit}", start
+            )
+        self.extents[name] = length, self.deepest
+        return value
+
+    def encoding_or_type(self) -> Attribute:
+        """Lines that define aliases may come first, as when pasted. Alone, they give the last."""
+        while definition := self.match(ALIAS_DEFINITION):
+            self.aliases[definition[1]] = self.alias_value(definition[1])
+            if self.at_end:
+                return self.aliases[definition[1]]
+        if not self.text.startswith(("#", "!", "tensor<"), self.position):
+            raise self.expected("an encoding such as #ttg.blocked<{...}>")
+        return self.attribute()
+
     def type(self) -> Type:
         whole = _WHOLE_TYPE.match(self.text, self.position)
-        known = whole and self._known_types.get(whole[1])
+        known = whole and self._may_reuse and self._known_types.get(whole[1])
         if whole and known and not self.text.startswith("<", whole.end()):
             self.position = whole.end()
             return known
@@ -131,6 +162,8 @@ class AttributeParser(Scanner):
         shape = []
         while size := self.match(_SIZE):
             shape.append(int(size[1]))
+            if len(shape) > MAX_RANK:
+                raise self.error(f"a shape has more than {MAX_RANK} dimensions")
         element = self.type()
         return tuple(shape), element, self.attribute() if self.accept(",") else None
 
@@ -166,7 +199,7 @@ class AttributeParser(Scanner):
         if not self.at("{"):
             return {}
         whole = _WHOLE_DICTIONARY.match(self.text, self.position)
-        if whole and whole[1] in self._known_dictionaries:
+        if whole and self._may_reuse and whole[1] in self._known_dictionaries:
             self.position = whole.end()
             return dict(self._known_dictionaries[whole[1]])
         start, entries = self.position, self.enclosed("{", self._entry)
@@ -252,6 +285,9 @@ class AttributeParser(Scanner):
     def _alias(self, name: str, position: int) -> Attribute:
         if name not in self.aliases:
             raise self.error(f"undefined alias '{name}'", position)
+        length, depth = self.extents.get(name, (0, 0))
+        self.aliased_length += length
+        self.reach(depth)
         return self.aliases[name]
 
     def _parameters(self) -> dict[str, object]:

@@ -44,6 +44,7 @@ class Module:
         """Whether the launcher ignores a change to the types of the kernel's descriptors."""
         self.body = Block()
         self.aliases: list[Alias] = []
+        self.alias_values: dict[str, Attribute] = {}
         self.spellings: dict[Attribute, str] = {}
         self.resources = ""
 

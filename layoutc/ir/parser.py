@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from layoutc.errors import Source
-from layoutc.ir.attribute_parser import AttributeParser
+from layoutc.ir.attribute_parser import ALIAS_DEFINITION, AttributeParser
 from layoutc.ir.attributes import Attribute, Opaque, unquote
 from layoutc.ir.generic import parse_generic
 from layoutc.ir.graph import AnyValue, Argument, Block, Region, Value
@@ -15,6 +15,7 @@ from layoutc.ir.op import REGISTRY, Invalid, Op
 from layoutc.ir.scanner import NAME, SPACE, STRING, SUFFIX, balanced, token
 from layoutc.ir.types import UNKNOWN, Type
 from layoutc.ir.verbatim import VerbatimOp
+from layoutc.limits import MAX_OPS, MAX_VALUES
 from layoutc.target import TritonVersion
 
 _VALUE = token(rf"%({SUFFIX})(?:#(\d{{1,9}}))?")
@@ -24,7 +25,6 @@ _ARGUMENT = token(rf"%({SUFFIX})")
 _OP_NAME = token(f"({NAME}|{STRING})")
 _LABEL = token(rf"\^({SUFFIX})")
 _LOCATION = token("(loc" + balanced(r"\(", r"\)", 3) + ")")
-_ALIAS = token(rf"([#!]{NAME}(?:-[\w$.]*)*)\s*=")
 _MODIFIER = r"(?:fastmath|overflow)<[\w, ]*>|(?:cacheModifier|evictionPolicy)\s*=\s*\w+"
 _MODIFIERS = token(
     rf"((?:(?:{_MODIFIER}|(?:exact|nneg|to_nearest_\w+|toward_zero|upward|downward)\b)\s*)+)"
@@ -50,6 +50,7 @@ class Parser(AttributeParser):
         """Values used before their definition: a stand-in for each, and where it was first used."""
         self._stand_ins: list[tuple[AnyValue, AnyValue]] = []
         self._locations: dict[str, int] = {}
+        self._op_count = self._value_count = 0
         self.region_end = 0
         """Just past the `}` of the region read last."""
 
@@ -57,7 +58,7 @@ class Parser(AttributeParser):
         module = Module(self.source, version)
         trailing: list[Alias] = []
         while not self.at_end:
-            if definition := self.match(_ALIAS):
+            if definition := self.match(ALIAS_DEFINITION):
                 trailing.append(self._define_alias(definition))
             elif self.at("{-#"):
                 module.resources += self._resources()
@@ -67,7 +68,7 @@ class Parser(AttributeParser):
                 module.body.insert(self._op())
         module.aliases += [alias._replace(trails=alias.is_location) for alias in trailing]
         self._check_references()
-        module.spellings = self.spellings
+        module.spellings, module.alias_values = self.spellings, self.aliases
         module.infer_version(self.descriptors_are_wrapped)
         return module
 
@@ -87,7 +88,7 @@ class Parser(AttributeParser):
             self.aliases[name] = Opaque((name,))
             return Alias(name, location)
         start = self.position
-        value = self.aliases[name] = self.type() if name[0] == "!" else self.attribute()
+        value = self.aliases[name] = self.alias_value(name)
         if not self.text[start].isalnum() or (
             name[0] == "!" and "<" in self.text[start : self.position]
         ):
@@ -121,6 +122,7 @@ class Parser(AttributeParser):
         position = self.position
         name = self.require(_OP_NAME, "an operation")[1]
         count = sum(int(match[2] or 1) for match in names)
+        self._count(1, count, start)
         if name[0] == '"':
             op = parse_generic(self, unquote(name), position)
         elif kind := REGISTRY.get(name) or REGISTRY.get(f"builtin.{name}"):
@@ -142,6 +144,13 @@ class Parser(AttributeParser):
             self._define(match[1], op.results[first:end], match.start())
             first = end
         return op
+
+    def _count(self, ops: int, values: int, position: int) -> None:
+        self._op_count += ops
+        self._value_count += values
+        if self._op_count > MAX_OPS or self._value_count > MAX_VALUES:
+            limits = f"the limit of {MAX_OPS:,} ops and {MAX_VALUES:,} values"
+            raise self.error(f"the module is larger than {limits}", position)
 
     def location(self) -> str | None:
         start = self.position
@@ -192,6 +201,7 @@ class Parser(AttributeParser):
     def lookup(self, name: str, index: int, position: int) -> AnyValue:
         if name in self._values:
             return self._select(name, self._values[name], index, position)
+        self._count(0, 1, position)
         uses = self._pending.setdefault(name, {})
         return uses.setdefault(index, (Value(UNKNOWN, None, name), position))[0]
 
@@ -235,6 +245,7 @@ class Parser(AttributeParser):
 
     def argument_name(self) -> Argument:
         match = self.require(_ARGUMENT, "an argument such as %0")
+        self._count(0, 1, match.start())
         return Argument(match[1], match.start())
 
     def argument(self) -> Argument:

@@ -8,10 +8,9 @@ from functools import cache
 from typing import TypeVar
 
 from layoutc.errors import Error, Source
+from layoutc.limits import MAX_NESTING
 
 T = TypeVar("T")
-
-MAX_NESTING = 64
 
 SPACE = r"\s*(?://[^\n]*\s*)*"
 STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
@@ -52,7 +51,9 @@ class Scanner:
         self.text = source.text
         self.position = 0
         self._depth = 0
-        self.skip_to(0)
+        self.deepest = 0
+        """The greatest depth since this was last reset."""
+        self.skip_to(self.text.startswith("\ufeff"))
 
     def skip_to(self, position: int) -> None:
         match = _SPACE.match(self.text, position)
@@ -145,7 +146,13 @@ class Scanner:
 
     def descend(self) -> None:
         self._depth += 1
-        if self._depth > MAX_NESTING:
+        if self._depth > self.deepest:
+            self.reach(0)
+
+    def reach(self, further: int) -> None:
+        """Counts something that is nested so much deeper than this place."""
+        self.deepest = max(self.deepest, self._depth + further)
+        if self.deepest > MAX_NESTING:
             raise self.error(f"nested more than {MAX_NESTING} levels deep")
 
     def ascend(self) -> None:

@@ -18,22 +18,23 @@ from layoutc.layouts.linear import (
     spell_shape,
 )
 from layoutc.layouts.recipe import Bases
+from layoutc.limits import MAX_LAYOUT_BITS, MAX_RANK
 from layoutc.target import DEFAULT_VERSION, TritonVersion
-
-MAX_LAYOUT_BITS = 48
 
 Speller = Callable[[Any], str]
 
 
 def _is_sizes(value: object) -> bool:
-    return type(value) is tuple and all(type(item) is int and item >= 0 for item in value)
+    if type(value) is not tuple or len(value) > MAX_RANK:
+        return False
+    return all(type(item) is int and 0 <= item <= 1 << MAX_LAYOUT_BITS for item in value)
 
 
 _KINDS: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "int": ("a non-negative integer", lambda value: type(value) is int and value >= 0),
     "bool": ("true or false", lambda value: type(value) is bool),
     "str": ("a keyword", lambda value: type(value) is str),
-    "Shape": ("a list of non-negative integers", _is_sizes),
+    "Shape": (f"a list of up to {MAX_RANK} integers from 0 to 2^{MAX_LAYOUT_BITS}", _is_sizes),
     "Bases": ("a list of bases", lambda v: type(v) is tuple and all(map(_is_sizes, v))),
     "Interned": ("an encoding", lambda value: isinstance(value, Interned)),
 }

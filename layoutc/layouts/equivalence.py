@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import zip_longest
@@ -146,10 +146,39 @@ def can_share(
     verdict = equivalent(a, b, shape, version)
     if not verdict or not isinstance(a, SharedEncoding) or not isinstance(b, SharedEncoding):
         return verdict
-    if isinstance(a, NvmmaShared) and isinstance(b, NvmmaShared):
-        if a.element_bits != b.element_bits:
-            widths = f"{a.element_bits} and {b.element_bits} bits wide"
-            return Verdict(False, f"the maps agree, but the elements are {widths}")
-        if a.fp4_padded != b.fp4_padded:
-            return Verdict(False, "the maps agree, but only one is fp4Padded")
+    if mismatch := next(_mismatches(a, b, (None, None)), None):
+        return Verdict(False, f"the maps agree, but {mismatch}")
     return Verdict(True, verdict.reason, alignment=max(a.alignment, b.alignment))
+
+
+def _mismatches(a: Encoding, b: Encoding, bits: tuple[int | None, int | None]) -> Iterator[str]:
+    first, second = (
+        given or (encoding.element_bits if isinstance(encoding, NvmmaShared) else None)
+        for encoding, given in zip((a, b), bits, strict=True)
+    )
+    if first and second and first != second:
+        yield f"the elements are {first} and {second} bits wide"
+    if isinstance(a, NvmmaShared) and isinstance(b, NvmmaShared) and a.fp4_padded != b.fp4_padded:
+        yield "only one is fp4Padded"
+
+
+def obstacles(
+    a: Encoding,
+    b: Encoding,
+    shape: Sequence[int],
+    version: TritonVersion = DEFAULT_VERSION,
+    bits: tuple[int | None, int | None] = (None, None),
+) -> list[str]:
+    """What else, besides their maps, keeps one buffer from serving as both."""
+    found = [f"they cannot share a buffer: {mismatch}" for mismatch in _mismatches(a, b, bits)]
+    if not isinstance(a, SharedEncoding) or not isinstance(b, SharedEncoding):
+        return found if a.memory == b.memory != "registers" else []
+    first, second = a.layout(shape, version), b.layout(shape, version)
+    if _gaps_within(a, first) != _gaps_within(b, second):
+        gaps = [", ".join(f"{gap} after every {size}" for size, gap in e.padding) for e in (a, b)]
+        agree = ", though their linear parts agree" if first == second else ""
+        found.append(f"their padding is {gaps[0] or 'none'} against {gaps[1] or 'none'}{agree}")
+    if a.alignment != b.alignment:
+        sizes = f"{a.alignment} and {b.alignment} bytes"
+        found.append(f"their alignments are {sizes}: one buffer for both needs the larger")
+    return found

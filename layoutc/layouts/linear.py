@@ -15,6 +15,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from math import prod
 
 from layoutc.errors import LayoutError
@@ -229,6 +230,10 @@ class LinearLayout:
         if prod(shape) != prod(self.shape):
             raise LayoutError(f"cannot reshape {spell_shape(self.shape)} to {spell_shape(shape)}")
         return LinearLayout(self.inputs, self.columns, dimension_names(len(shape)), tuple(shape))
+
+    def _repr_html_(self) -> str:
+        """For notebooks. This is the one call that goes up the layers."""
+        return str(import_module("layoutc.render.page").table(self))
 
     def replacing(self, **columns: Iterable[int]) -> LinearLayout:
         """A copy in which the named inputs have other packed columns."""

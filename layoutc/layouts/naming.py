@@ -3,12 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import combinations_with_replacement, islice, permutations, product
 
 from layoutc.errors import LayoutError
 from layoutc.layouts.encoding import Encoding
-from layoutc.layouts.linear import LinearLayout
-from layoutc.layouts.shared import SWIZZLES, NvmmaShared, SharedEncoding, SharedLinear
+from layoutc.layouts.linear import LinearLayout, Shape, log2
+from layoutc.layouts.recipe import Bases
+from layoutc.layouts.registers import (
+    Blocked,
+    DotOperand,
+    Linear,
+    NvidiaMma,
+    RegisterEncoding,
+    Slice,
+)
+from layoutc.layouts.shared import (
+    SWIZZLES,
+    NvmmaShared,
+    SharedEncoding,
+    SharedLinear,
+    SwizzledShared,
+)
 from layoutc.target import TritonVersion
+
+_MOST_CANDIDATES = 20_000
+_WIDTHS = 16, 8, 32, 64
 
 
 def _has_layout(encoding: Encoding, layout: LinearLayout, version: TritonVersion) -> bool:
@@ -34,3 +55,94 @@ def name_buffer(
             if candidate.alignment <= alignment and _has_layout(candidate, layout, version):
                 return candidate
     return SharedLinear.of(layout, alignment)
+
+
+def simplest_name(
+    layout: LinearLayout, element_bits: int | None, version: TritonVersion
+) -> Encoding | None:
+    """The encoding with the fewest parameters that has this map. None if only its bases spell it."""
+    candidates: Iterator[Encoding] = iter(())
+    if layout.inputs == ("offset", "block"):
+        candidates = _shared_candidates(layout, element_bits)
+    elif layout.inputs == ("register", "lane", "warp", "block"):
+        candidates = _register_candidates(layout)
+    with suppress(LayoutError):  # Such as a cluster that no encoding has.
+        for candidate in islice(candidates, _MOST_CANDIDATES):
+            if _has_layout(candidate, layout, version):
+                return candidate
+    return None
+
+
+def spelled_out(layout: LinearLayout) -> Encoding:
+    """The `linear` or `shared_linear` with these bases."""
+    if layout.inputs == ("offset", "block"):
+        return SharedLinear.of(layout, 16)
+    if layout.inputs == ("register", "lane", "warp", "block"):
+        return Linear.of(layout)
+    raise LayoutError(f"no encoding lists the bases of a map from {', '.join(layout.inputs)}")
+
+
+def _cluster(layout: LinearLayout) -> Bases:
+    """The `block` bases, in units of one block's tile."""
+    bases = layout.bases["block"]
+    tile = [min(filter(None, column), default=1) for column in zip(*bases, strict=True)]
+    return tuple(tuple(c // size for c, size in zip(basis, tile, strict=True)) for basis in bases)
+
+
+def _orders(bases: list[list[int]], rank: int) -> Iterator[Shape]:
+    """First the order in which the bases reach the dimensions, then all others."""
+    seen = [d for basis in bases for d in reversed(range(rank)) if basis[d]]
+    yield tuple(dict.fromkeys([*seen, *reversed(range(rank))]))
+    yield from permutations(reversed(range(rank))) if rank <= 4 else ()
+
+
+def _powers(most: int) -> list[int]:
+    return [1 << bit for bit in range(log2(most) + 1)]
+
+
+def _shared_candidates(layout: LinearLayout, element_bits: int | None) -> Iterator[SharedEncoding]:
+    shape, cluster = layout.shape, _cluster(layout)
+    orders = list(_orders(layout.bases["offset"], len(shape)))
+    widths = [element_bits] if element_bits in _WIDTHS else _WIDTHS
+    yield SwizzledShared(1, 1, 1, orders[0], cluster)
+    for bits in widths:
+        yield from (replace(nvmma, cluster=cluster) for nvmma in _nvmma_candidates(layout, bits))
+    for transposed in False, True:
+        yield NvmmaShared(0, transposed, widths[0], False, len(shape), cluster)
+    for order in orders if len(shape) > 1 else ():
+        columns, rows = (_powers(shape[d]) for d in order[:2])
+        for phases, period, vector in product(rows[1:], rows, columns):
+            yield SwizzledShared(vector, period, phases, order, cluster)
+
+
+def _counts(bases: list[list[int]], rank: int) -> Iterator[Shape]:
+    """How many threads or warps may lie along each dimension. A zero basis fits any."""
+    bits = [sum(bool(basis[d]) for basis in bases) for d in range(rank)]
+    copies = sum(not any(basis) for basis in bases)
+    for extra in combinations_with_replacement(range(rank), copies):
+        yield tuple(1 << bits[d] + extra.count(d) for d in range(rank))
+
+
+def _register_candidates(layout: LinearLayout) -> Iterator[RegisterEncoding]:
+    yield from _unsliced_candidates(layout)
+    for axis in range(len(layout.shape) + 1):
+        parent = layout.reshape((*layout.shape[:axis], 1, *layout.shape[axis:]))
+        yield from (Slice(axis, encoding) for encoding in _unsliced_candidates(parent))
+
+
+def _unsliced_candidates(layout: LinearLayout) -> Iterator[RegisterEncoding]:
+    bases, shape, cluster = layout.bases, layout.shape, _cluster(layout)
+    rank, spread = len(shape), bases["lane"] + bases["warp"]
+    # A thread's own elements end where its neighbour's begin.
+    own = tuple(min((b[d] for b in spread if b[d]), default=shape[d]) for d in range(rank))
+    for order, threads, warps in product(
+        _orders(spread, rank), _counts(bases["lane"], rank), _counts(bases["warp"], rank)
+    ):
+        alone = tuple(1 if threads[d] * warps[d] == 1 else own[d] for d in range(rank))
+        yield from (Blocked(sizes, threads, warps, order, cluster) for sizes in {alone: 0, own: 0})
+    for warps in _counts(bases["warp"], rank) if rank == 2 else ():
+        widths = _powers(min(max(shape[1], 8), 256))[3:] if warps[0] >= 4 else []
+        parents = [NvidiaMma(3, 0, warps, (16, n, 16), cluster) for n in reversed(widths)]
+        parents.append(NvidiaMma(2, 0, warps, (16, 8), cluster))
+        yield from parents
+        yield from (DotOperand(i, parents[-1], w) for i in (0, 1) for w in _powers(16))

@@ -1,0 +1,103 @@
+"""Which tensors must change their encoding's name together, for a conversion between them to go."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from layoutc.analysis.dataflow import merged_into, passed_on_as
+from layoutc.dialects import arith, builtin, tt, ttg, ttng
+from layoutc.errors import LayoutError
+from layoutc.ir import AnyValue, Op, TensorType
+from layoutc.ir.attributes import Attribute
+from layoutc.layouts import Slice
+from layoutc.target import TritonVersion
+
+Plan = dict[AnyValue, TensorType]
+"""New types, each with the same layout as the old."""
+
+_TAKE_ANY_NAME = (
+    arith.Constant
+    | builtin.Poison
+    | tt.Splat
+    | tt.Unsplat
+    | tt.MakeRange
+    | tt.Trans
+    | tt.Reshape
+    | tt.DescriptorLoad
+    | tt.DescriptorWrite
+    | tt.Assert
+    | tt.Print
+    | ttg.ConvertLayout
+    | ttg.Alloc
+    | ttg.LocalLoad
+    | ttg.LocalStore
+    | ttng.TmemStore
+)
+_WANT_ONE_NAME = (
+    arith.Elementwise
+    | tt.Load
+    | tt.Store
+    | tt.Atomic
+    | tt.Broadcast
+    | tt.ExpandDims
+    | tt.Fold
+    | ttg.AsyncCopy
+)
+
+
+def is_no_op(op: ttg.ConvertLayout, version: TritonVersion) -> bool:
+    try:
+        return op.source.type.layout(version) == op.result.type.layout(version)
+    except LayoutError:
+        return op.source.type is op.result.type
+
+
+def plan_removal(op: ttg.ConvertLayout, version: TritonVersion) -> Plan | None:
+    """Gives one side the other's name. None if ops on both sides insist on their own."""
+    if op.source.type is op.result.type:
+        return {}
+    for value, other in (op.result, op.source), (op.source, op.result):
+        plan = _rename(value, other.type.encoding, version)
+        if plan is not None and other not in plan:
+            return plan
+    return None
+
+
+def _rename(start: AnyValue, new: Attribute | None, version: TritonVersion) -> Plan | None:
+    assert isinstance(start.type, TensorType)
+    old, pending = start.type.encoding, [start]
+    plan: Plan = {}
+    while pending:
+        value = pending.pop()
+        if value in plan or not isinstance(value.type, TensorType):
+            continue
+        encoding = substituted(value.type.encoding, old, new)
+        plan[value] = replace(value.type, encoding=encoding)
+        try:
+            if plan[value] is value.type or plan[value].layout(version) != value.type.layout(
+                version
+            ):
+                return None
+        except LayoutError:
+            return None
+        ties = [merged_into(value) or _tied(value.op)]
+        ties += [passed_on_as(value, user) or _tied(user) for user in value.uses]
+        if None in ties:
+            return None
+        pending += [other for tied in ties for other in tied or ()]
+    return plan
+
+
+def _tied(op: Op | None) -> list[AnyValue] | None:
+    """The values that an op wants named alike. None if it may depend on the name itself."""
+    if isinstance(op, _TAKE_ANY_NAME) or (isinstance(op, ttng.TmemLoad) and not op.reduced):
+        return []
+    return [*op.operands, *op.results] if isinstance(op, _WANT_ONE_NAME) else None
+
+
+def substituted(encoding: Attribute | None, old: object, new: Attribute | None) -> Attribute | None:
+    """The encoding with `new` for `old`, also where it is a slice of that."""
+    if isinstance(encoding, Slice) and encoding is not old:
+        parent = substituted(encoding.base, old, new)
+        return encoding if parent is None else replace(encoding, parent=parent)
+    return new if encoding is old else encoding

@@ -1,0 +1,139 @@
+"""To and from Triton's own `LinearLayout`, and Gluon's layout objects."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import fields
+from importlib import import_module
+from typing import Any
+
+from layoutc import layouts
+from layoutc.bridge.toolchain import installed_version
+from layoutc.errors import LayoutError
+from layoutc.layouts import Encoding, LinearLayout
+from layoutc.layouts.encoding import modelled, spanned_shape
+from layoutc.target import TRITON_3_6
+
+_LANGUAGE = "triton.experimental.gluon.language"
+_TWINS: dict[type[Encoding], tuple[str, str]] = {
+    layouts.Blocked: (
+        "BlockedLayout",
+        "size_per_thread=per_thread threads_per_warp=threads warps_per_cta=warps order=order",
+    ),
+    layouts.Slice: ("SliceLayout", "dim=dimension parent=parent"),
+    layouts.DotOperand: ("DotOperandLayout", "operand_index=index parent=parent k_width=width"),
+    layouts.Linear: (
+        "DistributedLinearLayout",
+        "reg_bases=register lane_bases=lane warp_bases=warp block_bases=block",
+    ),
+    layouts.NvidiaMma: (
+        "NVMMADistributedLayout",
+        "version=major,minor warps_per_cta=warps instr_shape=instruction",
+    ),
+    layouts.NvmmaShared: (
+        "NVMMASharedLayout",
+        "swizzle_byte_width=swizzle element_bitwidth=element_bits rank=dimensions "
+        "transposed=transposed fp4_padded=fp4_padded",
+    ),
+    layouts.SwizzledShared: (
+        "SwizzledSharedLayout",
+        "vec=vector per_phase=per_phase max_phase=max_phase order=order",
+    ),
+    layouts.PaddedShared: (
+        "PaddedSharedLayout",
+        "interval_padding_pairs=gaps offset_bases=offset block_bases=block cga_layout=block",
+    ),
+    layouts.SharedLinear: (
+        "SharedLinearLayout",
+        "offset_bases=offset block_bases=block alignment=aligned_to",
+    ),
+    layouts.TensorMemory: (
+        "TensorMemoryLayout",
+        "block=block_m,block_n col_stride=column_stride two_ctas=two_ctas fp4_padded=fp4_padded "
+        "cta_split_num=split_m,split_n",
+    ),
+    layouts.TensorMemoryScales: (
+        "TensorMemoryScalesLayout",
+        "cta_split_num=split_m,split_n block_rep_order=repeat_order",
+    ),
+}
+"""Each encoding's Gluon class, and that class's fields in any version of Triton, with ours."""
+
+
+def _field_names(kind: type[Encoding]) -> dict[str, list[str]]:
+    pairs = (pair.split("=") for pair in f"cga_layout=cluster {_TWINS[kind][1]}".split())
+    return {theirs: ours.split(",") for theirs, ours in pairs}
+
+
+def to_triton(layout: LinearLayout) -> Any:
+    installed_version()
+    from triton.tools import LinearLayout as Theirs
+
+    return Theirs.from_bases(list(layout.bases.items()), layout.outputs, layout.shape, False)
+
+
+def from_triton(layout: Any) -> LinearLayout:
+    if not hasattr(layout, "out_dims"):
+        raise LayoutError(f"expected Triton's LinearLayout, not a {type(layout).__name__}")
+    outputs = dict(layout.out_dims)
+    return LinearLayout.from_bases(dict(layout.bases), tuple(outputs.values()), tuple(outputs))
+
+
+def to_gluon(encoding: Encoding, shape: Sequence[int] | None = None) -> Any:
+    """`shape` is for the two classes that hold one; it is what their bases span if not given."""
+    version, kind = installed_version(), type(encoding)
+    in_tensor_memory = isinstance(encoding, layouts.TensorMemoryEncoding)
+    twin = getattr(
+        import_module(_LANGUAGE + ".nvidia.blackwell" * in_tensor_memory), _TWINS[kind][0]
+    )
+    known, arguments = {field.name for field in fields(twin)}, {}
+    unsaid = {
+        f.name
+        for f in fields(encoding)
+        if "key" in f.metadata and getattr(encoding, f.name) != f.default
+    }
+    for theirs, ours in _field_names(kind).items():
+        if theirs in known:
+            values = [_listed(getattr(encoding, name)) for name in ours]
+            arguments[theirs] = values[0] if len(ours) == 1 else values
+            unsaid -= set(ours)
+    if unsaid:
+        other = "a later Triton" if version <= TRITON_3_6 else "Triton 3.6"
+        raise LayoutError(f"Gluon {version} cannot say this {encoding.kind}, which is for {other}")
+    if "shape" in known:
+        bases = (
+            b
+            for name, listed in arguments.items()
+            if name.endswith(("_bases", "_layout"))
+            for b in listed
+        )
+        arguments["shape"] = list(shape or spanned_shape(bases))
+    return twin(**arguments)
+
+
+def from_gluon(layout: Any) -> Encoding:
+    name = type(layout).__name__
+    kind = next((kind for kind, (twin, _) in _TWINS.items() if twin == name), None)
+    if kind is None:
+        raise LayoutError(f"layoutc has no model of a {name}, so it cannot give its layout")
+    arguments: dict[str, Any] = {}
+    for theirs, ours in _field_names(kind).items():
+        if (value := getattr(layout, theirs, None)) is not None:
+            arguments |= zip(ours, [_tupled(value)] if len(ours) == 1 else value, strict=True)
+    if kind is layouts.PaddedShared:
+        arguments["dimensions"] = len(layout.shape)
+    return kind(
+        **{field.name: arguments[field.name] for field in fields(kind) if field.name in arguments}
+    )
+
+
+def _listed(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return list(map(_listed, value))
+    return value if isinstance(value, int | str) else to_gluon(modelled(value))
+
+
+def _tupled(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return tuple(map(_tupled, value))
+    return value if isinstance(value, int | str) else from_gluon(value)

@@ -1,0 +1,82 @@
+"""From the bytes of a file to the texts of its modules."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from typing import NamedTuple
+
+from layoutc.errors import Error, Source
+from layoutc.limits import MAX_FILE_BYTES
+
+SEPARATOR = "// -----"
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+    codecs.BOM_UTF8: "utf-8-sig",
+}
+_OTHER_FILES = {
+    rb"\x7fELF": "a cubin",
+    rb"ML\xefR": "MLIR bytecode",
+    rb"; ModuleID": "LLVM IR",
+    rb"(?://[^\n]*\n|\s){0,20}\.version \d": "PTX",
+    rb'\{\s*"': "JSON",
+}
+_SEPARATOR_LINE = re.compile(r"^[ \t]*// -----[ \t\r]*$\n?", re.MULTILINE)
+_DUMP_HEADER = re.compile(r"^(// -----// [^\n]*?IR Dump [^\r\n]*)\r?\n?", re.MULTILINE)
+_LAST_LINE_OF_IR = re.compile(r"\}|#-\}|#\w+ = loc\(")
+
+
+def decode(name: str, data: bytes) -> Source:
+    """UTF-8, or UTF-16 or UTF-32 as Windows writes them."""
+    if len(data) > MAX_FILE_BYTES:
+        raise Error(f"'{name}' is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
+    for start, kind in _OTHER_FILES.items():
+        if re.match(start, data):
+            raise Error(f"'{name}' is {kind}; layoutc reads the text of a .ttir or .ttgir file")
+    encoding = next((codec for mark, codec in _MARKS.items() if data.startswith(mark)), "utf-8")
+    if encoding == "utf-8" and data[:2].count(0) == 1:
+        encoding = "utf-16-le" if data[0] else "utf-16-be"
+    try:
+        return Source(name, data.decode(encoding))
+    except UnicodeDecodeError as error:
+        before = Source(name, error.object[: error.start].decode(encoding, "replace"))
+        label = encoding[:6].upper().rstrip("-")
+        raise Error(f"this is not {label} text", before.locate(len(before.text))) from None
+
+
+class Part(NamedTuple):
+    heading: str
+    """The line that stood before it, if any."""
+    source: Source
+
+
+def is_log(source: Source) -> bool:
+    """Whether this is what `MLIR_ENABLE_DUMP` writes."""
+    return _DUMP_HEADER.search(source.text) is not None
+
+
+def split(source: Source, at_separators: bool) -> list[Part]:
+    """The dumps of a log, less what else was printed between them; or the parts of a test file."""
+    if is_log(source):
+        before, *pieces = _DUMP_HEADER.split(source.text)
+        line, parts = source.first_line + before.count("\n") + 1, []
+        for heading, text in zip(pieces[::2], pieces[1::2], strict=True):
+            parts.append(Part(heading, Source(source.name, _without_trailing_output(text), line)))
+            line += text.count("\n") + 1
+        return parts
+    line, parts = source.first_line, []
+    for text in _SEPARATOR_LINE.split(source.text) if at_separators else [source.text]:
+        parts.append(Part(SEPARATOR if parts else "", Source(source.name, text, line)))
+        line += text.count("\n") + 1
+    return parts
+
+
+def _without_trailing_output(dump: str) -> str:
+    """MLIR ends a dump with an empty line, and writes none after a line that is not indented."""
+    for gap in re.finditer(r"^(\S[^\n]*\n)\r?\n(?!\{-#)", dump, re.MULTILINE):
+        if _LAST_LINE_OF_IR.match(gap[1]):
+            return dump[: gap.end(1)]
+    return dump
