@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from layoutc.analysis.dataflow import free_values
+from layoutc.analysis.dataflow import free_values, text_order
 from layoutc.analysis.effects import GlobalAccesses, writes_global
-from layoutc.dialects import lc, scf, tt
+from layoutc.dialects import lc, scf, tt, ttg
 from layoutc.ir import AnyValue, Op
 from layoutc.ir.types import BufferType, TensorType
 
@@ -29,20 +29,47 @@ def ops_to_take_in(scope: lc.Scope, may_stay: Callable[[Op], bool]) -> list[Op] 
     if not isinstance(block.terminator, tt.Return) or block.terminator.operands:
         return None
     inside: dict[Op | None, None] = {}
-    has_written = False
     for op in list(block)[:-1]:
         is_free = not any(value.op in inside for value in free_values(op))
         if op is not scope and is_free and is_scalar(op) and may_stay(op):
             continue
         if op is not scope and foreign_synchronization(op):
             return None
-        # Only within a marked loop may two arguments be taken not to overlap.
-        if has_written and (isinstance(op, tt.Load | tt.DescriptorRead) or tile_loads(op)):
-            return None
-        has_written |= writes_global(op)
         inside[op] = None
     ops = [op for op in inside if op is not None]
-    return ops if _loads_stay_free(scope, ops) else None
+    return ops if _reads_come_first(scope) and _loads_stay_free(scope, ops) else None
+
+
+def _reads_come_first(scope: lc.Scope) -> bool:
+    """Only within a marked loop may two arguments be taken not to overlap.
+
+    So around it, every load must have landed before anything is written.
+    """
+    block, function = scope.block, scope.parent
+    assert block is not None and function is not None
+    order, tiles = text_order(function), set(tile_loads(function))
+    steps = [step for op in block for step in ([op] if op is scope else op.walk())]
+    # A loop writes from its start on, since the next trip's loads follow this one's stores.
+    writes = (op for op in steps if not isinstance(op, scf.If) and writes_global(op))
+    first_write = next((order[op] for op in writes), len(order))
+    reads = (op for op in steps if op is scope or isinstance(op, tt.Load | tt.DescriptorRead))
+    return all(
+        (_landing(read, order) if read in tiles else order[read]) <= first_write for read in reads
+    )
+
+
+def _landing(load: Op, order: dict[Op, int]) -> int:
+    """Where a tile is waited for: before the first op that does more than move it about."""
+    assert load.block is not None
+    moves = ttg.ConvertLayout | ttg.LocalAlloc | ttg.View | tt.Rearrangement
+    places, pending = [], list(load.results[0].uses)
+    while pending:
+        user = pending.pop()
+        if isinstance(user, moves):
+            pending += user.results[0].uses
+        else:
+            places.append(order[user.ancestor_in(load.block) or user])
+    return min(places, default=order[load])
 
 
 def _loads_stay_free(scope: lc.Scope, ops: list[Op]) -> bool:
