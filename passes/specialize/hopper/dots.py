@@ -36,9 +36,13 @@ def _clear_by_flag(loop: scf.For, index: int) -> None:
     """A flattened loop zeroes its sum after each tile. The next dot can ignore the old one instead."""
     argument, cleared = loop.carried[index], loop.yielded[index]
     choice, dot = cleared.op, next(iter(argument.uses), None)
-    if not isinstance(dot, ttng.WarpGroupDot) or dot.use_c or dot.block is not loop.body:
+    if not isinstance(dot, ttng.WarpGroupDot) or dot.c is not argument or dot.use_c:
         return
-    is_private = len(argument.uses) == len(cleared.uses) == 1 and not loop.results[index].uses
+    # Triton adds the parts to the old sum whatever the flag says.
+    if dot.block is not loop.body or _sums_in_parts(dot):
+        return
+    uses = sum(argument.uses.values()) + sum(cleared.uses.values())
+    is_private = uses == 2 and not loop.results[index].uses
     if (
         not is_private
         or not isinstance(choice, scf.If | arith.Select)
@@ -125,11 +129,15 @@ class _Chain:
         return []
 
 
+def _sums_in_parts(dot: ttng.WarpGroupDot) -> bool:
+    element = dot.a.type.element
+    is_fp8 = isinstance(element, FloatType) and element.bits == 8
+    return is_fp8 and dot.imprecise_products <= dot.a.type.shape[1]
+
+
 def may_be_asynchronous(dot: ttng.WarpGroupDot) -> bool:
     """Triton waits within an 8-bit dot whose products it sums in parts."""
-    element = dot.a.type.element
-    in_parts = isinstance(element, FloatType) and element.bits == 8
-    return not dot.is_async and not (in_parts and dot.imprecise_products <= dot.a.type.shape[1])
+    return not dot.is_async and not _sums_in_parts(dot)
 
 
 def make_asynchronous(dot: ttng.WarpGroupDot) -> None:
@@ -156,9 +164,22 @@ def _is_converted_later(value: AnyValue) -> bool:
     return False
 
 
+def _keeps_the_old_sum(dot: ttng.WarpGroupDot) -> bool:
+    """A dot adds in place, so such a sum is first copied, while the last dot may still write it."""
+    for holder in dot, *dot.ancestors():
+        later = holder.next
+        while later is not None:
+            if any(user is later or later.contains(user) for user in dot.c.uses):
+                return True
+            later = later.next
+        if holder.block is dot.c.block:
+            break
+    return False
+
+
 def _can_run_on(dot: ttng.WarpGroupDot, loop: scf.For, depths: dict[str, int]) -> bool:
     """Whether the dot's operands stay untouched for one more trip."""
-    if not may_be_asynchronous(dot):
+    if not may_be_asynchronous(dot) or _keeps_the_old_sum(dot):
         return False
     for buffer in underlying(dot.a), underlying(dot.b):
         if not isinstance(buffer.type, BufferType):
@@ -222,6 +243,8 @@ def _release_late(loop: scf.For, releases: list[lc.Release], wait: Op, outside: 
 
     nothing = arith.constant(Builder.before(loop), False, I1)
     assigns: dict[Op, list[str]] = {release: ["holding"] for release in releases}
-    thread(loop.block, {"holding": nothing}, assigns, visit)
+    holding = thread(loop.block, {"holding": nothing}, assigns, visit)["holding"]
+    # Dots in a branch may not have run in any trip.
+    predicate = None if releases[0].block is loop.body else holding
     for release in releases:
-        outside.add(lc.Release, channel=release.channel, when="now")
+        outside.add(lc.Release, channel=release.channel, when="now", predicate=predicate)
