@@ -9,7 +9,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from layoutc.dialects import arith, scf, tt
+from layoutc.dialects import arith, scf, tt, ttng
 from layoutc.ir import AnyValue, Builder, TensorType
 from layoutc.ir.attributes import Dense, Float
 from layoutc.ir.types import F32, I1
@@ -108,9 +108,14 @@ def _scale_late(reduce: tt.Reduce, skips: set[scf.If]) -> bool:
     product = branch.then.terminator.operands[0].op if branch else scores.op
     if not isinstance(product, arith.MulF) or not any(map(_is_uniform, product.operands)):
         return False
-    if branch and not all(map(branch.contains, product.result.uses)):
+    if branch and (branch.contains(product) or not all(map(branch.contains, product.result.uses))):
         return False
     unscaled, uniform = sorted(product.operands, key=_is_uniform)
+    # The mask kept the product and the subtraction apart. Fused, they leave the product's rounding
+    # error, which overflows `exp` if a bias such as -1e38 has been added to a whole row.
+    dot = unscaled.op
+    if branch and not (isinstance(dot, ttng.WarpGroupDot) and arith.is_zero(dot.c)):
+        return False
     builder = Builder.before(branch or product)
     factor, holds = _scalar(builder, uniform), branch.condition if branch else None
     for predicate, bound in ("ogt", 0.0), ("olt", _LARGEST_FLOAT):
