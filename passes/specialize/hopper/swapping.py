@@ -67,9 +67,9 @@ def _is_swappable(kernel: Kernel, dots: list[ttng.WarpGroupDot]) -> bool:
     """The sums start as constants, and no other op is tied to the old layout."""
     starts = (v.op for v in _sums(dots) if merged_into(v) is None and v.op not in dots)
     ops = kernel.function.walk()
+    fixed = tt.Trans | tt.Reshape | tt.Return
     is_tied = pins_layouts(ops) or any(
-        isinstance(op, tt.Dot) or (isinstance(op, tt.Trans | tt.Reshape) and _in_fragments(op))
-        for op in ops
+        isinstance(op, tt.Dot) or (isinstance(op, fixed) and _in_fragments(op)) for op in ops
     )
     return all(isinstance(op, arith.Constant) for op in starts) and not is_tied
 
