@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping
 from functools import cache
-from statistics import median
+from random import Random
+from statistics import mean
 from typing import Any, TypeVar
 
 import torch
@@ -59,11 +60,15 @@ class Timer:
 
 
 def race(timers: Mapping[K, Timer], rounds: int) -> dict[K, float]:
-    """The median microseconds of each. Every round starts with another contender."""
-    keys = list(timers)
+    """The microseconds of each: the mean of the middle half of its samples.
+
+    A chip at its power limit slows down after a hungry kernel, so each round has another order.
+    """
+    keys, shuffler = list(timers), Random(0)
     samples: dict[K, list[float]] = {key: [] for key in keys}
-    for number in range(rounds):
-        shift = number % len(keys)
-        for key in keys[shift:] + keys[:shift]:
+    for _ in range(rounds):
+        shuffler.shuffle(keys)
+        for key in keys:
             samples[key].append(timers[key].microseconds())
-    return {key: median(times) for key, times in samples.items()}
+    cut = rounds // 4
+    return {key: mean(sorted(times)[cut : rounds - cut]) for key, times in samples.items()}

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import multiprocessing
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from multiprocessing.connection import wait
+from time import monotonic
 from typing import Any
 
 import torch
@@ -16,7 +17,17 @@ from benchmarks.hopper.model import STOCK, Config, Contender, Data, Maker, Workl
 from benchmarks.timing import Timer, race
 
 Entry = tuple[Workload, Contender, Config]
+Failures = dict[str, str]
+"""The entries that are not to be run, each with the reason."""
 _FINALISTS = 2
+_PATIENCE_SECONDS = 3
+
+
+class GpuLost(Exception):
+    """After an entry that hangs or faults, the process cannot use the GPU again."""
+
+    def __init__(self, entry: Entry, outcome: str) -> None:
+        self.failures = {_key(entry): outcome}
 
 
 def _key(entry: Entry) -> str:
@@ -31,11 +42,17 @@ def _compile_quietly(entry: Entry) -> None:
     entry[0].compile(*entry[1:])
 
 
-def compile_all(entries: Iterable[Entry]) -> set[str]:
-    """Fills Triton's cache, a process for each entry, since Triton may abort. Returns what compiled."""
-    waiting = list({_key(entry): entry for entry in entries}.items())
+def compile_all(entries: Iterable[Entry]) -> Failures:
+    """Fills Triton's cache, with a process for each entry, since Triton may abort."""
+    keyed = {_key(entry): entry for entry in entries}
+    # Triton's specializer for Hopper takes only kernels of four warps.
+    failures = {
+        key: "skips"
+        for key, (_, contender, config) in keyed.items()
+        if contender is STOCK and config["num_warps"] != 4
+    }
+    waiting = [item for item in keyed.items() if item[0] not in failures]
     running: dict[Any, tuple[str, Any]] = {}
-    compiled = set()
     while waiting or running:
         while waiting and len(running) < len(os.sched_getaffinity(0)):
             key, entry = waiting.pop()
@@ -46,9 +63,9 @@ def compile_all(entries: Iterable[Entry]) -> set[str]:
             running[process.sentinel] = key, process
         for key, process in map(running.pop, wait(list(running))):
             process.join()
-            if process.exitcode == 0:
-                compiled.add(key)
-    return compiled
+            if process.exitcode != 0:
+                failures[key] = "fails"
+    return failures
 
 
 @dataclass
@@ -61,6 +78,11 @@ class Trial:
     is_specialized: bool = False
     spills: int = 0
 
+    @property
+    def rank(self) -> tuple[float, bool]:
+        """Where nothing ran, a failure says more than a skip."""
+        return self.microseconds, self.outcome == "skips"
+
 
 def _is_right(data: Data, expected: dict[str, Any]) -> bool:
     """Within the rounding of each result's type, relative to its largest element."""
@@ -72,6 +94,19 @@ def _is_right(data: Data, expected: dict[str, Any]) -> bool:
         if not (got.float() - wanted).abs().max() <= tolerance * wanted.abs().max():
             return False
     return True
+
+
+def _launch_warily(entry: Entry, launch: Callable[[], object]) -> None:
+    torch.cuda.synchronize()
+    try:
+        launch()
+        done, deadline = torch.cuda.Event(), monotonic() + _PATIENCE_SECONDS
+        done.record()
+        while not done.query():
+            if monotonic() > deadline:
+                raise GpuLost(entry, "hangs")
+    except RuntimeError as fault:
+        raise GpuLost(entry, "faults") from fault
 
 
 def _try(entry: Entry, data: Data, expected: dict[str, Any]) -> tuple[Trial, Timer | None]:
@@ -87,7 +122,7 @@ def _try(entry: Entry, data: Data, expected: dict[str, Any]) -> tuple[Trial, Tim
         return Trial(contender.name, config, "too large"), None
     for name in expected:
         getattr(data, name).zero_()
-    launch()
+    _launch_warily(entry, launch)
     if not _is_right(data, expected):
         return Trial(contender.name, config, "wrong"), None
     timer = Timer(launch)
@@ -96,7 +131,7 @@ def _try(entry: Entry, data: Data, expected: dict[str, Any]) -> tuple[Trial, Tim
 
 
 def hold(
-    workload: Workload, contenders: Sequence[Contender], compiled: set[str], rounds: int
+    workload: Workload, contenders: Sequence[Contender], failures: Failures, rounds: int
 ) -> tuple[dict[str, Trial], list[Trial]]:
     """Returns each contender's best trial, with its time in the race, and all the first trials."""
     torch.manual_seed(0)
@@ -106,20 +141,18 @@ def hold(
     for contender in contenders:
         entries = [(workload, contender, config) for config in workload.configs]
         tried = [
-            _try(entry, data, expected)
-            if _key(entry) in compiled
-            else (Trial(contender.name, entry[2], "fails"), None)
+            (Trial(contender.name, entry[2], reason), None)
+            if (reason := failures.get(_key(entry)))
+            else _try(entry, data, expected)
             for entry in entries
         ]
         trials += [trial for trial, _ in tried]
-        finalists += sorted(tried, key=lambda pair: pair[0].microseconds)[:_FINALISTS]
+        finalists += sorted(tried, key=lambda pair: pair[0].rank)[:_FINALISTS]
     for name, rival in workload.rivals.items():
         finalists.append((Trial(name, None, "ok"), Timer(rival(data))))
     times = race({index: timer for index, (_, timer) in enumerate(finalists) if timer}, rounds)
     best: dict[str, Trial] = {}
     for index, (trial, _) in enumerate(finalists):
         raced = Trial(**vars(trial) | {"microseconds": times.get(index, float("inf"))})
-        best[trial.contender] = min(
-            best.get(trial.contender, raced), raced, key=lambda t: t.microseconds
-        )
+        best[trial.contender] = min(best.get(trial.contender, raced), raced, key=lambda t: t.rank)
     return best, trials

@@ -22,6 +22,7 @@ from .hopper.dealing import MULTIPROCESSORS_HELP, DealTiles
 from .hopper.division import DivideRows
 from .hopper.dots import OverlapDots
 from .hopper.occupancy import ShareRegisters
+from .hopper.prefetch import LoadEarly
 from .hopper.scores import LightenScores
 from .hopper.softmax import OverlapSoftmax
 from .hopper.swapping import SwapOperands
@@ -67,6 +68,7 @@ class WarpSpecialize(
             FoldViews(),
             SizeConsumers(self.consumers),
             DealTiles(self.multiprocessors),
+            LoadEarly(),
             SimplifyAccumulators(),
             Partition(),
             PlaceBuffers(self.match),

@@ -90,6 +90,22 @@ def test_an_unmarked_kernel_compiles_as_without_the_hook():
     assert hooked.asm["ptx"] == plain.asm["ptx"]
 
 
+@pytest.mark.parametrize(("loops", "warps"), [("marked", 8), ("auto", 12)])
+def test_auto_takes_an_unmarked_loop(loops, warps):
+    source = CASES["matmul_f16"].source()
+    source.constants[source.fn.arg_names.index("WS"),] = False
+    with layoutc.jit_hook(loops=loops):
+        assert triton.compile(source, HOPPER, {"num_warps": 8}).metadata.num_warps == warps
+
+
+def test_forced_overrules_the_cost_model():
+    source = CASES["pointer_matmul"].source()
+    with layoutc.jit_hook(), pytest.warns(layoutc.DeclinedWarning, match="without TMA"):
+        assert triton.compile(source, HOPPER).metadata.num_warps == 4
+    with layoutc.jit_hook(loops="forced"):
+        assert triton.compile(source, HOPPER).metadata.num_warps > 4
+
+
 @pytest.mark.parametrize(
     ("pipeline", "store_back", "reason"),
     [

@@ -132,3 +132,15 @@ def test_a_flattened_loop_with_a_bias_keeps_a_deep_ring_and_its_twin_for_no_trip
     assert "4 x 49152 bytes" in kernel.said
     check(kernel)
     check(kernel, k=0)
+
+
+def test_softmax_that_takes_as_long_as_its_dots_is_not_overlapped_with_them():
+    kernel = compiled("attention", D=64)
+    assert "its exponentials take as long as its dots" in kernel.said
+    assert "pendings = 1" not in kernel.finished
+
+
+@pytest.mark.parametrize("name", ["guarded_store_nested", "attention_dk_dv"])
+def test_small_loads_start_before_the_dots(name):
+    kernel = compiled(name, num_warps=8)
+    assert kernel.ours.index("tt.load") < kernel.ours.index("ttng.warp_group_dot")

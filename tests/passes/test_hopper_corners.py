@@ -317,3 +317,21 @@ def test_a_store_outside_the_loop_is_sliced_with_its_descriptor():
     kernel = specialize(stores_twice, arguments, "num-stages=4", 8)
     assert "slices" in kernel.said
     check(kernel, (1,), arguments)
+
+
+@triton.jit
+def knows_its_program(a, b, out, K, flag, HOW: tl.constexpr):
+    program = tl.program_id(0)
+    if HOW == "asks":
+        program = tl.inline_asm_elementwise("mov.u32 $0, %ctaid.x;", "=r", [], tl.int32, True, 1)
+    if HOW == "spins":
+        while tl.atomic_add(flag, 0, sem="relaxed") < program:
+            pass
+    out.store([program * 128, 0], product(a, b, program * 128, K, 256))
+
+
+@pytest.mark.parametrize("how", ["neither", "asks", "spins"])
+def test_a_kernel_that_relies_on_its_program_is_not_made_persistent(how):
+    arguments = operands(columns=256) | {"flag": np.zeros(1, np.int32)}
+    kernel = specialize(knows_its_program, arguments, "multiprocessors=1", 8, HOW=how)
+    assert ("the whole grid's work" in kernel.said) == (how == "neither")

@@ -57,16 +57,8 @@ class SizeConsumers(HopperStage, name="size-consumers"):
 
 def runs_twice_at_once(kernel: Kernel, scope: lc.Scope) -> bool:
     """Whether two programs fit on a multiprocessor, so that each fills the other's gaps."""
-    operands = [
-        dot.a for dot in scope.find(ttng.WarpGroupDot) if isinstance(dot.a.type, TensorType)
-    ]
-    needed = demands.peak_registers(scope, kernel.version) + demands.SPARE_REGISTERS
-    needed += sum(demands.registers_of(value, kernel.version) for value in operands)
-    has_registers = needed * kernel.warps <= demands.CONSUMER_REGISTERS * WARP_GROUP
     is_divided = marks.DIVIDE in scope.attributes
-    return (
-        not is_divided and has_registers and demands.blocks_that_fit(demands.ring_bytes(scope)) > 1
-    )
+    return not is_divided and demands.fits_twice(scope, scope.stages, kernel.warps, kernel.version)
 
 
 def _may_change_warps(kernel: Kernel) -> bool:

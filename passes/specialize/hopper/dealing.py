@@ -49,6 +49,8 @@ class DealTiles(HopperStage, name="deal-tiles"):
             return
         if any(orders_everything(inner) for op in ops for inner in op.walk()):
             return
+        if any(map(_knows_its_program, kernel.function.walk())):
+            return
         take_in(kernel, scope, ops)
         _deal(scope, count, next(iter(uneven), None))
         scope.attributes[marks.DEALT] = UNIT
@@ -60,14 +62,24 @@ def _is_invariant(op: Op) -> bool:
     return op.effects is Effects.NONE and not isinstance(op, tt.ProgramId)
 
 
+def _knows_its_program(op: Op) -> bool:
+    """Whether the op may wait for another program, or asks the hardware which one it is in."""
+    spins = isinstance(op, scf.While) and bool(op.find(tt.Atomic))
+    return spins or (isinstance(op, tt.InlineAsm) and "ctaid" in op.text)
+
+
 def _is_worth_it(kernel: Kernel, scope: lc.Scope) -> bool:
     """A multiprocessor with one program stands idle while that starts and ends."""
     if scope.parent is not kernel.function or len(kernel.function.regions[0].blocks) > 1:
         return False
-    for loop in scope.find(scf.For):
-        if isinstance(loop.lower.op, tt.ProgramId) or arith.known_integer(loop.step) is None:
-            return False  # It deals out its own work.
+    if any(map(deals_out_work, scope.find(scf.For))):
+        return False
     return bool(scope.find(ttng.WarpGroupDot)) and not runs_twice_at_once(kernel, scope)
+
+
+def deals_out_work(loop: scf.For) -> bool:
+    """Whether the loop already shares its trips among the programs."""
+    return isinstance(loop.lower.op, tt.ProgramId) or arith.known_integer(loop.step) is None
 
 
 def _bounds(scope: lc.Scope) -> list[AnyValue]:

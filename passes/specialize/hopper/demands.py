@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from itertools import accumulate
+from math import prod
 
 from layoutc.analysis.dataflow import text_order, web_of
 from layoutc.analysis.kernel import loops_around
 from layoutc.analysis.views import computing_users
-from layoutc.dialects import arith, lc, scf, tt, ttg, ttng
+from layoutc.dialects import arith, scf, tt, ttg, ttng
 from layoutc.ir import AnyValue, FloatType, Op, TensorType
 from layoutc.layouts import NvidiaMma
-from layoutc.target import TritonVersion
+from layoutc.target import WARP_GROUP, TritonVersion
 
 from ..fetching import tile_loads
 from ..warps import tensors_of
@@ -22,6 +23,9 @@ CONSUMER_REGISTERS = 232
 _PER_BLOCK_BYTES = 1024
 """The driver's share of shared memory."""
 _MULTIPROCESSOR_BYTES = 233_472
+_EXPONENTIALS_A_CYCLE = 16
+_PRODUCT_BITS_A_CYCLE = 2048 * 16
+"""A multiprocessor multiplies and adds 2,048 pairs of halves in a cycle."""
 
 
 def blocks_that_fit(shared_bytes: int) -> int:
@@ -94,15 +98,35 @@ def innermost_loops(root: Op) -> list[scf.For]:
     return [loop for loop in loops if loop not in outer]
 
 
-def ring_bytes(scope: lc.Scope) -> int:
-    """About what the scope's rings will take, with the tiles that it reads from outside."""
-    streamed = [load.results[0].type for load in tile_loads(scope) if loops_around(load, scope)]
-    operands = {value for op in scope.find(ttng.WarpGroupDot) for value in (op.a, op.b)}
+def ring_bytes(root: Op, stages: int) -> int:
+    """About what the rings of a scope or loop will take, with the tiles it reads from outside."""
+    loads = (load for load in tile_loads(root) if loops_around(load, root.parent))
+    streamed = [load.results[0].type for load in loads]
+    operands = {value for op in root.find(ttng.WarpGroupDot) for value in (op.a, op.b)}
     resident = [
-        v.type for v in operands if isinstance(v.op, ttg.LocalAlloc) and not scope.contains(v)
+        v.type for v in operands if isinstance(v.op, ttg.LocalAlloc) and not root.contains(v)
     ]
     sizes = [[t.bytes for t in types if hasattr(t, "bytes")] for types in (streamed, resident)]
-    return sum(sizes[0]) * scope.stages + sum(sizes[1])
+    return sum(sizes[0]) * stages + sum(sizes[1])
+
+
+def fits_twice(root: Op, stages: int, warps: int, version: TritonVersion) -> bool:
+    """Whether a multiprocessor has the registers and shared memory for two such programs."""
+    operands = [dot.a for dot in root.find(ttng.WarpGroupDot) if isinstance(dot.a.type, TensorType)]
+    needed = peak_registers(root, version) + SPARE_REGISTERS
+    needed += sum(registers_of(value, version) for value in operands)
+    has_registers = needed * warps <= CONSUMER_REGISTERS * WARP_GROUP
+    return has_registers and blocks_that_fit(ring_bytes(root, stages)) > 1
+
+
+def is_bound_by_exponentials(loop: scf.For) -> bool:
+    results = (op.results[0].type for op in loop.walk() if op.name in ("math.exp", "math.exp2"))
+    exponentials = sum(prod(t.shape) for t in results if isinstance(t, TensorType))
+    products = sum(
+        prod(dot.result.type.shape) * dot.b.type.shape[0] * dot.b.type.element.bits
+        for dot in loop.find(ttng.WarpGroupDot)
+    )
+    return exponentials / _EXPONENTIALS_A_CYCLE >= products / _PRODUCT_BITS_A_CYCLE
 
 
 def waits_for_registers(loop: scf.For) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from layoutc.dialects import builtin, lc, tt, ttg, ttng
 from layoutc.ir.attributes import Integer
@@ -33,7 +33,7 @@ class ShareRegisters(HopperStage, name="share-registers"):
 
     def rewrite(self, kernel: Kernel) -> None:
         for op in kernel.split_scopes():
-            programs = next((n for n in range(_MOST_PROGRAMS, 1, -1) if _fits(kernel, op, n)), 1)
+            programs = programs_that_fit(kernel, op)
             if _cap(kernel, op, programs) >= _MOST_REGISTERS:
                 continue
             loader, consumer = _shares(kernel, op, programs)
@@ -43,6 +43,10 @@ class ShareRegisters(HopperStage, name="share-registers"):
                 module = next(o for o in op.ancestors() if isinstance(o, builtin.ModuleOp))
                 module.attributes[CAP] = Integer(_cap(kernel, op, programs), I32)
                 kernel.remarks.applied(op, f"{programs} programs fit on a multiprocessor")
+
+
+def programs_that_fit(kernel: Kernel, op: ttg.WarpSpecialize) -> int:
+    return next((n for n in range(_MOST_PROGRAMS, 1, -1) if _fits(kernel, op, n)), 1)
 
 
 def _cap(kernel: Kernel, op: ttg.WarpSpecialize, programs: int) -> int:
@@ -76,7 +80,9 @@ def _fits(kernel: Kernel, op: ttg.WarpSpecialize, programs: int) -> bool:
     # Whatever `setmaxnreg` says, ptxas wants each single instruction to fit under the cap.
     widest = max(map(_instruction_registers, function.find(ttng.WarpGroupDot)), default=0)
     has_registers = consumer >= max(needed, loader, cap) and cap >= widest + demands.SPARE_REGISTERS
-    return has_registers and demands.blocks_that_fit(Memory.shared(kernel).needed(op)) >= programs
+    # A cap too many costs nothing, and one too few half the speed: count no bookkeeping.
+    memory = replace(Memory.shared(kernel), fixed=0)
+    return has_registers and demands.blocks_that_fit(memory.needed(op)) >= programs
 
 
 def _instruction_registers(dot: ttng.WarpGroupDot) -> int:

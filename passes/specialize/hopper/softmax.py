@@ -10,9 +10,10 @@ from layoutc.ir import AnyValue, Builder, Effects, Op, TensorType
 
 from ..lookahead import can_run_a_trip_ahead
 from ..skewing import skew
-from ..stage import HopperStage, Kernel
+from ..stage import COMPUTE, HopperStage, Kernel
 from . import demands
 from .dots import make_asynchronous, may_be_asynchronous, wait_for_dots
+from .occupancy import programs_that_fit
 
 _CASTS = arith.TruncF | tt.FpToFp | ttg.ConvertLayout
 
@@ -39,6 +40,10 @@ def _obstacle(kernel: Kernel, scope: ttg.WarpSpecialize, plan: _Plan) -> str | N
     loop = plan.loop
     if not {op.channel for op in loop.find(lc.ChannelOp)} <= can_run_a_trip_ahead(scope, loop):
         return "the loader cannot be a trip ahead"
+    if programs_that_fit(kernel, scope) > 1:
+        return "another program on the multiprocessor fills the gaps"
+    if lc.roles_of(scope).count(COMPUTE) > 1 and demands.is_bound_by_exponentials(loop):
+        return "its exponentials take as long as its dots, so the other consumer fills the gaps"
     held = [dot.a for dot in plan.second if isinstance(dot.a.type, TensorType)]
     needed = demands.peak_registers(loop, kernel.version) + demands.SPARE_REGISTERS
     needed += sum(demands.registers_of(value, kernel.version) for value in held)

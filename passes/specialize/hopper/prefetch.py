@@ -1,0 +1,44 @@
+"""Starts a consumer's small loads before its dots, which then hide their latency."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from layoutc.analysis.effects import GlobalAccesses
+from layoutc.dialects import tt, ttng
+from layoutc.ir import Op, TensorType
+
+from ..fetching import tile_loads
+from ..motion import hoist_after
+from ..stage import HopperStage, Kernel, is_disjoint
+from . import demands
+
+_BESIDE_A_DOT = 16
+_BESIDE_A_LOOP = 2
+"""The registers that a load may hold meanwhile."""
+
+
+@dataclass(frozen=True)
+class LoadEarly(HopperStage, name="load-early"):
+    """Moves the load of a bias, a flag or a row of statistics above the dots that precede it."""
+
+    def rewrite(self, kernel: Kernel) -> None:
+        for scope in kernel.scopes():
+            accesses = GlobalAccesses(scope.walk(), is_disjoint(scope))
+            tiles = set(tile_loads(scope))
+            for load in scope.find(tt.Load):
+                dots = None if load in tiles else _dots_before(load)
+                if dots is None or accesses.conflict(load):
+                    continue
+                is_tensor = isinstance(load.result.type, TensorType)
+                size = demands.registers_of(load.result, kernel.version) if is_tensor else 1
+                if size <= (_BESIDE_A_LOOP if dots.regions else _BESIDE_A_DOT) and dots.previous:
+                    hoist_after(load, dots.previous)
+
+
+def _dots_before(load: Op) -> Op | None:
+    """The nearest op in the load's block that is a dot, or holds one."""
+    op = load.previous
+    while op is not None and not op.find(ttng.WarpGroupDot):
+        op = op.previous
+    return op
