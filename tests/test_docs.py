@@ -3,6 +3,7 @@
 import doctest
 import os
 import re
+import runpy
 import subprocess
 import sysconfig
 
@@ -58,3 +59,8 @@ def test_the_readmes_first_command_specializes_a_kernel(checkout):
 def test_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!http)([^)#\s]+)[)#]", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_page_on_passes_is_current():
+    generated = runpy.run_path(str(ROOT / "docs" / "generate.py"))["page"]()
+    assert (ROOT / "docs" / "passes.md").read_text() == generated

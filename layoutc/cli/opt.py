@@ -19,8 +19,9 @@ from layoutc.ir import Module
 from layoutc.ir.sources import Part, split
 from layoutc.passmanager import Pass, PassManager, Remark, parse_pipeline, registered_passes
 from layoutc.passmanager.base import DEFINED
-from layoutc.passmanager.options import options_of, suggestion
+from layoutc.passmanager.options import suggestion
 from layoutc.passmanager.pipeline import parse_pass
+from layoutc.passmanager.reference import as_list
 from layoutc.render.partitions import PartitionGraph, to_dot
 from layoutc.target import TritonVersion
 
@@ -86,15 +87,6 @@ def _parse_command_line(argv: Sequence[str]) -> tuple[argparse.Namespace, list[P
     return parser.parse_args(rest), passes
 
 
-def _list_passes() -> str:
-    lines = []
-    for name, kind in registered_passes().items():
-        lines.append(f"--{name:<24}{kind.summary()}")
-        for key, option in options_of(kind).items():
-            lines.append(f"    {key:<22}{option.help} [{option.takes}]")
-    return "\n".join(lines) + "\n"
-
-
 def _select(parts: list[Part], wanted: str) -> Part:
     """By its number, or else the last whose heading holds this text."""
     if re.fullmatch(r"-?[1-9]\d{0,8}", wanted) and abs(int(wanted)) <= len(parts):
@@ -158,7 +150,7 @@ def _process(
 def _run(argv: Sequence[str]) -> int:
     arguments, passes = _parse_command_line(argv)
     if arguments.list_passes:
-        write_output("-", _list_passes())
+        write_output("-", as_list(registered_passes().values()))
         return 0
     source = read_source(arguments.file)
     manager = PassManager(passes, _print_after if arguments.print_ir_after_all else None)
