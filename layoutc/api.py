@@ -26,7 +26,7 @@ DEFAULT_PIPELINE = "optimize-scales,warp-specialize"
 
 OnRemark = Callable[[Remark], object]
 AnyEncoding = str | Encoding | Any
-"""An encoding's text, an `Encoding`, or one of Gluon's layout objects."""
+"""An encoding's text, an `Encoding`, a `LinearLayout` (ours or Triton's), or a Gluon layout."""
 
 
 def parse(text: str | bytes, *, version: str = "3.9", filename: str = "<input>") -> Module:
@@ -75,7 +75,23 @@ def _warn_if_declined(remark: Remark) -> None:
 def _encoding(encoding: AnyEncoding) -> Encoding:
     if isinstance(encoding, str):
         return read_encoding(encoding)
-    return encoding if isinstance(encoding, Encoding) else from_gluon(encoding)
+    if isinstance(encoding, Encoding):
+        return encoding
+    if isinstance(encoding, LinearLayout) or hasattr(encoding, "out_dims"):
+        from layoutc.layouts.naming import spelled_out
+
+        return spelled_out(_linear(encoding))
+    return from_gluon(encoding)
+
+
+def _linear(layout: Any) -> LinearLayout:
+    return layout if isinstance(layout, LinearLayout) else from_triton(layout)
+
+
+def _width(element_bits: int) -> int:
+    if element_bits not in (4, 8, 16, 32, 64):
+        raise LayoutError(f"an element is 4, 8, 16, 32 or 64 bits wide, not {element_bits!r}")
+    return int(element_bits)
 
 
 def layout(encoding: AnyEncoding, shape: Sequence[int], *, version: str = "3.9") -> LinearLayout:
@@ -111,19 +127,18 @@ def bank_conflicts(
         second, layouts.SharedEncoding
     ):
         raise LayoutError("bank conflicts are between a register encoding and a shared one")
-    if element_bits not in (4, 8, 16, 32, 64):
-        raise LayoutError(f"an element is 4, 8, 16, 32 or 64 bits wide, not {element_bits}")
     maps = (layout(encoding, shape, version=version) for encoding in (first, second))
-    return banks.bank_conflicts(next(maps), next(maps), element_bits, second.padding)
+    return banks.bank_conflicts(next(maps), next(maps), _width(element_bits), second.padding)
 
 
 def simplest_encoding(
     layout: LinearLayout, element_bits: int | None = None, *, version: str = "3.9"
 ) -> Encoding:
     """A named encoding with this map if there is one, else its bases spelled out."""
-    from layoutc.layouts.naming import simplest_name, spelled_out
+    from layoutc.layouts.naming import names_of, spelled_out
 
-    return simplest_name(layout, element_bits, TritonVersion.parse(version)) or spelled_out(layout)
+    layout, bits = _linear(layout), element_bits and _width(element_bits)
+    return (names_of(layout, bits, TritonVersion.parse(version)) or [spelled_out(layout)])[0]
 
 
 def show(
@@ -138,12 +153,9 @@ def show(
     from layoutc.render.page import Page
     from layoutc.render.picture import Picture
 
-    known = TritonVersion.parse(version)
-    encodings = [_encoding(given) for given in (encoding, beside) if given is not None]
-    pictures = [Picture(e.layout(shape, known), e, element_bits, known) for e in encodings]
-    return Page(
-        pictures, None if beside is None else equivalent(encoding, beside, shape, version=version)
-    )
+    known, bits = TritonVersion.parse(version), element_bits and _width(element_bits)
+    encodings = [_encoding(encoding)] + ([] if beside is None else [_encoding(beside)])
+    return Page([Picture(e.layout(shape, known), e, bits, known) for e in encodings])
 
 
 def check(text: str | bytes, *, version: str = "3.9", filename: str = "<input>") -> list[Finding]:
@@ -163,12 +175,8 @@ def from_triton(layout: Any) -> LinearLayout:
     return cast("LinearLayout", _gluon().from_triton(layout))
 
 
-def to_gluon(encoding: AnyEncoding | LinearLayout, shape: Sequence[int] | None = None) -> Any:
+def to_gluon(encoding: AnyEncoding, shape: Sequence[int] | None = None) -> Any:
     """Gluon's layout object for an encoding; for a map, the one that lists its bases."""
-    from layoutc.layouts.naming import spelled_out
-
-    if isinstance(encoding, LinearLayout):
-        return _gluon().to_gluon(spelled_out(encoding), encoding.shape)
     return _gluon().to_gluon(_encoding(encoding), shape)
 
 

@@ -11,8 +11,7 @@ from layoutc import layouts
 from layoutc.bridge.toolchain import installed_version
 from layoutc.errors import LayoutError
 from layoutc.layouts import Encoding, LinearLayout
-from layoutc.layouts.encoding import modelled, spanned_shape
-from layoutc.target import TRITON_3_6
+from layoutc.layouts.encoding import modelled
 
 _LANGUAGE = "triton.experimental.gluon.language"
 _TWINS: dict[type[Encoding], tuple[str, str]] = {
@@ -66,6 +65,8 @@ def _field_names(kind: type[Encoding]) -> dict[str, list[str]]:
 
 
 def to_triton(layout: LinearLayout) -> Any:
+    if not isinstance(layout, LinearLayout):
+        raise LayoutError(f"expected layoutc's LinearLayout, not a {type(layout).__name__}")
     installed_version()
     from triton.tools import LinearLayout as Theirs
 
@@ -82,49 +83,47 @@ def from_triton(layout: Any) -> LinearLayout:
 def to_gluon(encoding: Encoding, shape: Sequence[int] | None = None) -> Any:
     """`shape` is for the two classes that hold one; it is what their bases span if not given."""
     version, kind = installed_version(), type(encoding)
-    in_tensor_memory = isinstance(encoding, layouts.TensorMemoryEncoding)
-    twin = getattr(
-        import_module(_LANGUAGE + ".nvidia.blackwell" * in_tensor_memory), _TWINS[kind][0]
-    )
+    submodule = ".nvidia.blackwell" if isinstance(encoding, layouts.TensorMemoryEncoding) else ""
+    twin = getattr(import_module(_LANGUAGE + submodule), _TWINS[kind][0])
     known, arguments = {field.name for field in fields(twin)}, {}
     unsaid = {
-        f.name
-        for f in fields(encoding)
-        if "key" in f.metadata and getattr(encoding, f.name) != f.default
+        field.name: field.metadata["key"]
+        for field in fields(encoding)
+        if "key" in field.metadata and getattr(encoding, field.name) != field.default
     }
     for theirs, ours in _field_names(kind).items():
-        if theirs in known:
-            values = [_listed(getattr(encoding, name)) for name in ours]
+        if theirs not in known:
+            continue
+        values = tuple(_listed(getattr(encoding, name)) for name in ours)
+        if theirs != "cta_split_num" or values != (1, 1):  # Gluon 3.6 has None for one block.
             arguments[theirs] = values[0] if len(ours) == 1 else values
-            unsaid -= set(ours)
+        unsaid = {name: key for name, key in unsaid.items() if name not in ours}
+    if "version" in arguments:
+        arguments["version"] = list(arguments["version"])
     if unsaid:
-        other = "a later Triton" if version <= TRITON_3_6 else "Triton 3.6"
-        raise LayoutError(f"Gluon {version} cannot say this {encoding.kind}, which is for {other}")
+        keys = " or ".join(unsaid.values())
+        raise LayoutError(f"the {twin.__name__} of Gluon {version} has no field for {keys}")
     if "shape" in known:
-        bases = (
-            b
-            for name, listed in arguments.items()
-            if name.endswith(("_bases", "_layout"))
-            for b in listed
-        )
-        arguments["shape"] = list(shape or spanned_shape(bases))
-    return twin(**arguments)
+        arguments["shape"] = list(shape or encoding.own_shape or ())
+    try:
+        return twin(**arguments)
+    except (AssertionError, ValueError) as refusal:
+        raise LayoutError(f"Gluon {version} refuses {encoding} {refusal}".rstrip()) from None
 
 
 def from_gluon(layout: Any) -> Encoding:
     name = type(layout).__name__
     kind = next((kind for kind, (twin, _) in _TWINS.items() if twin == name), None)
     if kind is None:
-        raise LayoutError(f"layoutc has no model of a {name}, so it cannot give its layout")
+        raise LayoutError(f"layoutc has no model of {name}, so it cannot give its layout")
     arguments: dict[str, Any] = {}
     for theirs, ours in _field_names(kind).items():
         if (value := getattr(layout, theirs, None)) is not None:
             arguments |= zip(ours, [_tupled(value)] if len(ours) == 1 else value, strict=True)
     if kind is layouts.PaddedShared:
         arguments["dimensions"] = len(layout.shape)
-    return kind(
-        **{field.name: arguments[field.name] for field in fields(kind) if field.name in arguments}
-    )
+    own = {field.name for field in fields(kind)}
+    return kind(**{name: value for name, value in arguments.items() if name in own})
 
 
 def _listed(value: Any) -> Any:

@@ -18,9 +18,7 @@ def add_to(add_command: Callable[..., argparse.ArgumentParser]) -> None:
     add("files", nargs="+", metavar="FILE", help="TTGIR, or a log of dumps; - for stdin")
     add("--json", action="store_true", help="print a list of objects, for scripts")
     add("--strict", action="store_true", help="exit with 1 if there is any finding")
-    add(
-        "--triton-version", default="3.9", metavar="X.Y", help="for text that does not show its own"
-    )
+    add("--triton-version", default="3.9", metavar="X.Y", help="if the text does not show its own")
     parser.set_defaults(command=_check)
 
 

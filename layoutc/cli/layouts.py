@@ -9,13 +9,14 @@ from layoutc.cli.files import read_source, write_output
 from layoutc.cli.reporting import EXIT_ERROR
 from layoutc.cli.sizes import sizes
 from layoutc.dialects.reading import read_attribute, read_module
-from layoutc.errors import Error, UsageError
-from layoutc.ir.types import ShapedType
-from layoutc.layouts import Verdict, equivalent
+from layoutc.errors import Error, LayoutError, Source, UsageError
+from layoutc.ir import BufferType, Module
+from layoutc.ir.attributes import Attribute
+from layoutc.ir.types import SHARED_MEMORY, ShapedType
+from layoutc.layouts import Encoding
 from layoutc.layouts.encoding import modelled
-from layoutc.layouts.equivalence import obstacles
-from layoutc.layouts.linear import spell_shape
-from layoutc.render.picture import Picture
+from layoutc.layouts.linear import Shape, check_shape, spell_shape
+from layoutc.render.picture import Picture, contrast
 from layoutc.target import TritonVersion
 
 _ENCODING_HELP = "an encoding, a tensor or memdesc type, or an alias in the file given with --in"
@@ -35,7 +36,11 @@ def add_to(add_command: Callable[..., argparse.ArgumentParser]) -> None:
     show.add_argument("--whole", action="store_true", help="all of the grid, not one corner")
     show.set_defaults(command=_show)
     for add in equiv.add_argument, show.add_argument:
-        add("--shape", type=sizes, help="such as 128x64 (default: the type's)")
+        add(
+            "--shape",
+            type=sizes,
+            help="such as 128x64 (default: the type's, or what listed bases span)",
+        )
         add("--bits", type=int, choices=(4, 8, 16, 32, 64), help="the width of an element")
         add("--in", dest="file", metavar="FILE", help="IR whose aliases the encodings may use")
         add("--triton-version", default="3.9", metavar="X.Y", help="default: %(default)s")
@@ -43,46 +48,61 @@ def add_to(add_command: Callable[..., argparse.ArgumentParser]) -> None:
 
 def _pictures(arguments: argparse.Namespace) -> list[Picture]:
     """The encodings are arguments, so whatever is wrong with them is bad usage."""
-    version = TritonVersion.parse(arguments.triton_version)
     try:
-        module = read_module(read_source(arguments.file), version) if arguments.file else None
-        version = module.version if module else version
-        read = [read_attribute(text, module) for text in arguments.encodings]
-        encodings = [modelled(a.encoding if isinstance(a, ShapedType) else a) for a in read]
-        types = [a for a in read if isinstance(a, ShapedType)]
-        shapes = {(getattr(t, "whole", None) or t.shape)[-encodings[0].rank :] for t in types}
-        if not arguments.shape and len(shapes) != 1:
-            listed = " and ".join(map(spell_shape, sorted(shapes)))
-            raise UsageError(
-                f"give a --shape, such as 128x64{listed and f': the types have {listed}'}"
-            )
-        shape = arguments.shape or shapes.pop()
-        widths = [
-            arguments.bits or (a.element.bits if isinstance(a, ShapedType) else None) for a in read
-        ]
-        pairs = zip(encodings, widths, strict=True)
-        return [
-            Picture(e.layout(shape, version), e, bits and max(bits, 4), version)
-            for e, bits in pairs
-        ]
+        module = _aliases(arguments.file, TritonVersion.parse(arguments.triton_version))
+        given = [_read(text, module) for text in arguments.encodings]
+        shape = arguments.shape or _implied_shape(given)
+        check_shape(shape)
+        pictures = []
+        for ordinal, attribute in zip(("first", "second"), given, strict=False):
+            try:
+                pictures.append(_picture(attribute, shape, arguments.bits, module.version))
+            except LayoutError as error:
+                which = f"in the {ordinal} encoding: " if len(given) > 1 else ""
+                raise LayoutError(which + error.message) from None
+        return pictures
     except Error as error:
         raise UsageError(error.message, error.location) from None
 
 
-def _compare(first: Picture, second: Picture) -> tuple[Verdict, str]:
-    assert first.encoding is not None and second.encoding is not None
-    question = first.encoding, second.encoding, first.layout.shape, first.version
-    verdict = equivalent(*question)
-    lines = [f"{'equivalent' if verdict else 'not equivalent'}: {verdict.reason}"]
-    lines += (
-        f"note: {note}" for note in obstacles(*question, (first.known_bits, second.known_bits))
-    )
-    return verdict, "\n".join(lines) + "\n"
+def _aliases(path: str | None, version: TritonVersion) -> Module:
+    module = read_module(read_source(path), version) if path else Module(Source("", ""), version)
+    module.alias_values.setdefault("#smem", SHARED_MEMORY)  # Each memdesc of a dump names it.
+    return module
+
+
+def _read(text: str, module: Module) -> Attribute:
+    """An alias may go without its `#`, which starts a comment in the shell."""
+    return module.alias_values.get(f"#{text}") or read_attribute(text, module)
+
+
+def _encoding(attribute: Attribute) -> Encoding:
+    return modelled(attribute.encoding if isinstance(attribute, ShapedType) else attribute)
+
+
+def _implied_shape(given: list[Attribute]) -> Shape:
+    shapes = {
+        (a.whole or a.shape)[-_encoding(a).rank :] if isinstance(a, BufferType) else a.shape
+        for a in given
+        if isinstance(a, ShapedType)
+    }
+    shapes = shapes or {shape for a in given if (shape := _encoding(a).own_shape)}
+    if len(shapes) != 1:
+        listed = " and ".join(map(spell_shape, sorted(shapes)))
+        raise UsageError(f"give a --shape, such as 128x64{listed and f': the two have {listed}'}")
+    return shapes.pop()
+
+
+def _picture(given: Attribute, shape: Shape, bits: int | None, version: TritonVersion) -> Picture:
+    if not bits and isinstance(given, ShapedType) and given.element.bits:
+        bits = max(given.element.bits, 8)  # Triton gives a narrower element a whole byte.
+    encoding = _encoding(given)
+    return Picture(encoding.layout(shape, version), encoding, bits, version)
 
 
 def _equiv(arguments: argparse.Namespace) -> int:
-    verdict, text = _compare(*_pictures(arguments))
-    write_output("-", text)
+    verdict, lines = contrast(*_pictures(arguments))
+    write_output("-", "\n".join(lines) + "\n")
     return 0 if verdict else EXIT_ERROR
 
 
@@ -94,13 +114,13 @@ def _show(arguments: argparse.Namespace) -> int:
     if len(arguments.encodings) > 2:
         raise UsageError(f"show takes one or two encodings, not {len(arguments.encodings)}")
     pictures = _pictures(arguments)
-    verdict, text = _compare(*pictures) if len(pictures) == 2 else (None, "")
-    if arguments.html:
-        write_output(arguments.html, page.Page(pictures, verdict).html)
+    if arguments.html is not None:
+        write_output(arguments.html, page.Page(pictures).html)
         return 0
     console = Console(highlight=False)
     for picture in pictures:
         terminal.show(picture, console, arguments.whole)
         console.print(end="\n" * (len(pictures) - 1))
-    write_output("-", text)
+    if len(pictures) == 2:
+        write_output("-", "\n".join(contrast(*pictures)[1]) + "\n")
     return 0

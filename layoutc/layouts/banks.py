@@ -5,16 +5,20 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
+from layoutc.errors import LayoutError
 from layoutc.layouts.linear import LinearLayout, combine, log2
 from layoutc.layouts.recipe import Bases
 from layoutc.layouts.shared import address
 
 BANKS, BANK_BITS = 32, 32
 _VECTOR_BITS = 128
+_MOST_LANES = 64
 
 
 def _offsets(registers: LinearLayout, shared: LinearLayout) -> dict[str, list[int]]:
     """The offset of each basis of the register layout."""
+    if registers.size("lane") > _MOST_LANES:
+        raise LayoutError(f"no warp has {registers.size('lane')} lanes")
     route, block_bits = registers.compose(shared.invert()), len(shared["block"])
     return {name: [column >> block_bits for column in route[name]] for name in route.inputs}
 
@@ -30,7 +34,8 @@ def _lanes_served_together(offsets: dict[str, list[int]], bits: int, most: int) 
         if sum(bool(offset & width) for listed in offsets.values() for offset in listed) > 1:
             break
         width *= 2
-    return offsets["lane"][: len(offsets["lane"]) - log2(max(1, width * bits // BANK_BITS))]
+    passes = max(1, width * bits // BANK_BITS)
+    return offsets["lane"][: max(0, len(offsets["lane"]) - log2(passes))]
 
 
 def _repeats(lanes: Sequence[int], bits: int, padding: Bases) -> int:

@@ -12,6 +12,7 @@ from layoutc.interning import Interned
 from layoutc.layouts.linear import (
     LinearLayout,
     Shape,
+    as_shape,
     check_shape,
     is_power_of_two,
     log2,
@@ -27,7 +28,10 @@ Speller = Callable[[Any], str]
 def _is_sizes(value: object) -> bool:
     if type(value) is not tuple or len(value) > MAX_RANK:
         return False
-    return all(type(item) is int and 0 <= item <= 1 << MAX_LAYOUT_BITS for item in value)
+    for item in value:  # noqa: SIM110  # A generator takes twice as long, and this runs per basis.
+        if type(item) is not int or not 0 <= item <= 1 << MAX_LAYOUT_BITS:
+            return False
+    return True
 
 
 _KINDS: dict[str, tuple[str, Callable[[Any], bool]]] = {
@@ -97,11 +101,16 @@ class Encoding(Interned):
     def rank(self) -> int:
         raise NotImplementedError
 
+    @property
+    def own_shape(self) -> Shape | None:
+        """The shape that the bases span, for the encodings that list theirs."""
+        return None
+
     def layout(
         self, shape: Sequence[int], version: TritonVersion = DEFAULT_VERSION
     ) -> LinearLayout:
         """The map from locations to the coordinates of a tensor of this shape."""
-        return _layout(self, tuple(shape), version)
+        return _layout(self, as_shape(shape), version)
 
     def _build(self, shape: Shape, version: TritonVersion) -> LinearLayout:
         raise NotImplementedError
@@ -132,8 +141,10 @@ class Encoding(Interned):
         self._require(is_permutation, "order must name each dimension once")
 
     def _require_rank(self, key: str, bases: Bases) -> None:
+        if not bases:
+            return
         rank = self.rank
-        fits = all(len(basis) == rank for basis in bases)
+        fits = set(map(len, bases)) == {rank}
         self._require(fits, f"each basis of {key} must have {rank} components")
         self._require(len(bases) <= MAX_LAYOUT_BITS, f"{key} has over {MAX_LAYOUT_BITS} bases")
 
@@ -156,7 +167,17 @@ def _layout(encoding: Encoding, shape: Shape, version: TritonVersion) -> LinearL
         )
     if sum(map(log2, shape)) > MAX_LAYOUT_BITS:
         raise LayoutError(f"the shape has more than 2^{MAX_LAYOUT_BITS} elements")
-    return encoding._build(shape, version)
+    layout = encoding._build(shape, version)
+    if sum(map(len, layout.columns)) > MAX_LAYOUT_BITS:
+        raise LayoutError(f"this {encoding.kind} has more than 2^{MAX_LAYOUT_BITS} places")
+    if layout["block"]:
+        encoding._require(layout.is_surjective(), "its blocks leave out some elements")
+    return layout
+
+
+def forget_layouts() -> None:
+    """Empties the cache, so that a benchmark can time the building."""
+    _layout.cache_clear()
 
 
 def modelled(attribute: object) -> Encoding:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -71,7 +72,7 @@ class _Misplaced(Verdict):
         for name in a.inputs:
             if a.size(name) != b.size(name):
                 notes.append(f"{name} takes {a.size(name)} values against {b.size(name)}")
-        if self._gaps[0] != self._gaps[1]:
+        if self._gaps[0] != self._gaps[1] and not notes:
             notes.append("their padding differs")
         return "; ".join(notes)
 
@@ -125,8 +126,12 @@ def compare(a: LinearLayout, b: LinearLayout, gaps: tuple[Bases, Bases] = ((), (
 
 def _gaps_within(encoding: Encoding, layout: LinearLayout) -> Bases:
     """The gaps that separate elements: one that would follow the last element moves none."""
-    padding = encoding.padding if isinstance(encoding, SharedEncoding) else ()
-    return tuple(sorted(gap for gap in padding if gap[0] < layout.size("offset")))
+    if not isinstance(encoding, SharedEncoding) or not encoding.padding:
+        return ()
+    merged: Counter[int] = Counter()
+    for interval, gap in encoding.padding:
+        merged[interval] += gap
+    return tuple(sorted(gap for gap in merged.items() if gap[0] < layout.size("offset")))
 
 
 def equivalent(

@@ -13,8 +13,10 @@ the *bases*. Any other offset holds the XOR of the bases of its set bits: 6 = 2 
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 from math import prod
 
@@ -33,10 +35,15 @@ def log2(size: int) -> int:
 
 def pack(coordinate: Sequence[int], shape: Sequence[int]) -> int:
     """The row-major index of a coordinate. With sizes that are powers of two, XOR commutes."""
-    index = 0
+    packed = 0
     for component, size in zip(coordinate, shape, strict=True):
-        index = index * size + component
-    return index
+        packed = packed * size + component
+    return packed
+
+
+def pack_all(coordinates: Iterable[Sequence[int]], shape: Sequence[int]) -> tuple[int, ...]:
+    strides = [prod(shape[after:]) for after in range(1, len(shape) + 1)]
+    return tuple([sum(map(operator.mul, coordinate, strides)) for coordinate in coordinates])
 
 
 def unpack(index: int, shape: Sequence[int]) -> tuple[int, ...]:
@@ -84,6 +91,7 @@ class Span:
         return None if rest else choice
 
 
+@cache
 def dimension_names(rank: int) -> tuple[str, ...]:
     return tuple([f"dim{dimension}" for dimension in range(rank)])
 
@@ -91,6 +99,14 @@ def dimension_names(rank: int) -> tuple[str, ...]:
 def check_shape(shape: Sequence[int]) -> None:
     if not all(map(is_power_of_two, shape)):
         raise LayoutError(f"every size must be a power of two, got {spell_shape(shape)}")
+
+
+def as_shape(sizes: Iterable[int]) -> Shape:
+    """A caller's sizes, which may be NumPy's integers, as plain ones."""
+    try:
+        return tuple(map(operator.index, sizes))
+    except TypeError:
+        raise LayoutError(f"a shape is a sequence of integers, not {sizes!r}") from None
 
 
 def spell_shape(shape: Sequence[int]) -> str:
@@ -116,16 +132,14 @@ class LinearLayout:
         shape: Sequence[int],
         outputs: Sequence[str] | None = None,
     ) -> LinearLayout:
+        shape = as_shape(shape)
         check_shape(shape)
-
-        def column(basis: Sequence[int]) -> int:
-            if len(basis) != len(shape) or unpack(pack(basis, shape), shape) != tuple(basis):
+        listed = [[as_shape(basis) for basis in vectors] for vectors in bases.values()]
+        for basis in (basis for vectors in listed for basis in vectors):
+            if len(basis) != len(shape) or unpack(pack(basis, shape), shape) != basis:
                 raise LayoutError(f"basis {list(basis)} lies outside {spell_shape(shape)}")
-            return int(pack(basis, shape))
-
-        columns = tuple(tuple(map(column, vectors)) for vectors in bases.values())
         names = dimension_names(len(shape)) if outputs is None else tuple(outputs)
-        return cls(tuple(bases), columns, names, tuple(shape))
+        return cls(tuple(bases), tuple(pack_all(v, shape) for v in listed), names, shape)
 
     @property
     def bases(self) -> dict[str, list[list[int]]]:
@@ -208,6 +222,8 @@ class LinearLayout:
 
     def locate(self, coordinate: Sequence[int]) -> dict[str, int]:
         """The first location that holds a coordinate."""
+        if len(coordinate) != len(self.shape):
+            raise LayoutError(f"{spell_shape(self.shape)} has no element {tuple(coordinate)}")
         place = self.invert().apply(**dict(zip(self.outputs, coordinate, strict=True)))
         return dict(zip(self.inputs, place, strict=True))
 

@@ -9,7 +9,7 @@ from itertools import combinations_with_replacement, islice, permutations, produ
 
 from layoutc.errors import LayoutError
 from layoutc.layouts.encoding import Encoding
-from layoutc.layouts.linear import LinearLayout, Shape, log2
+from layoutc.layouts.linear import LinearLayout, Shape, dimension_names, log2
 from layoutc.layouts.recipe import Bases
 from layoutc.layouts.registers import (
     Blocked,
@@ -29,7 +29,9 @@ from layoutc.layouts.shared import (
 from layoutc.target import TritonVersion
 
 _MOST_CANDIDATES = 20_000
+_MOST_DIMENSIONS, _MOST_THREADS = 8, 1 << 12
 _WIDTHS = 16, 8, 32, 64
+_SHARED_INPUTS, _REGISTER_INPUTS = ("offset", "block"), ("register", "lane", "warp", "block")
 
 
 def _has_layout(encoding: Encoding, layout: LinearLayout, version: TritonVersion) -> bool:
@@ -57,29 +59,51 @@ def name_buffer(
     return SharedLinear.of(layout, alignment)
 
 
-def simplest_name(
+def standard_form(layout: LinearLayout) -> LinearLayout:
+    """The map as an encoding gives it. A product may lack inputs, or have `dim1` before `dim0`."""
+    names = dimension_names(len(layout.shape))
+    if sorted(layout.outputs) == sorted(names):
+        layout = layout.transpose([layout.outputs.index(name) for name in names])
+    for inputs in _SHARED_INPUTS, _REGISTER_INPUTS:
+        if set(layout.inputs) <= set(inputs):
+            return LinearLayout(inputs, tuple(layout[name] for name in inputs), names, layout.shape)
+    return replace(layout, outputs=names)
+
+
+def names_of(
     layout: LinearLayout, element_bits: int | None, version: TritonVersion
-) -> Encoding | None:
-    """The encoding with the fewest parameters that has this map. None if only its bases spell it."""
-    candidates: Iterator[Encoding] = iter(())
-    if layout.inputs == ("offset", "block"):
-        candidates = _shared_candidates(layout, element_bits)
-    elif layout.inputs == ("register", "lane", "warp", "block"):
-        candidates = _register_candidates(layout)
+) -> list[Encoding]:
+    """Encodings that have this map without listing its bases, the simplest first.
+
+    Ops demand one kind of shared encoding or the other, so a buffer gets a name of each kind.
+    """
+    layout, found = standard_form(layout), dict[str, Encoding]()
+    candidates: Iterator[Encoding]
+    if not 0 < len(layout.shape) <= _MOST_DIMENSIONS:
+        return []
+    if layout.inputs == _SHARED_INPUTS:
+        candidates, wanted = _shared_candidates(layout, element_bits), 2
+    elif 1 < layout.size("lane") * layout.size("warp") <= _MOST_THREADS:
+        candidates, wanted = _register_candidates(layout), 1
+    else:
+        return []
     with suppress(LayoutError):  # Such as a cluster that no encoding has.
         for candidate in islice(candidates, _MOST_CANDIDATES):
-            if _has_layout(candidate, layout, version):
-                return candidate
-    return None
+            if candidate.kind not in found and _has_layout(candidate, layout, version):
+                found[candidate.kind] = candidate
+            if len(found) == wanted:
+                break
+    return list(found.values())
 
 
 def spelled_out(layout: LinearLayout) -> Encoding:
     """The `linear` or `shared_linear` with these bases."""
-    if layout.inputs == ("offset", "block"):
-        return SharedLinear.of(layout, 16)
-    if layout.inputs == ("register", "lane", "warp", "block"):
-        return Linear.of(layout)
-    raise LayoutError(f"no encoding lists the bases of a map from {', '.join(layout.inputs)}")
+    layout = standard_form(layout)
+    if layout.inputs not in (_SHARED_INPUTS, _REGISTER_INPUTS):
+        raise LayoutError(f"no encoding lists the bases of a map from {', '.join(layout.inputs)}")
+    if not layout.is_surjective():
+        raise LayoutError("no encoding has this map, as it leaves out some elements")
+    return SharedLinear.of(layout, 16) if layout.inputs == _SHARED_INPUTS else Linear.of(layout)
 
 
 def _cluster(layout: LinearLayout) -> Bases:
@@ -141,8 +165,10 @@ def _unsliced_candidates(layout: LinearLayout) -> Iterator[RegisterEncoding]:
         alone = tuple(1 if threads[d] * warps[d] == 1 else own[d] for d in range(rank))
         yield from (Blocked(sizes, threads, warps, order, cluster) for sizes in {alone: 0, own: 0})
     for warps in _counts(bases["warp"], rank) if rank == 2 else ():
-        widths = _powers(min(max(shape[1], 8), 256))[3:] if warps[0] >= 4 else []
-        parents = [NvidiaMma(3, 0, warps, (16, n, 16), cluster) for n in reversed(widths)]
-        parents.append(NvidiaMma(2, 0, warps, (16, 8), cluster))
-        yield from parents
-        yield from (DotOperand(i, parents[-1], w) for i in (0, 1) for w in _powers(16))
+        # A tile that is wider than the tensor holds copies, so those come last.
+        widths = sorted(_powers(256)[3:], key=lambda n: (n > shape[1], -n)) if warps[0] >= 4 else []
+        wgmmas = [NvidiaMma(3, 0, warps, (16, n, 16), cluster) for n in widths]
+        mma = NvidiaMma(2, 0, warps, (16, 8), cluster)
+        yield from (*wgmmas, mma)
+        operands = [(0, mma), (1, mma), *((0, parent) for parent in wgmmas[:1])]
+        yield from (DotOperand(i, parent, w) for i, parent in operands for w in _powers(16))

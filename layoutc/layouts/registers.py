@@ -229,6 +229,10 @@ class Linear(RegisterEncoding):
         return len(self._bases[0])
 
     @property
+    def own_shape(self) -> Shape:
+        return spanned_shape(self._bases)
+
+    @property
     def warp_count(self) -> int:
         return 1 << len(self.warp)
 
@@ -243,7 +247,7 @@ class Linear(RegisterEncoding):
             recipe.columns, (kept, self.lane, self.warp, self.block), strict=True
         ):
             recipe.columns[name] += map(clipped, bases)
-        for dimension, size in enumerate(spanned_shape(self._bases)):
+        for dimension, size in enumerate(self.own_shape):
             recipe.next_bits(dimension, size)
         seen = [d for basis in self.register for d, index in enumerate(basis) if index]
         recipe.fill("register", dict.fromkeys([*seen, *reversed(range(self.rank))]))

@@ -9,7 +9,16 @@ from typing import Any
 
 from layoutc.errors import LayoutError
 from layoutc.layouts.encoding import Encoding, Speller, spanned_shape, spelled
-from layoutc.layouts.linear import LinearLayout, Shape, Span, combine, log2, spell_shape
+from layoutc.layouts.linear import (
+    LinearLayout,
+    Shape,
+    Span,
+    combine,
+    dimension_names,
+    log2,
+    pack_all,
+    spell_shape,
+)
 from layoutc.layouts.recipe import Bases, Recipe
 from layoutc.target import TRITON_3_6, TritonVersion
 
@@ -152,18 +161,19 @@ class NvmmaShared(SharedEncoding):
 
 
 def _explicit_layout(encoding: Encoding, offset: Bases, block: Bases, shape: Shape) -> LinearLayout:
-    spanned = spanned_shape(offset + block) or (1,) * len(shape)
+    spanned = encoding.own_shape or ()
     if spanned != shape:
         raise LayoutError(
             f"this {encoding.kind} spans {spell_shape(spanned)}, not {spell_shape(shape)}"
         )
-    return LinearLayout.from_bases({"offset": offset, "block": block}, shape)
+    columns = pack_all(offset, shape), pack_all(block, shape)
+    return LinearLayout(("offset", "block"), columns, dimension_names(len(shape)), shape)
 
 
 def _is_bijection(bases: Bases) -> bool:
     """Whether the bases, less the zero ones, reach each element of their shape once."""
     shape = spanned_shape(bases)
-    columns = LinearLayout.from_bases({"all": [b for b in bases if any(b)]}, shape)["all"]
+    columns = pack_all(filter(any, bases), shape)
     return 1 << len(columns) == 1 << Span(columns).dimension == prod(shape)
 
 
@@ -190,6 +200,10 @@ class SharedLinear(SharedEncoding):
     @property
     def rank(self) -> int:
         return len((self.offset + self.block)[0])
+
+    @property
+    def own_shape(self) -> Shape:
+        return spanned_shape(self.offset + self.block)
 
     @property
     def alignment(self) -> int:
@@ -244,8 +258,14 @@ class PaddedShared(SharedEncoding):
     def padding(self) -> Bases:
         return self.gaps
 
+    @property
+    def own_shape(self) -> Shape:
+        return spanned_shape(self.offset + self.block) or (1,) * self.rank
+
     def _build(self, shape: Shape, version: TritonVersion) -> LinearLayout:
-        return _explicit_layout(self, self.offset, self.block, shape)
+        layout = _explicit_layout(self, self.offset, self.block, shape)
+        self._require(layout.is_surjective(), "its bases leave out some elements")
+        return layout
 
     def spell(self, nested: Speller = str) -> str:
         gaps = ", ".join(f"{interval}:+{gap}" for interval, gap in self.gaps)

@@ -9,9 +9,10 @@ from html import escape
 from importlib.resources import files
 
 from layoutc.errors import UsageError
-from layoutc.layouts import LinearLayout, Verdict
-from layoutc.layouts.linear import log2
-from layoutc.render.picture import COLOURS, Picture, hue, spell_bases
+from layoutc.layouts import LinearLayout
+from layoutc.layouts.linear import log2, pack
+from layoutc.layouts.naming import standard_form
+from layoutc.render.picture import COLOURS, Picture, contrast, hue, spell_bases
 
 _MOST_BITS = 20
 _TABLE_ROWS, _TABLE_COLUMNS = 16, 64
@@ -22,35 +23,42 @@ class Page:
     """One layout, or two side by side. A notebook shows it; `html` is the file's text."""
 
     pictures: Sequence[Picture]
-    verdict: Verdict | None = None
+
+    def __post_init__(self) -> None:
+        for layout in (picture.layout for picture in self.pictures):
+            if max(len(layout.all_columns), sum(map(log2, layout.shape))) > _MOST_BITS:
+                raise UsageError(
+                    f"a page draws at most 2^{_MOST_BITS} places: give a smaller shape"
+                )
 
     @property
     def html(self) -> str:
-        verdict = self.verdict
-        data = {
+        data: dict[str, object] = {
             "layouts": [_describe(picture) for picture in self.pictures],
             "hues": [hue(colour) for colour in range(COLOURS)],
-            "verdict": None
-            if verdict is None
-            else f"{'Equivalent' if verdict else 'Not equivalent'}: {verdict.reason}.",
         }
+        if len(self.pictures) == 2:
+            verdict, lines = contrast(*self.pictures)
+            witness = verdict.witness and pack(
+                verdict.witness.element, self.pictures[0].layout.shape
+            )
+            data["verdict"] = {"holds": bool(verdict), "lines": lines, "witness": witness}
         template = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
         return template.replace("/*DATA*/null", json.dumps(data).replace("<", "\\u003c"))
 
     def _repr_html_(self) -> str:
-        style = "width:100%;height:640px;border:0"
+        style = "width:100%;height:720px;border:0"
         return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{escape(self.html)}"></iframe>'
 
 
 def _describe(picture: Picture) -> dict[str, object]:
     layout = picture.layout
-    if max(len(layout.all_columns), sum(map(log2, layout.shape))) > _MOST_BITS:
-        raise UsageError(f"a page draws at most 2^{_MOST_BITS} places: give a smaller shape")
     return {
         "title": picture.title,
         "naming": picture.naming,
         "bases": "\n".join(spell_bases(layout)),
         "legend": picture.legend,
+        "colouredBy": picture.coloured_by,
         "shape": layout.shape,
         "inputs": dict(zip(layout.inputs, layout.columns, strict=True)),
         "bits": picture.bits,
@@ -60,9 +68,10 @@ def _describe(picture: Picture) -> dict[str, object]:
 
 def table(layout: LinearLayout) -> str:
     """The bases and the top left corner, without any script, which a notebook might strip."""
+    layout = standard_form(layout)
     picture = Picture(layout)
     bases = escape("\n".join(spell_bases(layout)))
-    if not layout.is_surjective():
+    if not layout.inputs or not layout.is_surjective():
         return f"<pre>{bases}</pre>"
     height, width = picture.grid
     rows = []

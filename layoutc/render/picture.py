@@ -4,13 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property
 from math import prod
 
-from layoutc.layouts import Encoding, LinearLayout, NvmmaShared, SharedEncoding
+from layoutc.layouts import (
+    Encoding,
+    LinearLayout,
+    NvmmaShared,
+    SharedEncoding,
+    SwizzledShared,
+    Verdict,
+    equivalent,
+)
 from layoutc.layouts.banks import BANK_BITS, BANKS
-from layoutc.layouts.linear import spell_shape, unpack
-from layoutc.layouts.naming import simplest_name
+from layoutc.layouts.equivalence import obstacles
+from layoutc.layouts.linear import combine, spell_shape, unpack
+from layoutc.layouts.naming import names_of
 from layoutc.layouts.recipe import Bases
 from layoutc.layouts.shared import address
 from layoutc.target import DEFAULT_VERSION, TritonVersion
@@ -31,21 +40,20 @@ class Picture:
         own = self.encoding.element_bits if isinstance(self.encoding, NvmmaShared) else None
         return self.element_bits or own or None
 
-    @property
+    @cached_property
     def bits(self) -> int:
-        name = None if self.known_bits else self.name
-        return self.known_bits or (
-            name.element_bits if isinstance(name, NvmmaShared) else DEFAULT_BITS
-        )
+        """A swizzle shows how wide the elements are, if nothing else does."""
+        implied = (e.element_bits for e in self.names if isinstance(e, NvmmaShared))
+        return self.known_bits or next(implied, DEFAULT_BITS)
 
     @property
     def padding(self) -> Bases:
         return self.encoding.padding if isinstance(self.encoding, SharedEncoding) else ()
 
-    @property
-    def name(self) -> Encoding | None:
-        """The simplest encoding with the same map."""
-        return None if self.padding else _cached_name(self.layout, self.known_bits, self.version)
+    @cached_property
+    def names(self) -> list[Encoding]:
+        """The simplest encodings with the same map."""
+        return [] if self.padding else names_of(self.layout, self.known_bits, self.version)
 
     @property
     def title(self) -> str:
@@ -53,19 +61,31 @@ class Picture:
 
     @property
     def naming(self) -> str:
-        name, encoding = self.name, self.encoding
-        if name is None or (encoding and name.kind == encoding.kind):
+        encoding = self.encoding
+        others = [
+            name
+            for name in self.names
+            if type(name) is not type(encoding) or _is_plain(name) > _is_plain(encoding)
+        ]
+        if not others:
             return "No simpler encoding has this map."
         subject = f"This {encoding.kind.partition('.')[2]}" if encoding else "This"
-        return f"{subject} has the same map as {name}"
+        return f"{subject} has the same map as " + "\nand as ".join(map(str, others))
 
     @property
     def legend(self) -> str:
+        label = ":".join(self._shown_inputs)
         if "offset" in self.layout.inputs:
-            return f"offset in elements of {self.bits} bits, coloured by bank"
-        if "lane" in self.layout.inputs:
-            return "thread:register, coloured by lane"
-        return f"{':'.join(self._shown_inputs)}, coloured by {self.layout.inputs[0]}"
+            label = f"offset in elements of {self.bits} bits"
+        elif "lane" in self.layout.inputs:
+            label = "thread:register"
+        block = "block:" if self.layout["block"] else ""
+        return f"{block}{label}, coloured by {self.coloured_by}"
+
+    @property
+    def coloured_by(self) -> str:
+        inputs = self.layout.inputs
+        return "bank" if "offset" in inputs else "lane" if "lane" in inputs else inputs[0]
 
     @property
     def _shown_inputs(self) -> list[str]:
@@ -77,10 +97,17 @@ class Picture:
         *outer, columns = self.layout.shape or (1,)
         return prod(outer), columns
 
+    @cached_property
+    def _places(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """The packed place of each bit of an element's index, and the sizes that unpack it."""
+        inverse = self.layout.invert()
+        return sum(reversed(inverse.columns), ()), inverse.shape
+
     def cell(self, row: int, column: int) -> tuple[str, int]:
         """The label and the colour of an element's first place."""
-        layout = self.layout
-        place = layout.locate(unpack(row * self.grid[1] + column, layout.shape))
+        layout, (columns, sizes) = self.layout, self._places
+        parts = unpack(combine(columns, row * self.grid[1] + column), sizes)
+        place = dict(zip(layout.inputs, parts, strict=True))
         label, colour = self._describe(place)
         return f"B{place['block']}:{label}" if layout["block"] else label, colour % COLOURS
 
@@ -91,12 +118,22 @@ class Picture:
         if "lane" in place:
             thread = place.get("warp", 0) * self.layout.size("lane") + place["lane"]
             return f"T{thread}:{place.get('register', 0)}", place["lane"]
-        return ":".join(str(place[name]) for name in self._shown_inputs), next(
-            iter(place.values()), 0
-        )
+        label = ":".join(str(place[name]) for name in self._shown_inputs)
+        return label, next(iter(place.values()), 0)
 
 
-_cached_name = lru_cache(maxsize=64)(simplest_name)
+def _is_plain(encoding: Encoding | None) -> bool:
+    return isinstance(encoding, SwizzledShared) and encoding.max_phase == 1
+
+
+def contrast(first: Picture, second: Picture) -> tuple[Verdict, list[str]]:
+    """The verdict on two encodings, and its text: one line, then one for each other obstacle."""
+    assert first.encoding is not None and second.encoding is not None
+    question = first.encoding, second.encoding, first.layout.shape, first.version
+    verdict = equivalent(*question)
+    notes = obstacles(*question, (first.known_bits, second.known_bits))
+    headline = f"{'equivalent' if verdict else 'not equivalent'}: {verdict.reason}"
+    return verdict, [headline, *(f"note: {note}" for note in notes)]
 
 
 def hue(colour: int) -> int:

@@ -22,15 +22,11 @@ def _style(colour: int) -> str:
 def _run_length(picture: Picture, room: int) -> int:
     """How many neighbours one cell stands for, if they are neighbours in their place as well."""
     layout, run = picture.layout, 1
-    first = layout["col"] or next(iter(layout.columns), ())
-    for column in first:
+    for column in layout["col"] or next(iter(layout.columns), ()):
         is_alone = sum(bool(other & run) for other in layout.all_columns) == 1
-        if (
-            picture.grid[1] <= run * max(room, 1)
-            or run == _WIDEST_RUN
-            or column != run
-            or not is_alone
-        ):
+        is_enough = picture.grid[1] <= run * room or run == _WIDEST_RUN
+        is_cut = any(interval <= run for interval, _ in picture.padding)
+        if is_enough or is_cut or column != run or not is_alone:
             break
         run *= 2
     return run
@@ -49,10 +45,14 @@ def show(picture: Picture, console: Console, whole: bool) -> None:
     rows = range(min(height, max(1, _MOST_CELLS // len(columns)) if whole else _ROWS))
     cells = [[picture.cell(row, column) for column in columns] for row in rows]
     size = max(size, *(len(label) + 1 for line in cells for label, _ in line))
+    if not whole:  # The last element's label need not be the longest.
+        columns = columns[: max(1, (console.width - margin) // size)]
+        cells = [line[: len(columns)] for line in cells]
     notes = [f"Each cell: {picture.legend}."]
     notes += [f"It stands for {run} neighbouring columns."] * (run > 1)
     if len(rows) < height or columns.stop < width:
-        notes.append(f"Shown: {len(rows)} of {height} rows, {columns.stop} of {width} columns.")
+        shown = f"Shown: {len(rows)} of {height} rows, {columns.stop} of {width} columns"
+        notes.append(f"{shown}." if whole else f"{shown}; --whole or --html has all.")
     console.print(Text(" ".join(notes)), soft_wrap=True)
     heads = "".join(f"{column:>{size}}" for column in columns)
     console.print(Text(" " * margin + heads, style="dim"), soft_wrap=True)

@@ -2,6 +2,8 @@
 
 from hypothesis import strategies as st
 
+from tests.layouts.wheel import IS_OLDEST
+
 
 def powers(low, high):
     return st.integers(low, high).map(lambda bits: 1 << bits)
@@ -42,6 +44,11 @@ def swizzled_shared(draw):
     )
 
 
+def _rank(rank, cluster):
+    """Beside a cluster, only Triton 3.6 takes the rank."""
+    return f", rank = {rank}" if IS_OLDEST or not cluster else ""
+
+
 @st.composite
 def nvmma_shared(draw):
     rank, swizzle = draw(st.integers(2, 4)), draw(st.sampled_from([0, 32, 64, 128]))
@@ -56,7 +63,7 @@ def nvmma_shared(draw):
     cluster, shape = draw(clustered([inner, *rest] if transposed else [*rest, inner]))
     text = f"swizzlingByteWidth = {swizzle}, transposed = {transposed}, elementBitWidth = {bits}"
     text = f"{text}, fp4Padded = {padded}".replace("True", "true").replace("False", "false")
-    return f"#ttg.nvmma_shared<{{{text}{cluster or f', rank = {rank}'}}}>", shape
+    return f"#ttg.nvmma_shared<{{{text}{_rank(rank, cluster)}{cluster}}}>", shape
 
 
 @st.composite
