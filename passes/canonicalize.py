@@ -19,11 +19,28 @@ class CanonicalizeLayouts(Pass, name="canonicalize-layouts"):
     """
 
     def run(self, module: Module, remarks: Remarks) -> None:
+        # One removal renames the source of another conversion, which may then go as well.
+        while sum(_simplify(op, module, remarks) for op in module.find(ttg.ConvertLayout)):
+            pass
         for op in module.find(ttg.ConvertLayout):
-            if op.block is not None:
-                _skip_detours(op, module)
-                if is_no_op(op, module.version):
-                    _remove(op, module, remarks)
+            if is_no_op(op, module.version):
+                message = "kept a conversion between equivalent layouts: both names are needed"
+                remarks.missed(op, message)
+
+
+def _simplify(op: ttg.ConvertLayout, module: Module, remarks: Remarks) -> bool:
+    """Returns whether it removed the conversion."""
+    if op.block is None:
+        return False
+    _skip_detours(op, module)
+    plan = plan_removal(op, module.version) if is_no_op(op, module.version) else None
+    if plan is None:
+        return False
+    remarks.applied(op, "removed a conversion between equivalent layouts")
+    for value, type_ in plan.items():
+        retype(value, type_)
+    op.replace_with(op.source)
+    return True
 
 
 def _skip_detours(op: ttg.ConvertLayout, module: Module) -> None:
@@ -35,14 +52,3 @@ def _skip_detours(op: ttg.ConvertLayout, module: Module) -> None:
             erase_unused([first.op])
             return
     op.source = first
-
-
-def _remove(op: ttg.ConvertLayout, module: Module, remarks: Remarks) -> None:
-    plan = plan_removal(op, module.version)
-    if plan is None:
-        remarks.missed(op, "kept a conversion between equivalent layouts: both names are needed")
-        return
-    remarks.applied(op, "removed a conversion between equivalent layouts")
-    for value, type_ in plan.items():
-        retype(value, type_)
-    op.replace_with(op.source)

@@ -46,10 +46,14 @@ _WANT_ONE_NAME = (
 
 
 def is_no_op(op: ttg.ConvertLayout, version: TritonVersion) -> bool:
+    return _lie_alike(op.source.type, op.result.type, version)
+
+
+def _lie_alike(a: TensorType, b: TensorType, version: TritonVersion) -> bool:
     try:
-        return op.source.type.layout(version) == op.result.type.layout(version)
+        return a is b or a.layout(version) == b.layout(version)
     except LayoutError:
-        return op.source.type is op.result.type
+        return False
 
 
 def plan_removal(op: ttg.ConvertLayout, version: TritonVersion) -> Plan | None:
@@ -71,14 +75,12 @@ def _rename(start: AnyValue, new: Attribute | None, version: TritonVersion) -> P
         value = pending.pop()
         if value in plan or not isinstance(value.type, TensorType):
             continue
-        encoding = substituted(value.type.encoding, old, new)
-        plan[value] = replace(value.type, encoding=encoding)
         try:
-            if plan[value] is value.type or plan[value].layout(version) != value.type.layout(
-                version
-            ):
-                return None
-        except LayoutError:
+            encoding = substituted(value.type.encoding, old, new)
+        except LayoutError:  # A slice of an encoding that has no model.
+            return None
+        plan[value] = replace(value.type, encoding=encoding)
+        if plan[value] is value.type or not _lie_alike(plan[value], value.type, version):
             return None
         ties = [merged_into(value) or _tied(value.op)]
         ties += [passed_on_as(value, user) or _tied(user) for user in value.uses]

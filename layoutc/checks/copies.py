@@ -8,10 +8,10 @@ from dataclasses import replace
 from layoutc.analysis.dataflow import all_users, allocation_of, views_between
 from layoutc.analysis.readable import readable_as
 from layoutc.analysis.views import Step, compose, matrix_operands, step_of, tma_buffer
-from layoutc.checks.finding import Finding
+from layoutc.checks.finding import Finding, Kind
 from layoutc.dialects import tt, ttg, ttng
 from layoutc.errors import LayoutError
-from layoutc.ir import AnyValue, BufferType, Module, Op, TensorType
+from layoutc.ir import Access, AnyValue, BufferType, Effects, Module, Op, TensorType
 from layoutc.layouts import NvmmaShared, SharedEncoding
 from layoutc.layouts.shared import SWIZZLES
 from layoutc.target import TritonVersion
@@ -26,20 +26,17 @@ def copies_into(module: Module, op: Op) -> Iterator[Finding]:
     if tensor is None:
         return
     load, steps, moved = _origin(tensor)
-    if isinstance(load, ttg.LocalLoad):
-        buffer = load.source.type
+    if isinstance(load, ttg.LocalLoad) and readers:
+        yield from _copy_for_mmas(module, op, load.source.type, steps, readers, is_lowered=True)
+    elif isinstance(load, ttg.LocalLoad):
+        yield from _plain_copy(module, op, load, steps)
     elif isinstance(load, tt.DescriptorRead) and readers:
-        buffer = tma_buffer(load.descriptor.type, load.result.type)  # type: ignore[assignment]
+        # Triton itself loads straight into a `local_alloc` that takes the tile as it is.
+        buffer = tma_buffer(load.descriptor.type, load.result.type)
+        if buffer and (moved or not isinstance(op, ttg.LocalAlloc)):
+            yield from _copy_for_mmas(module, op, buffer, steps, readers, is_lowered=False)
     else:
         yield from _loaded_scales(module, op, load, readers)
-        return
-    if buffer is None or buffer.whole or not isinstance(buffer.encoding, SharedEncoding):
-        return
-    is_before_lowering = isinstance(load, tt.DescriptorRead)
-    if not readers:
-        yield from _plain_copy(module, op, buffer, steps)
-    elif not (is_before_lowering and not moved and isinstance(op, ttg.LocalAlloc)):
-        yield from _copy_for_mmas(module, op, buffer, steps, readers, is_before_lowering)
 
 
 def _consumption(op: Op) -> tuple[AnyValue | None, list[_Reader]]:
@@ -85,43 +82,66 @@ def _copy_for_mmas(
     buffer: BufferType,
     steps: list[Step],
     readers: list[_Reader],
-    is_before_lowering: bool,
+    is_lowered: bool,
 ) -> Iterator[Finding]:
     encoding, cure = buffer.encoding, ""
-    if not isinstance(encoding, SharedEncoding) or encoding.padding:
+    if buffer.whole or not isinstance(encoding, SharedEncoding) or encoding.padding:
         return
     if not _is_readable(buffer, steps, readers, module.version):
-        widths = SWIZZLES if isinstance(encoding, NvmmaShared) else ()
-        others = ((w, replace(buffer, encoding=replace(encoding, swizzle=w))) for w in widths)  # type: ignore[call-arg]
-        width = next(
-            (w for w, b in others if _is_readable(b, steps, readers, module.version)), None
-        )
+        width = _readable_swizzle(buffer, steps, readers, module.version)
         if width is None:
             return
         cure = f"load with a swizzle of {width} bytes, and "
     are_scales = readers[0][1].endswith("scale")
     cure += "give the MMA a view of the loaded buffer: layoutc.jit_hook() does so, or layoutc-opt "
     cure += "--optimize-scales" if are_scales else "--warp-specialize"
-    cure += "" if is_before_lowering else " on the IR from before pipelining"
-    noun, reader = (
-        ("these scales make", "tcgen05.cp") if are_scales else ("this operand makes", "the MMA")
-    )
+    cure += " on the IR from before pipelining" if is_lowered else ""
+    noun = "these scales make" if are_scales else "this operand makes"
+    reader = "tcgen05.cp" if are_scales else "the MMA"
     message = f"{noun} a needless round trip through registers: {reader} can read the loaded buffer"
-    kind = "missed-tcgen05-cp" if are_scales and is_before_lowering else "round-trip"
-    yield Finding.at(module, op, kind, message, cure)  # type: ignore[arg-type]
+    kind: Kind = "missed-tcgen05-cp" if are_scales and not is_lowered else "round-trip"
+    yield Finding.at(module, op, kind, message, cure)
 
 
-def _plain_copy(module: Module, op: Op, source: BufferType, steps: list[Step]) -> Iterator[Finding]:
-    target = next(v.type for v in (*op.operands, *op.results) if isinstance(v.type, BufferType))
-    encodings = source.encoding, target.encoding
-    if target.whole or len({getattr(encoding, "padding", None) for encoding in encodings}) > 1:
+def _readable_swizzle(
+    buffer: BufferType, steps: list[Step], readers: list[_Reader], version: TritonVersion
+) -> int | None:
+    if isinstance(encoding := buffer.encoding, NvmmaShared):
+        for width in SWIZZLES:
+            other = replace(buffer, encoding=replace(encoding, swizzle=width))
+            if _is_readable(other, steps, readers, version):
+                return width
+    return None
+
+
+def _plain_copy(
+    module: Module, op: Op, load: ttg.LocalLoad, steps: list[Step]
+) -> Iterator[Finding]:
+    target = next(v for v in (*op.operands, *op.results) if isinstance(v.type, BufferType))
+    first, second = load.source.type, target.type
+    assert isinstance(second, BufferType)
+    paddings = {getattr(buffer.encoding, "padding", None) for buffer in (first, second)}
+    if first.whole or second.whole or len(paddings) > 1:
         return
-    if compose(source.layout(module.version), steps) == target.layout(module.version):
+    if compose(first.layout(module.version), steps) != second.layout(module.version):
+        return
+    # The copy is needed if it is a snapshot, a working copy, or a buffer that a caller owns.
+    is_snapshot = any((w.position or 0) > (load.position or 0) for w in _writers(load.source))
+    is_local = isinstance(allocation_of(target).op, ttg.Alloc)
+    if is_local and not is_snapshot and all(writer is op for writer in _writers(target)):
         message = "a needless round trip through registers: the two buffers have equivalent layouts"
-        cure = (
-            "use the first buffer, through a view if the spelling matters, and hold it until then"
-        )
+        cure = "keep the first buffer and use that, through a view if the spelling matters"
         yield Finding.at(module, op, "round-trip", message, cure)
+
+
+def _writers(buffer: AnyValue) -> Iterator[Op]:
+    """The ops that may change a buffer's allocation, with those that hand it on to others."""
+    root = allocation_of(buffer)
+    for user in all_users(root) if isinstance(root.type, BufferType) and root.type.mutable else ():
+        written = (allocation_of(v) for v, access in user.accesses() if access & Access.WRITE)
+        may_write = user.effects is not Effects.DECLARED or root in written
+        if may_write and not isinstance(user, ttg.LocalDealloc):
+            yield user
 
 
 def _loaded_scales(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import pairwise
 
 from layoutc.analysis.kernel import inherited, target_of
 from layoutc.analysis.respelling import is_no_op, plan_removal
@@ -24,22 +25,25 @@ from layoutc.target import TritonVersion
 
 _KERNEL = re.compile(r"tt\.func public (@[^(]+)")
 _BUDGET_CURE = "lower num_stages or the tile's size; --warp-specialize fits its rings by itself"
+_WARPS_CURE = "use fewer warps, or ask for fewer registers (maxnreg, requestedRegisters)"
 
 
 def inspect_source(source: Source, version: TritonVersion) -> list[Finding]:
-    """Of a log, only each kernel's last module before the lowering to LLVM counts."""
+    """Of a log, only each compilation's last module before the lowering to LLVM counts."""
     parts = [part.source for part in split(source, at_separators=True)]
     if is_log(source):
-        kernels = ((_KERNEL.search(part.text), part) for part in parts if _is_ttgir(part))
-        parts = list({name[1]: part for name, part in kernels if name}.values())
+        steps = pairwise([*map(_kernel_in, parts), None])
+        parts = [p for p, (now, then) in zip(parts, steps, strict=True) if now and now != then]
     modules = [read_module(part, version) for part in parts]
     if not any("ttg." in part.text for part in parts):
         raise Error(f"'{source.name}' holds no TTGIR, so it has no layouts to check")
     return [finding for module in modules for finding in inspect(module)]
 
 
-def _is_ttgir(part: Source) -> bool:
-    return "ttg.target" in part.text and "llvm.func" not in part.text
+def _kernel_in(part: Source) -> str | None:
+    """The kernel's name, if the dump is TTGIR."""
+    name = _KERNEL.search(part.text) if "ttg.target" in part.text else None
+    return name[1] if name and "llvm.func" not in part.text else None
 
 
 def inspect(module: Module) -> list[Finding]:
@@ -74,7 +78,8 @@ def _over_budget(module: Module, op: Op) -> Iterator[Finding]:
     except Fault as fault:
         if fault.kind == "budget":
             largest = fault.notes[0][0].op if fault.notes else None
-            yield Finding.at(module, largest or op, "over-budget", fault.message, _BUDGET_CURE)
+            cure = _BUDGET_CURE if isinstance(largest, ttg.Alloc) else _WARPS_CURE
+            yield Finding.at(module, largest or op, "over-budget", fault.message, cure)
         return
     # Late in Triton's pipeline the module has the exact figure, with the scratch space.
     placed = integer_value(inherited(op, "ttg.shared")) or 0
