@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
@@ -10,6 +9,7 @@ from itertools import accumulate
 __all__ = ["DeclinedWarning", "Error", "LayoutError", "Location", "SimulationError", "UsageError"]
 
 _EXCERPT_WIDTH = 160
+_PAGE = 4096
 
 
 @dataclass(frozen=True)
@@ -43,13 +43,16 @@ class Source:
     first_line: int = 1
 
     @cached_property
-    def _line_starts(self) -> list[int]:
-        return [0, *accumulate(len(line) + 1 for line in self.text.split("\n"))]
+    def _lines_before(self) -> list[int]:
+        """For each page of the text. An entry for each line could be far larger than the text."""
+        pages = range(0, len(self.text), _PAGE)
+        return [0, *accumulate(self.text.count("\n", start, start + _PAGE) for start in pages)]
 
     def locate(self, offset: int) -> Location:
-        index = bisect_right(self._line_starts, offset) - 1
-        start, end = self._line_starts[index : index + 2]
-        line = self.text[start : end - 1].rstrip("\r")
+        text, page = self.text, offset // _PAGE
+        index = self._lines_before[page] + text.count("\n", page * _PAGE, offset)
+        start, end = text.rfind("\n", 0, offset) + 1, text.find("\n", offset)
+        line = text[start : len(text) if end < 0 else end].rstrip("\r")
         return Location(self.name, self.first_line + index, offset - start + 1, line)
 
 

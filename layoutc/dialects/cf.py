@@ -4,16 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from layoutc.ir import AnyValue, Block, Op, operand, operand_list, require
+from layoutc.ir import AnyValue, Block, Op, Terminator, operand, operand_list, require
 from layoutc.ir.parser import Parser
 from layoutc.ir.printer import Printer
 from layoutc.ir.types import I1
 from layoutc.target import TritonVersion
 
 
-class Jump(Op):
-    is_terminator = True
-
+class Jump(Terminator):
     @property
     def passed(self) -> Sequence[Sequence[AnyValue]]:
         """For each successor, the values of its arguments."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from layoutc.allocation import without_collection
 from layoutc.errors import Error, Source
 from layoutc.ir import Module, verify
@@ -14,6 +16,8 @@ from layoutc.layouts.encoding import Encoding, modelled
 from layoutc.limits import MAX_MODULE_CHARACTERS
 from layoutc.target import TritonVersion
 
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
 
 def read_module(source: Source, version: TritonVersion) -> Module:
     parts = split(source, at_separators=False)
@@ -24,6 +28,8 @@ def read_module(source: Source, version: TritonVersion) -> Module:
     if len(source.text) > MAX_MODULE_CHARACTERS:
         limit = f"the limit of {MAX_MODULE_CHARACTERS >> 20} Mi characters"
         raise Error(f"a module is longer than {limit}", source.locate(0))
+    if not source.text.isascii() and (half := _SURROGATE.search(source.text)):
+        raise Error("this is not Unicode text", source.locate(half.start()))
     with without_collection():
         module = Parser(source).module(version)
         verify(module)

@@ -2,50 +2,28 @@
 
 from __future__ import annotations
 
-import json
 import re
 
-from layoutc import layouts
-from layoutc.errors import LayoutError, Source
+from layoutc.errors import Source
 from layoutc.ir import attributes as attrs
 from layoutc.ir import types
 from layoutc.ir.attributes import Attribute, Opaque, unquote
+from layoutc.ir.encodings import ENCODINGS, read_encoding
 from layoutc.ir.scanner import NAME, STRING, SUFFIX, Scanner, balanced, token
 from layoutc.ir.types import BufferType, DescriptorType, PointerType, TensorType, Type
-from layoutc.layouts import Encoding
-from layoutc.limits import MAX_MODULE_CHARACTERS, MAX_RANK
+from layoutc.limits import MAX_ATTRIBUTES, MAX_MODULE_CHARACTERS, MAX_RANK
 
-_ENCODINGS: dict[str, type[Encoding]] = {
-    f"#{encoding.kind}": encoding
-    for encoding in (
-        layouts.Blocked,
-        layouts.DotOperand,
-        layouts.Linear,
-        layouts.NvidiaMma,
-        layouts.NvmmaShared,
-        layouts.PaddedShared,
-        layouts.SharedLinear,
-        layouts.Slice,
-        layouts.SwizzledShared,
-        layouts.TensorMemory,
-        layouts.TensorMemoryScales,
-    )
-}
-
-ALIAS_DEFINITION = token(rf"([#!]{NAME}(?:-[\w$.]*)*)\s*=")
+ALIAS_DEFINITION = token(r"([#!][A-Za-z_][\w$.-]*)\s*=")
 _WHOLE_TYPE = token(rf"(!?{NAME}(?:{balanced('<', '>', 5)})?)")
 _WHOLE_DICTIONARY = token(f"({balanced('{', '}', 2)})")
-_PREFIXED = token(rf"([#!]{NAME}(?:-(?!>)[\w$.]*)*)")
+_PREFIXED = token(rf"([#!]{NAME}(?:-(?!>)[\w$.]*){{0,64}})")
 _STRING = token(f"({STRING})")
 _KEY = token(f"({NAME}|{STRING})")
-_SYMBOL = token(rf"@({NAME}|{STRING})((?:::@(?:{NAME}|{STRING}))*)")
+_SYMBOL = token(rf"@({NAME}|{STRING})((?:::@(?:{NAME}|{STRING})){{0,64}})")
 _NUMBER = token(r"(-?(?:0x[0-9A-Fa-f]{1,64}|\d{1,64}(\.\d*(?:[eE][-+]?\d+)?)?))(?!\w)")
 _SIZE = token(r"(\d{1,18})\s*x")
-_SIZES = token(r"(\d{1,18}(?:x\d{1,18})*)(?!\w)")
+_SIZES = token(r"(\d{1,18}(?:x\d{1,18}){0,64})(?!\w)")
 _SCALAR = re.compile(r"([su]?)i(\d{1,7})|(?:b|t)?f(\d{1,3})(?:E\d+M\d+\w*)?")
-_SMALL_NUMBERS = r"\[(?:(?:0|[1-9]\d{0,17})(?:, ?(?:0|[1-9]\d{0,17}))*)?\]"
-_NUMBER_LISTS = token(rf"({_SMALL_NUMBERS}|\[{_SMALL_NUMBERS}(?:, ?{_SMALL_NUMBERS})*\])")
-_PARAMETER = token(rf"({NAME})\s*=")
 _OPAQUE_PIECE = re.compile(rf"({STRING})|([#!]{SUFFIX})|(\s+)", re.ASCII)
 _OTHER_TYPES = ("index", "none", "vector", "memref", "complex", "tuple")
 
@@ -60,9 +38,16 @@ class AttributeParser(Scanner):
         self.spellings: dict[Attribute, str] = {}
         """How the text wrote each dialect attribute, so that it can be printed the same way."""
         self.descriptors_are_wrapped: bool | None = None
+        self._attribute_count = 0
         self._may_reuse = True
         self._known_types: dict[str, Type] = {}
         self._known_dictionaries: dict[str, dict[str, Attribute]] = {}
+
+    def count_attribute(self) -> None:
+        self._attribute_count += 1
+        if self._attribute_count > MAX_ATTRIBUTES:
+            limit = f"the limit of {MAX_ATTRIBUTES:,} attributes, types and aliases"
+            raise self.error(f"the module is larger than {limit}")
 
     def alias_value(self, name: str) -> Attribute:
         """Reads a definition. Aliases of aliases can stand for far more than their text shows."""
@@ -95,6 +80,7 @@ class AttributeParser(Scanner):
         if whole and known and not self.text.startswith("<", whole.end()):
             self.position = whole.end()
             return known
+        self.count_attribute()
         self.descend()
         type_ = self._unseen_type()
         self.ascend()
@@ -220,6 +206,7 @@ class AttributeParser(Scanner):
         return unquote(key) if key[0] == '"' else key, value
 
     def attribute(self) -> Attribute:
+        self.count_attribute()
         self.descend()
         attribute = self._dialect_attribute() if self.at("#") else self._builtin_attribute()
         self.ascend()
@@ -274,13 +261,7 @@ class AttributeParser(Scanner):
         name = self.require(_PREFIXED, "an attribute")[1]
         if "." not in name and not self.at("<"):
             return self._alias(name, start)
-        if name not in _ENCODINGS:
-            return self._opaque(name)
-        try:
-            encoding = _ENCODINGS[name].from_parameters(self._parameters())
-        except LayoutError as error:
-            raise self.error(error.message, start) from None
-        return encoding
+        return read_encoding(self, name, start) if name in ENCODINGS else self._opaque(name)
 
     def _alias(self, name: str, position: int) -> Attribute:
         if name not in self.aliases:
@@ -289,51 +270,6 @@ class AttributeParser(Scanner):
         self.aliased_length += length
         self.reach(depth)
         return self.aliases[name]
-
-    def _parameters(self) -> dict[str, object]:
-        """An encoding's `key = value` pairs, inside braces or not, and any `[a:+b]` padding."""
-        found: dict[str, object] = {}
-
-        def pair() -> None:
-            if self.at("{"):
-                self.descend()
-                self.enclosed("{", pair)
-                self.ascend()
-            elif self.at("["):
-                found["padding"] = tuple(self.enclosed("[", self._gap))
-                pair()
-            else:
-                key = self.require(_PARAMETER, "'name = value'")
-                if key[1] in found:
-                    raise self.error(f"'{key[1]}' is given twice", key.start())
-                found[key[1]] = self._parameter()
-
-        self.enclosed("<", pair)
-        return found
-
-    def _gap(self) -> tuple[int, int]:
-        interval = self.integer()
-        self.expect(":")
-        self.expect("+")
-        return interval, self.integer()
-
-    def _parameter(self) -> object:
-        if lists := self.match(_NUMBER_LISTS):
-            return tuple([tuple(n) if type(n) is list else n for n in json.loads(lists[1])])
-        if self.at("["):
-            self.descend()
-            items = self.enclosed("[", self._parameter)
-            self.ascend()
-            return tuple(items)
-        if self.at("#"):
-            return self.attribute()
-        if self.text[self.position : self.position + 1].isalpha():
-            word = self.word()
-            return {"true": True, "false": False}.get(word, word)
-        value = self.integer()
-        if self.accept(":"):
-            self.type()
-        return value
 
     def _opaque(self, name: str) -> Opaque:
         if not self.at("<"):
@@ -345,6 +281,7 @@ class AttributeParser(Scanner):
         """Splits text that is otherwise kept as it is around the aliases in it."""
         parts: list[str | Attribute] = []
         plain, end = text[:skip], skip
+        has_comment = "//" in text
         for piece in _OPAQUE_PIECE.finditer(text, skip):
             plain += text[end : piece.start()]
             end = piece.end()
@@ -352,5 +289,5 @@ class AttributeParser(Scanner):
                 parts += [plain, self._alias(piece[2], start + piece.start())]
                 plain = ""
             else:
-                plain += " " if piece[3] and "//" not in text else piece[0]
+                plain += " " if piece[3] and not has_comment else piece[0]
         return Opaque((*parts, plain + text[end:]))

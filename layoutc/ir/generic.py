@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from layoutc.ir.parser import Parser
     from layoutc.ir.printer import Printer
 
-_SEGMENTS = "operandSegmentSizes"
+_SEGMENTS, _RESULT_SEGMENTS = "operandSegmentSizes", "resultSegmentSizes"
 
 
 def parse_generic(parser: Parser, name: str, position: int) -> Op:
@@ -53,9 +53,13 @@ def _segments(op: Op) -> tuple[int, ...]:
 
 
 def print_generic(op: Op, printer: Printer) -> None:
+    """Sizes of groups are counted afresh, since a pass may have dropped an operand or a token."""
     attributes = dict(op.attributes)
     if op.segments and _SEGMENTS in attributes:
         attributes[_SEGMENTS] = IntegerArray(op.segments)
+    written = attributes.get(_RESULT_SEGMENTS)
+    if isinstance(written, IntegerArray) and len(written.values) == len(op.result_fields):
+        attributes[_RESULT_SEGMENTS] = IntegerArray(tuple(map(len, op.result_groups().values())))
     printer.write(f"{quote(op.name)}({printer.values(op.operands)})")
     if op.successors:
         printer.write(f"[{', '.join(map(printer.label, op.successors))}]")

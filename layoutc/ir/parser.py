@@ -27,9 +27,11 @@ _LABEL = token(rf"\^({SUFFIX})")
 _LOCATION = token("(loc" + balanced(r"\(", r"\)", 3) + ")")
 _MODIFIER = r"(?:fastmath|overflow)<[\w, ]*>|(?:cacheModifier|evictionPolicy)\s*=\s*\w+"
 _MODIFIERS = token(
-    rf"((?:(?:{_MODIFIER}|(?:exact|nneg|to_nearest_\w+|toward_zero|upward|downward)\b)\s*)+)"
+    rf"((?:(?:{_MODIFIER}|(?:exact|nneg|to_nearest_\w+|toward_zero|upward|downward)\b)\s*){{1,8}})"
 )
 _ALIAS_USE = re.compile(rf"{STRING}|(#{SUFFIX})", re.ASCII)
+_COMMENT = re.compile(rf"({STRING})|//[^\n]*")
+_LONGEST_INLINED = 200
 
 
 class _Scope:
@@ -48,7 +50,7 @@ class Parser(AttributeParser):
         self._scopes = [_Scope()]
         self._pending: dict[str, dict[int, tuple[AnyValue, int]]] = {}
         """Values used before their definition: a stand-in for each, and where it was first used."""
-        self._stand_ins: list[tuple[AnyValue, AnyValue]] = []
+        self._stand_ins: dict[AnyValue, AnyValue] = {}
         self._locations: dict[str, int] = {}
         self._op_count = self._value_count = 0
         self.region_end = 0
@@ -57,16 +59,19 @@ class Parser(AttributeParser):
     def module(self, version: TritonVersion) -> Module:
         module = Module(self.source, version)
         trailing: list[Alias] = []
+        resources: list[str] = []
         while not self.at_end:
             if definition := self.match(ALIAS_DEFINITION):
                 trailing.append(self._define_alias(definition))
             elif self.at("{-#"):
-                module.resources += self._resources()
+                resources.append(self._resources())
+                self.check_length(resources)
             else:
                 module.aliases += trailing
                 trailing = []
                 module.body.insert(self._op())
         module.aliases += [alias._replace(trails=alias.is_location) for alias in trailing]
+        module.resources = "".join(resources)
         self._check_references()
         module.spellings, module.alias_values = self.spellings, self.aliases
         module.infer_version(self.descriptors_are_wrapped)
@@ -85,24 +90,25 @@ class Parser(AttributeParser):
             fault = "cannot hold a '.'" if "." in name else "is defined twice"
             raise self.error(f"alias '{name}' {fault}", definition.start())
         if location := self.location():
+            self.count_attribute()
             self.aliases[name] = Opaque((name,))
             return Alias(name, location)
         start = self.position
         value = self.aliases[name] = self.alias_value(name)
-        if not self.text[start].isalnum() or (
-            name[0] == "!" and "<" in self.text[start : self.position]
-        ):
+        text = self.text[start : self.position]
+        if "//" in text:
+            text = _COMMENT.sub(r"\1", text)
+        # An alias of `i32` or `1` would take the place of every one in the module.
+        is_plain = text[0].isalnum() and not (name[0] == "!" and "<" in text)
+        if not is_plain or self.extents[name][0] > _LONGEST_INLINED:
             self.spellings.setdefault(value, name)
-        return Alias(
-            name,
-            re.sub(rf"({STRING})|\s*//[^\n]*", r"\1", self.text[start : self.position]).strip(),
-        )
+        return Alias(name, text.strip())
 
     def _check_references(self) -> None:
         self.check_values_defined()
         self._check_blocks_defined(self._scopes[0])
-        for stand_in, value in self._stand_ins:
-            stand_in.replace_uses(value)
+        for user in dict.fromkeys(user for stand_in in self._stand_ins for user in stand_in.uses):
+            user.set_operands([self._stand_ins.get(value, value) for value in user.operands])
         for location, position in self._locations.items():
             for use in _ALIAS_USE.finditer(location):
                 if use[1] and "." not in use[1] and use[1] not in self.aliases:
@@ -187,7 +193,7 @@ class Parser(AttributeParser):
             for index, (stand_in, used_at) in self._pending.pop(name).items():
                 value = self._select(name, values, index, used_at)
                 self.check_type(value, stand_in.type, used_at)
-                self._stand_ins.append((stand_in, value))
+                self._stand_ins[stand_in] = value
 
     def _select(self, name: str, values: Sequence[AnyValue], index: int, at: int) -> AnyValue:
         if index >= len(values):
@@ -210,6 +216,7 @@ class Parser(AttributeParser):
         found = [self.value()] if self.at("%") else []
         while found and self.match(_NEXT_VALUE):
             found.append(self.value())
+            self.check_length(found)
         return found
 
     def check_type(self, value: AnyValue, type_: Type, position: int) -> None:
@@ -268,6 +275,7 @@ class Parser(AttributeParser):
         if arguments or not (self.at("^") or self.at("}")):
             self._block(region.append(Block()), arguments)
         while label := self.match(_LABEL):
+            self._count(1, 0, label.start())
             block = self._scopes[-1].blocks.setdefault(label[1], Block(label=label[1]))
             if block.region is not None:
                 raise self.error(f"'^{label[1]}' is defined twice", label.start())

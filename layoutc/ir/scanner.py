@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Sized
 from functools import cache
 from typing import TypeVar
 
 from layoutc.errors import Error, Source
-from layoutc.limits import MAX_NESTING
+from layoutc.limits import MAX_LIST, MAX_NESTING
 
 T = TypeVar("T")
 
-SPACE = r"\s*(?://[^\n]*\s*)*"
-STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
+# Every repeated group has a bound, because `re` keeps a record of each repetition. A comment must
+# reach the end of its line, or a failing match would try each way to cut a row of slashes.
+SPACE = rf"\s*(?://[^\n]*(?![^\n])\s*){{0,{MAX_LIST}}}"
+STRING = rf'"[^"\\\n]*(?:\\.[^"\\\n]*){{0,{MAX_LIST}}}"'
 NAME = r"[A-Za-z_][\w$.]*"
 SUFFIX = r"[\w$.-]+"
 
@@ -24,10 +26,10 @@ def token(pattern: str) -> re.Pattern[str]:
 
 
 def balanced(opener: str, closer: str, depth: int) -> str:
-    """A pattern for brackets nested at most `depth` deep, which takes linear time."""
+    """A pattern for brackets nested at most `depth` deep, with a few dozen pairs in each."""
     plain = f'[^{opener}{closer}"]*'
     inner = f"{STRING}|{balanced(opener, closer, depth - 1)}" if depth > 1 else STRING
-    return f"{opener}{plain}(?:(?:{inner}){plain})*{closer}"
+    return f"{opener}{plain}(?:(?:{inner}){plain}){{0,32}}{closer}"
 
 
 @cache
@@ -40,6 +42,12 @@ _INTEGER = token(r"(-?)(0x[0-9A-Fa-f]{1,64}|\d{1,64})(?![\w.])")
 _WORD = token(f"({NAME})")
 _NEXT = re.compile(r"[%#!@^]?[\w$.-]{1,40}|.", re.DOTALL)
 _BRACKET = re.compile(rf'{STRING}|//[^\n]*|->|>=|[<>(){{}}\[\]"]')
+_STRAYS = {
+    "\0": "a NUL byte",
+    "\x1b": "a terminal's colour code",
+    "\xa0": "a no-break space",
+    "\ufeff": "a byte-order mark",
+}
 _CLOSERS = {"<": ">", "(": ")", "{": "}", "[": "]"}
 
 
@@ -65,8 +73,16 @@ class Scanner:
         return Error(message, self.source.locate(min(position, len(self.text.rstrip()))))
 
     def expected(self, what: str) -> Error:
+        if self.at("//"):
+            return self.error(f"more than the limit of {MAX_LIST:,} comments in a row")
+        if self.at('"') and not re.compile(STRING).match(self.text, self.position):
+            return self.error(f"this string is never closed, or has over {MAX_LIST:,} escapes")
         match = _NEXT.match(self.text, self.position)
         found = repr(match[0]) if match else "the end of the input"
+        if match and match[0] in _STRAYS:
+            found = _STRAYS[match[0]]
+        elif match and not match[0].isascii():
+            found += " (only strings and comments may hold text that is not ASCII)"
         return self.error(f"expected {what}, found {found}")
 
     @property
@@ -118,7 +134,12 @@ class Scanner:
         items = [item()]
         while self.accept(","):
             items.append(item())
+            self.check_length(items)
         return items
+
+    def check_length(self, items: Sized) -> None:
+        if len(items) > MAX_LIST:
+            raise self.error(f"this is longer than the limit of {MAX_LIST:,} items")
 
     def enclosed(self, opener: str, item: Callable[[], T]) -> list[T]:
         """A bracketed list, which may be empty."""
@@ -136,6 +157,7 @@ class Scanner:
             mark = match[0]
             if mark in _CLOSERS:
                 pending.append(_CLOSERS[mark])
+                self.check_length(pending)
             elif len(mark) == 1:
                 if not pending or mark != pending.pop():
                     raise self.error(f"unbalanced {mark!r}", match.start())

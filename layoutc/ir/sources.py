@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import codecs
 import re
+from itertools import islice
 from typing import NamedTuple
 
 from layoutc.errors import Error, Source
-from layoutc.limits import MAX_FILE_BYTES
+from layoutc.limits import MAX_FILE_BYTES, MAX_MODULES
 
 SEPARATOR = "// -----"
 _MARKS = {
@@ -55,23 +56,30 @@ class Part(NamedTuple):
 
 def is_log(source: Source) -> bool:
     """Whether this is what `MLIR_ENABLE_DUMP` writes."""
-    return _DUMP_HEADER.search(source.text) is not None
+    return "IR Dump " in source.text and _DUMP_HEADER.search(source.text) is not None
 
 
 def split(source: Source, at_separators: bool) -> list[Part]:
     """The dumps of a log, less what else was printed between them; or the parts of a test file."""
     if is_log(source):
-        before, *pieces = _DUMP_HEADER.split(source.text)
+        before, *pieces = _cut(source, _DUMP_HEADER)
         line, parts = source.first_line + before.count("\n") + 1, []
         for heading, text in zip(pieces[::2], pieces[1::2], strict=True):
             parts.append(Part(heading, Source(source.name, _without_trailing_output(text), line)))
             line += text.count("\n") + 1
         return parts
     line, parts = source.first_line, []
-    for text in _SEPARATOR_LINE.split(source.text) if at_separators else [source.text]:
+    for text in _cut(source, _SEPARATOR_LINE) if at_separators else [source.text]:
         parts.append(Part(SEPARATOR if parts else "", Source(source.name, text, line)))
         line += text.count("\n") + 1
     return parts
+
+
+def _cut(source: Source, line: re.Pattern[str]) -> list[str]:
+    for excess in islice(line.finditer(source.text), MAX_MODULES, None):
+        limit = f"the limit of {MAX_MODULES:,} modules"
+        raise Error(f"the file holds more than {limit}", source.locate(excess.start()))
+    return line.split(source.text)
 
 
 def _without_trailing_output(dump: str) -> str:

@@ -13,6 +13,7 @@ from layoutc.ir.graph import AnyValue, Argument, Block, Region
 from layoutc.ir.op import UnknownOp
 from layoutc.ir.scanner import NAME, SPACE, STRING, SUFFIX
 from layoutc.ir.types import UNKNOWN
+from layoutc.limits import MAX_LIST
 
 if TYPE_CHECKING:
     from layoutc.ir.parser import Parser
@@ -23,7 +24,7 @@ _PIECE = re.compile(
     rf"|(?P<label>\^{SUFFIX})|(?P<alias>[#!]{NAME})|{STRING}|->|[\w$.]+|.",
     re.ASCII | re.DOTALL,
 )
-_RESULTS = rf"%{SUFFIX}(?::\d+)?(?:\s*,\s*%{SUFFIX}(?::\d+)?)*\s*="
+_RESULTS = rf"%{SUFFIX}(?::\d+)?(?:\s*,\s*%{SUFFIX}(?::\d+)?){{0,{MAX_LIST}}}\s*="
 _NEXT_OP = re.compile(
     rf"{_RESULTS}|{STRING}\s*\(|[A-Za-z_]\w*\.[\w$.]+|module\b|\^|[#!]{SUFFIX}\s*=|\{{-#", re.ASCII
 )
@@ -66,17 +67,18 @@ class VerbatimOp(UnknownOp):
 
     def print(self, printer: Printer) -> None:
         printer.write(self.name)
+        declared = set()
         for piece in self.template:
             match piece:
                 case ("operand", index, _):
                     printer.write(printer.values([self.operands[index]]))
                 case ("argument", region, index):
+                    declared.add(region)
                     printer.write(printer.declare(self.regions[region].blocks[0].arguments[index]))
                 case ("successor", index, _):
                     printer.write(printer.label(self.successors[index]))
                 case ("region", index, _):
-                    declared = ("argument", index, 0) in self.template
-                    printer.region(self.regions[index], show_arguments=not declared)
+                    printer.region(self.regions[index], show_arguments=index not in declared)
                 case _:
                     printer.write(str(piece))
 
@@ -84,7 +86,10 @@ class VerbatimOp(UnknownOp):
 def _read_pieces(parser: Parser, position: int) -> list[Any]:
     text, depth = parser.text, 0
     pieces: list[Any] = []
+    regions = since_region = 0
     while match := _PIECE.match(text, position):
+        parser.position = position
+        parser.check_length(pieces)
         piece, end = match[0], match.end()
         if match["space"]:
             after_line = "\n" in piece and _NEXT_OP.match(text, end)
@@ -95,10 +100,11 @@ def _read_pieces(parser: Parser, position: int) -> list[Any]:
             break
         elif match["value"]:
             pieces.append(_Name(match["value"], int(match["index"] or 0), position))
-        elif match["label"] or (piece == "{" and not _DICTIONARY.match(text, position)):
-            parser.position = position
-            pieces.append(parser.successor() if match["label"] else _region(parser, pieces))
-            end = end if match["label"] else parser.region_end
+        elif match["label"]:
+            pieces.append(parser.successor())
+        elif piece == "{" and not _DICTIONARY.match(text, position):
+            pieces.append(_region(parser, regions, pieces, since_region))
+            end, regions, since_region = parser.region_end, regions + 1, len(pieces)
         else:
             if match["alias"]:
                 parser.with_aliases(text[position : end + 1].rstrip('%#!"'), position)
@@ -113,11 +119,10 @@ def _read_pieces(parser: Parser, position: int) -> list[Any]:
     return pieces[:-1] if pieces[-1:] == [" "] else pieces
 
 
-def _region(parser: Parser, pieces: list[Any]) -> Region:
+def _region(parser: Parser, number: int, pieces: list[Any], start: int) -> Region:
     """Reads a region. The undefined names written since the last one are its arguments."""
-    number = sum(isinstance(piece, Region) for piece in pieces)
     arguments: list[Argument] = []
-    for index, piece in enumerate(pieces):
+    for index, piece in enumerate(pieces[start:], start):
         if isinstance(piece, _Name) and not parser.is_defined(piece.name):
             pieces[index] = ("argument", number, len(arguments))
             arguments.append(Argument(piece.name, piece.position))

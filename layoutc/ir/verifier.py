@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from layoutc.errors import LayoutError
+from layoutc.ir.dominance import dominator_tree
 from layoutc.ir.fields import Group, Like
 from layoutc.ir.graph import AnyValue, Block, Region
 from layoutc.ir.module import Module
@@ -53,7 +54,7 @@ class _Verifier:
         if len(region.blocks) == 1:
             visible.difference_update(self.block(region.blocks[0], visible))
             return
-        dominated = _dominator_tree(region.blocks)
+        dominated = dominator_tree(region.blocks[0]) if region.blocks else {}
         pending: list[Block | list[AnyValue]] = list(region.blocks[:1])
         while pending:
             item = pending.pop()
@@ -64,28 +65,15 @@ class _Verifier:
         # As in MLIR, a block that nothing reaches may use any value of the region.
         unreached = [block for block in region.blocks if block not in dominated]
         if unreached:
-            everything = visible.union(*(_defined_in(block) for block in region.blocks))
+            own = [value for block in region.blocks for value in _defined_in(block)]
+            visible.update(own)
             for block in unreached:
-                self.block(block, everything)
+                self.block(block, visible)
+            visible.difference_update(own)
 
 
 def _defined_in(block: Block) -> list[AnyValue]:
     return [*block.arguments, *(value for op in block for value in op.results)]
-
-
-def _dominator_tree(blocks: Sequence[Block]) -> dict[Block, list[Block]]:
-    """For each block that the first one reaches, the blocks that it immediately dominates."""
-    import networkx
-
-    graph: Any = networkx.DiGraph()
-    graph.add_nodes_from(blocks)
-    graph.add_edges_from((b, target) for b in blocks if b.last for target in b.last.successors)
-    parents = networkx.immediate_dominators(graph, blocks[0]) if blocks else {}
-    tree: dict[Block, list[Block]] = {block: [] for block in [*blocks[:1], *parents]}
-    for block, parent in parents.items():
-        if block is not parent:
-            tree[parent].append(block)
-    return tree
 
 
 def _check_declaration(op: Op) -> None:

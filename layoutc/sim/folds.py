@@ -8,10 +8,9 @@ import numpy as np
 
 from layoutc.dialects import arith, scf, tt
 from layoutc.ir import Op, TensorType
-from layoutc.ir.attributes import integer_value
 from layoutc.sim.arithmetic import RULES
 from layoutc.sim.control import run_region
-from layoutc.sim.interpreter import MAP, handles
+from layoutc.sim.interpreter import handles
 from layoutc.sim.machine import Partition, Steps
 from layoutc.sim.numbers import Array, shape_of
 
@@ -65,10 +64,9 @@ def _scan(partition: Partition, op: tt.Scan) -> Steps:
     return [np.moveaxis(row[::direction], 0, op.axis) for row in rows]
 
 
-@handles(MAP, only_computes=True)
-def _map(partition: Partition, op: Op) -> Steps:
-    """The region takes `pack` elements of each operand in turn, and gives its results alike."""
-    pack = integer_value(op.attributes.get("pack")) or 1
+@handles(tt.MapElementwise, only_computes=True)
+def _map(partition: Partition, op: tt.MapElementwise) -> Steps:
+    pack = op.pack
     columns = [c for value in op.operands for c in np.reshape(partition[value], (-1, pack)).T]
     mapped = yield from _apply(partition, op, columns)
     return [

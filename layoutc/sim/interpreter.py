@@ -17,8 +17,6 @@ _HANDLERS: dict[str, tuple[Callable[..., Any], bool]] = {}
 _ONLY_COMPUTE = set(RULES)
 _ELEMENTS_PER_TICK = 4096
 
-MAP, _MAP_RETURN = "tt.map_elementwise", "tt.map_elementwise.return"
-
 
 def handles(*kinds: type[Op] | str, only_computes: bool = False) -> Callable[[H], H]:
     """Registers `handler(partition, op)`, which returns the results, or None if there are none.
@@ -37,12 +35,8 @@ def handles(*kinds: type[Op] | str, only_computes: bool = False) -> Callable[[H]
     return register
 
 
-def _ends_block(op: Op) -> bool:
-    return op.is_terminator or op.name == _MAP_RETURN
-
-
 def can_run(op: Op) -> bool:
-    return _ends_block(op) or op.name in RULES or op.name in _HANDLERS
+    return op.is_terminator or op.name in RULES or op.name in _HANDLERS
 
 
 def run_block(partition: Partition, block: Block, arguments: Sequence[Any] = ()) -> Steps:
@@ -52,7 +46,7 @@ def run_block(partition: Partition, block: Block, arguments: Sequence[Any] = ())
     op = block.first
     while op is not None:
         partition.op = op
-        if op.next is None and _ends_block(op):
+        if op.is_terminator:
             return [values[value] for value in op.operands]
         try:
             if rule := RULES.get(op.name):

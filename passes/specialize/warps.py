@@ -19,7 +19,9 @@ from layoutc.target import TritonVersion
 from .stage import Kernel
 
 _WARPS = "ttg.num-warps"
-_TIED_TO_THEIR_LAYOUTS = tt.Join | tt.Split | tt.Cat | tt.Gather | tt.Histogram | ttg.Fp4ToFp
+_TIED_TO_THEIR_LAYOUTS = (
+    tt.Join | tt.Split | tt.Cat | tt.Gather | tt.Histogram | tt.MapElementwise | ttg.Fp4ToFp
+)
 
 
 def tensors_of(ops: Iterable[Op]) -> list[AnyValue]:

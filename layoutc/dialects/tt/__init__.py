@@ -1,6 +1,7 @@
 """Triton's hardware-independent ops."""
 
 from layoutc.dialects.tt.function import Call, Func, Return
+from layoutc.dialects.tt.mapping import MapElementwise, MapReturn
 from layoutc.dialects.tt.memory import (
     AddPtr,
     Atomic,
@@ -13,6 +14,8 @@ from layoutc.dialects.tt.memory import (
     DescriptorScatter,
     DescriptorStore,
     DescriptorWrite,
+    GridDependencyWait,
+    LaunchDependents,
     Load,
     MakeDescriptor,
     Store,
@@ -79,13 +82,17 @@ __all__ = [
     "FpToFp",
     "Func",
     "Gather",
+    "GridDependencyWait",
     "Histogram",
     "InlineAsm",
     "IntToPtr",
     "Join",
+    "LaunchDependents",
     "Load",
     "MakeDescriptor",
     "MakeRange",
+    "MapElementwise",
+    "MapReturn",
     "NumPrograms",
     "Print",
     "ProgramId",

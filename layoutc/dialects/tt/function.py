@@ -22,6 +22,7 @@ from layoutc.ir.types import FunctionType
 from layoutc.target import TritonVersion
 
 _SIGNATURE_KEYS = ("sym_name", "sym_visibility", "function_type", "arg_attrs", "res_attrs")
+_VISIBILITIES = ("public", "private", "nested")
 _Entries = dict[str, Attribute]
 
 
@@ -71,7 +72,7 @@ class Func(Op, name="tt.func"):
 
         attributes: _Entries = {}
         if not parser.at("@"):
-            attributes["sym_visibility"] = String(parser.choice(("public", "private", "nested")))
+            attributes["sym_visibility"] = String(parser.choice(_VISIBILITIES))
         attributes["sym_name"] = String(parser.symbol_name())
         parameters = parser.enclosed("(", parameter)
         results: list[tuple[Type, _Entries]] = []
@@ -116,6 +117,7 @@ class Func(Op, name="tt.func"):
 
     def verify(self, version: TritonVersion) -> None:
         require(isinstance(self.attributes.get("function_type"), FunctionType), "needs a type")
+        require(self.visibility in _VISIBILITIES, f"must be one of {', '.join(_VISIBILITIES)}")
         for block in self.regions[0].blocks:
             last = block.last
             require(last and last.may_terminate, "each block must end with a return or a branch")

@@ -9,6 +9,7 @@ from layoutc.ir import (
     Effects,
     Like,
     MemoryOp,
+    Op,
     PointerType,
     PureOp,
     TensorType,
@@ -164,3 +165,15 @@ def _require_block(block: DescriptorType, indices: int, tensor: TensorType) -> N
     require(indices == len(block.shape), f"needs {len(block.shape)} indices, not {indices}")
     fits = block.size == tensor.size and block.element.bits == tensor.element.bits
     require(fits, "the tensor does not match the descriptor's block")
+
+
+class GridDependencyWait(Op, name="tt.grid_dependency_wait"):
+    """Waits for the kernel before this one in the stream. No global access may move past it."""
+
+    syntax = "attr-dict"
+
+
+class LaunchDependents(Op, name="tt.grid_dependency_launch_dependents"):
+    """Lets the next kernel in the stream start."""
+
+    syntax = "attr-dict"
