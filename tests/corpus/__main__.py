@@ -1,0 +1,30 @@
+"""Checks any IR against the installed Triton, as written and in generic form: Triton must print
+our output as it prints the input, and must accept what the main pipeline makes of it."""
+
+import argparse
+import os
+import sys
+
+import layoutc
+from tests.corpus.files import sources
+from tests.corpus.trial import faults
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.corpus", description=__doc__)
+    parser.add_argument("paths", nargs="+", metavar="PATH", help="files or folders of IR")
+    paths = parser.parse_args().paths
+    os.environ["LAYOUTC_TRACEBACK"] = "1"
+    layoutc.optimize("")  # Loads the passes here, and not once in each child.
+    total = failed = 0
+    for source in sources(paths):
+        found = faults(source)
+        total, failed = total + 1, failed + bool(found)
+        for check, fault in found.items():
+            print(f"{source.name}:{source.first_line}: {check}: {fault}", flush=True)
+    print(f"{total - failed} of {total} modules pass")
+    return bool(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

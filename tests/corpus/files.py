@@ -1,0 +1,16 @@
+"""Finds the modules in files and folders of IR."""
+
+from pathlib import Path
+
+from layoutc.ir.sources import decode, split
+
+SUFFIXES = (".mlir", ".ttir", ".ttgir", ".source", ".log")
+
+
+def sources(paths):
+    """Each module's text: a file is cut at its `// -----` lines, and a log at its headings."""
+    for path in map(Path, paths):
+        inside = (file for file in sorted(path.rglob("*")) if file.suffix in SUFFIXES)
+        for file in inside if path.is_dir() else [path]:
+            for part in split(decode(str(file), file.read_bytes()), at_separators=True):
+                yield part.source

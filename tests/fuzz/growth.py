@@ -1,0 +1,98 @@
+"""Texts that grow in one way each. Every function takes the number of repeated pieces."""
+
+_HEADING = "// -----// IR Dump Before CSE (cse) ('builtin.module' operation) //----- //\n"
+
+
+def repeated(piece, count, between="\n"):
+    return between.join(
+        [piece.replace("$i", str(i)).replace("$j", str(i + 1)) for i in range(count)]
+    )
+
+
+def function(body, name="f"):
+    return f"tt.func @{name}(%v0: i32) {{\n{body}\ntt.return\n}}\n"
+
+
+def ops(count, between="\n"):
+    return function(repeated("%v$j = arith.addi %v$i, %v0 : i32", count, between))
+
+
+def one_line(count):
+    return ops(count, " ")
+
+
+def functions(count):
+    return repeated(function("", "f$i"), count)
+
+
+def aliases(count):
+    types = repeated("!t$i = tensor<$jxf32>", count)
+    return f"{types}\n{function(repeated('%p$i = ub.poison : !t$i', count))}"
+
+
+def locations(count):
+    chain = repeated('#l$j = loc("name"(#l$i))', count)
+    return f'module {{}} loc(#l{count})\n#l0 = loc("k.py":1:1)\n{chain}'
+
+
+def blocks(count):
+    return function(repeated("cf.br ^b$i\n^b$i:", count))
+
+
+def early_exits(count):
+    jumps = repeated("cf.cond_br %c, ^exit, ^b$i\n^b$i:", count)
+    return function(f"%c = arith.constant true\n{jumps}\ncf.br ^exit\n^exit:")
+
+
+def unreached_blocks(count):
+    return function(repeated('%v$j = "my.op"() ({ my.end\n^b: my.end\n}) : () -> i32', count))
+
+
+def forward_uses(count):
+    uses, definitions = repeated("%u$i", count, ", "), repeated("%u$i = ub.poison : i32", count)
+    types = repeated("i32", count, ", ")
+    use = f'"my.use"({uses}) : ({types}) -> ()'
+    return function(f"cf.br ^b\n^a:\n{use}\ntt.return\n^b:\n{definitions}\ncf.br ^a\n^c:")
+
+
+def arguments(count):
+    return f"tt.func @f({repeated('%a$i: i32 {n = $i}', count, ', ')}) {{ tt.return }}"
+
+
+def unknown_ops(count):
+    return function(repeated("%v$j = my.op %v$i, %v0 : i32", count))
+
+
+def unknown_regions(count):
+    return function("my.op " + repeated("%a$i{my.end %v0}", count, " "))
+
+
+def unknown_attribute(count):
+    return f"module attributes {{my.a = #my.words<{repeated('word$i', 10 * count, ' ')}>}} {{}}"
+
+
+def comments(count):
+    return f"#a = [1]{' ' * 10 * count}\n{repeated('// note $i', 10 * count)}\nmodule {{}}"
+
+
+def dumps(count):
+    return f"{_HEADING}module {{\n}}\n\n" * count
+
+
+SHAPES = (
+    ops,
+    one_line,
+    functions,
+    aliases,
+    locations,
+    blocks,
+    early_exits,
+    unreached_blocks,
+    forward_uses,
+    arguments,
+    unknown_ops,
+    unknown_regions,
+    unknown_attribute,
+    comments,
+    dumps,
+)
