@@ -124,7 +124,9 @@ def main() -> None:
     print(f"Microseconds of CPU time a pair, the best of {rounds} rounds.\n")
     print("| Pair | Pairs | layoutc, from objects | layoutc, from text | Triton, from objects |")
     print("|---|--:|--:|--:|--:|")
-    for family in nvmma_and_swizzled, nvmma_and_linear, two_blocked:
+    # Triton 3.6 aborts when asked for the bases of a shared encoding.
+    shared = [] if VERSION.startswith("3.6.") else [nvmma_and_swizzled, nvmma_and_linear]
+    for family in *shared, two_blocked:
         questions = list(family())
         random.Random(0).shuffle(questions)
         contest = Contest.of(questions)

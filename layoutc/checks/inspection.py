@@ -15,10 +15,10 @@ from layoutc.checks.finding import Finding
 from layoutc.dialects import tt, ttg
 from layoutc.dialects.reading import read_module
 from layoutc.errors import Error, LayoutError, Source
-from layoutc.ir import Module, Op
+from layoutc.ir import BufferType, Module, Op
 from layoutc.ir.attributes import integer_value
 from layoutc.ir.sources import is_log, split
-from layoutc.layouts import DotOperand
+from layoutc.layouts import DotOperand, SharedEncoding, TensorMemoryEncoding
 from layoutc.sim.budgets import check_budgets
 from layoutc.sim.faults import Fault
 from layoutc.target import TritonVersion
@@ -69,18 +69,24 @@ def _conversion(module: Module, op: Op) -> Iterator[Finding]:
     )
 
 
+def _can_be_measured(buffer: BufferType) -> bool:
+    kind = TensorMemoryEncoding if buffer.in_tensor_memory else SharedEncoding
+    return isinstance(buffer.encoding, kind) and buffer.encoding.rank <= len(buffer.shape)
+
+
 def _over_budget(module: Module, op: Op) -> Iterator[Finding]:
     target = target_of(op) if isinstance(op, tt.Func) else None
     if target is None or not isinstance(op, tt.Func):
         return
     try:
-        check_budgets(op, module.version)
+        if all(_can_be_measured(alloc.result.type) for alloc in op.find(ttg.Alloc)):
+            check_budgets(op, module.version)
     except Fault as fault:
         if fault.kind == "budget":
             largest = fault.notes[0][0].op if fault.notes else None
             cure = _BUDGET_CURE if isinstance(largest, ttg.Alloc) else _WARPS_CURE
             yield Finding.at(module, largest or op, "over-budget", fault.message, cure)
-        return
+            return
     # Late in Triton's pipeline the module has the exact figure, with the scratch space.
     placed = integer_value(inherited(op, "ttg.shared")) or 0
     if placed > target.shared_bytes and op.visibility == "public":

@@ -10,7 +10,7 @@ from layoutc.cli.reporting import EXIT_ERROR
 from layoutc.cli.sizes import sizes
 from layoutc.dialects.reading import read_attribute, read_module
 from layoutc.errors import Error, LayoutError, Source, UsageError
-from layoutc.ir import BufferType, Module
+from layoutc.ir import BufferType, Module, TensorType
 from layoutc.ir.attributes import Attribute
 from layoutc.ir.types import SHARED_MEMORY, ShapedType
 from layoutc.layouts import Encoding
@@ -73,19 +73,31 @@ def _aliases(path: str | None, version: TritonVersion) -> Module:
 
 def _read(text: str, module: Module) -> Attribute:
     """An alias may go without its `#`, which starts a comment in the shell."""
-    return module.alias_values.get(f"#{text}") or read_attribute(text, module)
+    alias = module.alias_values.get(f"#{text.removeprefix('#')}")
+    if alias is None:
+        return read_attribute(text, module)
+    types = (value.type for op in module.walk() for value in (*op.operands, *op.results))
+    uses = {
+        (_tile(type_), type_.element.bits): type_
+        for type_ in types
+        if isinstance(type_, TensorType | BufferType) and type_.encoding is alias
+    }
+    # If the file uses it in one way only, that gives the shape and the elements' width.
+    return uses.popitem()[1] if len(uses) == 1 else alias
 
 
 def _encoding(attribute: Attribute) -> Encoding:
     return modelled(attribute.encoding if isinstance(attribute, ShapedType) else attribute)
 
 
+def _tile(type_: ShapedType) -> Shape:
+    if isinstance(type_, BufferType):
+        return (type_.whole or type_.shape)[-_encoding(type_).rank :]
+    return type_.shape
+
+
 def _implied_shape(given: list[Attribute]) -> Shape:
-    shapes = {
-        (a.whole or a.shape)[-_encoding(a).rank :] if isinstance(a, BufferType) else a.shape
-        for a in given
-        if isinstance(a, ShapedType)
-    }
+    shapes = {_tile(attribute) for attribute in given if isinstance(attribute, ShapedType)}
     shapes = shapes or {shape for a in given if (shape := _encoding(a).own_shape)}
     if len(shapes) != 1:
         listed = " and ".join(map(spell_shape, sorted(shapes)))

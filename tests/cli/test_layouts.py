@@ -87,6 +87,12 @@ def test_show_names_a_shared_linear(command):
     assert f"This shared_linear has the same map as {NVMMA}\nand as {SWIZZLED}\n" in output
 
 
+def test_an_alias_takes_its_shape_and_width_from_the_file(command):
+    output = command("show", "shared6", "--in", EXAMPLE).stdout
+    assert " at 128x4\n" in output
+    assert "elements of 8 bits" in output
+
+
 def test_the_grid_holds_each_elements_offset(command):
     columns, rows = grid_of(command("show", SWIZZLED, "--shape", "16x64", "--whole").stdout)
     assert columns == list(range(64))

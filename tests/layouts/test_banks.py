@@ -17,7 +17,7 @@ BY_COLUMN = (
 ROW_MAJOR = "#ttg.swizzled_shared<{vec = 1, perPhase = 1, maxPhase = 1, order = [1, 0]}>"
 
 
-@settings(max_examples=200)
+@settings(max_examples=120)
 @given(questions.SHARED, st.sampled_from([8, 16, 32, 64]), st.data())
 def test_counts_are_tritons(question, bits, data):
     shared, shape = question

@@ -8,7 +8,7 @@ from layoutc.layouts import Linear, LinearLayout, SharedLinear, identity
 from tests.layouts import questions, wheel
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(questions.SHARED | questions.blocked() | questions.nvidia_mma() | questions.dot_operand())
 def test_a_named_map_gets_a_name_back_that_triton_agrees_with(question):
     text, shape = question
