@@ -32,6 +32,8 @@ class AttributeParser(Scanner):
     def __init__(self, source: Source) -> None:
         super().__init__(source)
         self.aliases: dict[str, Attribute] = {}
+        self.location_aliases: set[str] = set()
+        """Kept apart, because there are many and hardly any becomes an attribute."""
         self.extents: dict[str, tuple[int, int]] = {}
         """Each alias's length and depth, with the aliases in it written out."""
         self.aliased_length = 0
@@ -264,6 +266,8 @@ class AttributeParser(Scanner):
         return read_encoding(self, name, start) if name in ENCODINGS else self._opaque(name)
 
     def _alias(self, name: str, position: int) -> Attribute:
+        if name in self.location_aliases:
+            return Opaque((name,))
         if name not in self.aliases:
             raise self.error(f"undefined alias '{name}'", position)
         length, depth = self.extents.get(name, (0, 0))

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from layoutc.errors import Source
 from layoutc.ir.attribute_parser import ALIAS_DEFINITION, AttributeParser
-from layoutc.ir.attributes import Attribute, Opaque, unquote
+from layoutc.ir.attributes import Attribute, unquote
 from layoutc.ir.generic import parse_generic
 from layoutc.ir.graph import AnyValue, Argument, Block, Region, Value
 from layoutc.ir.module import Alias, Module
@@ -23,6 +23,7 @@ _NEXT_VALUE = token(",(?=" + SPACE + "%)")
 _RESULT = token(rf"%({SUFFIX})(?:\s*:\s*(\d{{1,6}}))?")
 _ARGUMENT = token(rf"%({SUFFIX})")
 _OP_NAME = token(f"({NAME}|{STRING})")
+_ALIAS = token(rf"[#!]{NAME}")
 _LABEL = token(rf"\^({SUFFIX})")
 _LOCATION = token("(loc" + balanced(r"\(", r"\)", 3) + ")")
 _MODIFIER = r"(?:fastmath|overflow)<[\w, ]*>|(?:cacheModifier|evictionPolicy)\s*=\s*\w+"
@@ -63,6 +64,8 @@ class Parser(AttributeParser):
         while not self.at_end:
             if definition := self.match(ALIAS_DEFINITION):
                 trailing.append(self._define_alias(definition))
+            elif self.match(_ALIAS):
+                raise self.expected("'='")
             elif self.at("{-#"):
                 resources.append(self._resources())
                 self.check_length(resources)
@@ -70,7 +73,9 @@ class Parser(AttributeParser):
                 module.aliases += trailing
                 trailing = []
                 module.body.insert(self._op())
-        module.aliases += [alias._replace(trails=alias.is_location) for alias in trailing]
+        module.aliases += [
+            Alias(alias.name, alias.definition, alias.is_location) for alias in trailing
+        ]
         module.resources = "".join(resources)
         self._check_references()
         module.spellings, module.alias_values = self.spellings, self.aliases
@@ -86,12 +91,12 @@ class Parser(AttributeParser):
 
     def _define_alias(self, definition: re.Match[str]) -> Alias:
         name = definition[1]
-        if name in self.aliases or "." in name:
+        if name in self.aliases or name in self.location_aliases or "." in name:
             fault = "cannot hold a '.'" if "." in name else "is defined twice"
             raise self.error(f"alias '{name}' {fault}", definition.start())
         if location := self.location():
             self.count_attribute()
-            self.aliases[name] = Opaque((name,))
+            self.location_aliases.add(name)
             return Alias(name, location)
         start = self.position
         value = self.aliases[name] = self.alias_value(name)
@@ -109,9 +114,11 @@ class Parser(AttributeParser):
         self._check_blocks_defined(self._scopes[0])
         for user in dict.fromkeys(user for stand_in in self._stand_ins for user in stand_in.uses):
             user.set_operands([self._stand_ins.get(value, value) for value in user.operands])
-        for location, position in self._locations.items():
+        used = set(_ALIAS_USE.findall("\n".join(self._locations)))
+        undefined = used.difference([""], self.location_aliases, self.aliases)
+        for location, position in self._locations.items() if undefined else ():
             for use in _ALIAS_USE.finditer(location):
-                if use[1] and "." not in use[1] and use[1] not in self.aliases:
+                if use[1] in undefined and "." not in use[1]:
                     raise self.error(f"undefined alias '{use[1]}'", position + use.start())
 
     def check_values_defined(self) -> None:
@@ -160,10 +167,12 @@ class Parser(AttributeParser):
 
     def location(self) -> str | None:
         start = self.position
-        if not self.at("loc("):
+        if match := _LOCATION.match(self.text, start):
+            text, self.position = match[1], match.end()
+        elif self.at("loc("):
+            text = self.word() + self.bracketed()
+        else:
             return None
-        match = self.match(_LOCATION)
-        text = match[1] if match else self.word() + self.bracketed()
         self._locations.setdefault(text, start)
         return text
 

@@ -106,6 +106,8 @@ class Scanner:
         return match
 
     def accept(self, text: str) -> bool:
+        if not self.text.startswith(text, self.position):
+            return False
         match = _literal(text).match(self.text, self.position)
         if match is None:
             return False

@@ -69,7 +69,8 @@ def split(source: Source, at_separators: bool) -> list[Part]:
             line += text.count("\n") + 1
         return parts
     line, parts = source.first_line, []
-    for text in _cut(source, _SEPARATOR_LINE) if at_separators else [source.text]:
+    is_cut = at_separators and SEPARATOR in source.text
+    for text in _cut(source, _SEPARATOR_LINE) if is_cut else [source.text]:
         parts.append(Part(SEPARATOR if parts else "", Source(source.name, text, line)))
         line += text.count("\n") + 1
     return parts

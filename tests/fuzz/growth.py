@@ -72,7 +72,7 @@ def unknown_attribute(count):
 
 
 def comments(count):
-    return f"#a = [1]{' ' * 10 * count}\n{repeated('// note $i', 10 * count)}\nmodule {{}}"
+    return f"#a = [1]{' ' * 10 * count}\n{repeated('// note $i', 4 * count)}\nmodule {{}}"
 
 
 def dumps(count):

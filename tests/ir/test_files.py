@@ -7,13 +7,13 @@ import sys
 import pytest
 
 import layoutc
-from layoutc.dialects import tt
+from layoutc.dialects import tt, ttng
 from layoutc.errors import Source
 from layoutc.ir import Effects
 from tests.cases import CASES
 from tests.cases.model import ttgir
 from tests.cli.commands import EXAMPLES, assert_one_error, run
-from tests.corpus.trial import as_triton_prints, faults
+from tests.corpus.trial import as_triton_prints, faults, in_generic_form
 
 TEXT = (EXAMPLES / "scaled_mxfp8.ttgir").read_text()
 KERNEL = """
@@ -67,6 +67,13 @@ def test_names_and_paths_may_be_any_text(tmp_path):
 @pytest.mark.parametrize("chip", [90, 100])
 def test_custom_and_generic_forms_both_go_through_the_pipeline(chip):
     assert faults(Source("matmul", ttgir(CASES["matmul_f16"], chip))) == {}
+
+
+def test_generic_form_does_not_count_a_token_that_a_pass_dropped():
+    module = layoutc.parse(in_generic_form(ttgir(CASES["matmul_f16"], 100)))
+    load = module.find(ttng.TmemLoad)[-1]
+    load.results.remove(load.token)
+    assert as_triton_prints(str(module))
 
 
 @pytest.fixture(scope="module")

@@ -32,7 +32,7 @@ def attribute(text):
         (function("%a = arith.addi %v0, %v0 : i64"), "i64", "has type i32, but is used as i64"),
         (f"\n#shared = {SWIZZLE}", "#ttg", "not 48"),
         ("#p = mma<1>\n#s = #ttg.slice<{dim = 0, parent = #p}>", "#p}", "expected an encoding"),
-        ("module\xa0{}", "\xa0", "no-break space"),
+        ("#a\xa0= 1", "\xa0", "no-break space"),
         ("\x1b[1mmodule {}", "\x1b", "colour code"),
         (function("%größe = ub.poison : i32"), "öße", "not ASCII"),
         (attribute('"open'), '"open', "never closed"),
