@@ -1,6 +1,6 @@
 """Reading and printing IR, against Triton's C++: `python -m benchmarks.text [PATH...]`.
 
-Without paths, the example kernels are taken. All times are CPU time, the best of some rounds.
+Without paths, the example kernels are taken. All times are CPU time, over several rounds.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ from tests.corpus.files import sources
 from tests.fuzz.growth import SHAPES
 
 _ROUNDS = 5
-_SMALL = 2000
+_SMALL = 1000
 _TIMED = "from time import process_time as now; start = now(); {}; print(now() - start)"
 
 
@@ -83,24 +83,28 @@ def _imports() -> None:
         print(f"{code}: {best * 1e3:.0f} ms")
 
 
-def _cost(text: str) -> tuple[float, int]:
-    seconds = min(_seconds(partial(_ours, text)) for _ in range(3))
+def _memory(text: str) -> int:
     gc.collect()
     tracemalloc.start()
     _ours(text)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return seconds, peak
+    return peak
+
+
+def _slowdown(small: str, large: str) -> float:
+    """Ten small runs stand beside each large one, so that both meet the same load."""
+    tenfold = _seconds(lambda: [_ours(small) for _ in range(10)])
+    return 10 * _seconds(partial(_ours, large)) / tenfold
 
 
 def _growth() -> None:
     print(f"from {_SMALL:,} pieces to {10 * _SMALL:,}:")
     for shape in SHAPES:
-        small, large = (_cost(shape(count)) for count in (_SMALL, 10 * _SMALL))
-        time, memory = large[0] / small[0], large[1] / small[1]
-        print(
-            f"  {shape.__name__:<18} {time:5.1f}x the time, {memory:5.1f}x the memory", flush=True
-        )
+        small, large = shape(_SMALL), shape(10 * _SMALL)
+        time = median(_slowdown(small, large) for _ in range(3))
+        memory = _memory(large) / _memory(small)
+        print(f"  {shape.__name__:<18} {time:5.1f}x time, {memory:5.1f}x memory", flush=True)
 
 
 def main() -> None:
