@@ -198,6 +198,7 @@ def compile(
     target: str | None = ...,
     num_warps: int | None = ...,
     num_stages: int = ...,
+    function: str | None = ...,
     filename: str = ...,
     on_remark: OnRemark | None = ...,
 ) -> str: ...
@@ -210,6 +211,7 @@ def compile(
     target: str | None = ...,
     num_warps: int | None = ...,
     num_stages: int = ...,
+    function: str | None = ...,
     filename: str = ...,
     on_remark: OnRemark | None = ...,
 ) -> bytes: ...
@@ -221,14 +223,21 @@ def compile(
     target: str | None = None,
     num_warps: int | None = None,
     num_stages: int = 3,
+    function: str | None = None,
     filename: str = "<input>",
     on_remark: OnRemark | None = None,
 ) -> str | bytes:
-    """Compiles TTIR or TTGIR with the installed Triton, running `pipeline` as its specializer."""
+    """Compiles TTIR or TTGIR with the installed Triton, running `pipeline` as its specializer.
+
+    PTX and cubins hold one function. Where a launch plan has several, `function` says which.
+    """
     from layoutc.bridge.offline import Request, compile_text
 
-    request = Request(output, pipeline, target, num_warps, num_stages)
-    return compile_text(_source(text, filename), request, on_remark or _warn_if_declined)
+    request = Request(output, pipeline, target, num_warps, num_stages, function)
+    products = compile_text(_source(text, filename), request, on_remark or _warn_if_declined)
+    if len(products) > 1:
+        raise UsageError(f"the plan has several launches: give function={' or '.join(map(repr, products))}")
+    return products.popitem()[1]
 
 
 def simulate(
@@ -265,4 +274,15 @@ def jit_hook(
     """
     from layoutc.bridge.hook import Hook
 
-    return Hook(pipeline, loops, on_remark)
+    return Hook(parse_pipeline(pipeline), loops, on_remark)
+
+
+def schedule(kernel: Any, pipeline: str, *, on_remark: OnRemark | None = None) -> Any:
+    """A `@triton.jit` kernel after scheduling passes, such as `"stream-k,warp-specialize"`.
+
+    Launch it as the kernel itself, with `[grid](*arguments)`. It makes the workspaces that its
+    launch plan needs, and keeps what it has compiled.
+    """
+    from layoutc.bridge.launcher import schedule
+
+    return schedule(kernel, tuple(parse_pipeline(pipeline)), on_remark)

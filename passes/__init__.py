@@ -2,6 +2,17 @@
 
 from .canonicalize import CanonicalizeLayouts
 from .scales import OptimizeScales
+from .schedule import BindArgs, PersistentReduction, SmemEpilogue, SplitReduction, StreamK
 from .specialize import ChooseLoops, WarpSpecialize
 
-__all__ = ["CanonicalizeLayouts", "ChooseLoops", "OptimizeScales", "WarpSpecialize"]
+__all__ = [
+    "BindArgs",
+    "CanonicalizeLayouts",
+    "ChooseLoops",
+    "OptimizeScales",
+    "PersistentReduction",
+    "SmemEpilogue",
+    "SplitReduction",
+    "StreamK",
+    "WarpSpecialize",
+]

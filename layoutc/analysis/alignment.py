@@ -212,3 +212,9 @@ class Alignment:
                 break
             width //= 2
         return width
+
+
+def divisors(values: Sequence[AnyValue], order: dict[Op, int]) -> list[int]:
+    """For each scalar, a power of two that is known to divide it; for a pointer, in bytes."""
+    facts = _Analysis(values, 1, order).facts
+    return [facts[value][None].divisor for value in values]

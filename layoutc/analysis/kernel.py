@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from layoutc.dialects import scf, tt
+from layoutc.dialects.launch import Launch, Plan, read_plan
 from layoutc.errors import Error
-from layoutc.ir import Module, Op
+from layoutc.ir import AnyValue, Module, Op
 from layoutc.ir.attributes import Attribute, String
 from layoutc.target import TARGETS, Target, capability_of
 
@@ -31,6 +32,20 @@ def kernel_of(module: Module) -> tt.Func:
     if len(kernels) != 1:
         raise Error(f"'{module.source.name}' must hold one public function, not {len(kernels)}")
     return kernels[0]
+
+
+def launches_of(module: Module, plan: Plan) -> list[tuple[tt.Func, Launch]]:
+    if not plan.launches:
+        kernel = kernel_of(module)
+        return [(kernel, Launch(kernel.function_name))]
+    functions = {function.function_name: function for function in module.find(tt.Func)}
+    return [(functions[launch.function], launch) for launch in plan.launches]
+
+
+def original_arguments(module: Module) -> list[AnyValue]:
+    """Those that a caller gives, without what a launch plan adds."""
+    function, launch = launches_of(module, read_plan(module))[0]
+    return function.arguments[: len(function.arguments) - len(launch.arguments)]
 
 
 def function_of(op: Op) -> tt.Func | None:

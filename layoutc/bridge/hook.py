@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from layoutc.bridge import inductor
@@ -11,7 +11,7 @@ from layoutc.bridge.caches import UNIQUE_TO_THIS_PROCESS, fingerprint, salt_keys
 from layoutc.bridge.stages import reroute
 from layoutc.bridge.toolchain import Toolchain, installed_version, multiprocessors
 from layoutc.errors import DeclinedWarning, UsageError
-from layoutc.passmanager import Remark, parse_pipeline
+from layoutc.passmanager import Pass, Remark, parse_pipeline
 
 _SPECIALIZER = "warp-specialize"
 _CHOICES = {"marked": "choose-loops", "auto": "choose-loops{unmarked=true}", "forced": ""}
@@ -26,12 +26,14 @@ class Hook:
     """
 
     def __init__(
-        self, pipeline: str, loops: str, on_remark: Callable[[Remark], object] | None
+        self, passes: Sequence[Pass], loops: str, on_remark: Callable[[Remark], object] | None
     ) -> None:
         installed_version()
         if loops not in _CHOICES:
             raise UsageError(f"loops is one of {', '.join(map(repr, _CHOICES))}, not {loops!r}")
-        self._passes = parse_pipeline(pipeline)
+        if early := next((current for current in passes if current.takes_ttir), None):
+            raise UsageError(f"'{early.name}' may change a launch: give it to layoutc.schedule()")
+        self._passes = list(passes)
         names = [current.name for current in self._passes]
         if _SPECIALIZER in names:
             index = names.index(_SPECIALIZER)

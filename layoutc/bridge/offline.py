@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 
-from layoutc.analysis.kernel import kernel_of, target_name
+from layoutc.analysis.kernel import launches_of, target_name
+from layoutc.bridge.planning import by_level, keep_only
 from layoutc.bridge.toolchain import Metadata, Toolchain, installed_version
 from layoutc.dialects import scf, tt, ttg, ttng
+from layoutc.dialects.launch import read_plan
 from layoutc.dialects.reading import read_module
 from layoutc.errors import Error, Source, UsageError
 from layoutc.ir import Module
 from layoutc.ir.attributes import integer_value
 from layoutc.layouts.linear import is_power_of_two
-from layoutc.passmanager import PassManager, Remark, parse_pipeline
+from layoutc.passmanager import Pass, PassManager, Remark, parse_pipeline
 from layoutc.target import TARGETS, capability_of
 
 OUTPUTS = ("ttgir", "ptx", "cubin")
@@ -27,6 +30,7 @@ class Request:
     target: str | None = None
     num_warps: int | None = None
     num_stages: int = 3
+    function: str | None = None
 
     def __post_init__(self) -> None:
         if self.output not in OUTPUTS:
@@ -42,17 +46,44 @@ class Request:
 
 def compile_text(
     source: Source, request: Request, on_remark: Callable[[Remark], object]
-) -> str | bytes:
-    passes = parse_pipeline(request.pipeline)
+) -> dict[str, str | bytes]:
+    """By function. TTGIR can hold all the functions of a launch plan, under the first one's name."""
+    early, later = by_level(parse_pipeline(request.pipeline))
     version = installed_version()
     module = read_module(source, version)
-    kernel = kernel_of(module)
     if module.version != version:
         raise Error(
             f"'{source.name}' is written as Triton {module.version} writes descriptors, "
             f"but Triton {version} is installed"
         )
-    toolchain = _toolchain(kernel, request)
+    toolchain = _toolchain(launches_of(module, read_plan(module))[0][0], request)
+    module.num_stages, module.num_warps = request.num_stages, toolchain.options.num_warps
+    module.capability = toolchain.capability
+    for remark in PassManager(early).run(module):
+        on_remark(remark)
+    names = [launch.function for _, launch in launches_of(module, read_plan(module))]
+    if request.function not in (None, *names):
+        raise UsageError(f"the functions are {', '.join(names)}; there is no '{request.function}'")
+    job = partial(_compile, source, toolchain, later, request, on_remark)
+    if len(names) == 1 or (request.output == "ttgir" and not request.function):
+        return {names[0]: job(module)}
+    products = {}
+    for name in [request.function] if request.function else names:
+        alone = read_module(Source(f"{source.name} (as planned)", str(module)), version)
+        keep_only(alone, name)
+        products[name] = job(alone)
+    return products
+
+
+def _compile(
+    source: Source,
+    toolchain: Toolchain,
+    passes: Sequence[Pass],
+    request: Request,
+    on_remark: Callable[[Remark], object],
+    module: Module,
+) -> str | bytes:
+    kernel, version = module.find(tt.Func)[0], module.version
     if target_name(kernel) is None:
         with _blaming_triton(source):
             ttir = toolchain.parse(str(module))

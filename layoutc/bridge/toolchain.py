@@ -77,12 +77,27 @@ class Toolchain:
         backend = CUDABackend(GPUTarget("cuda", capability, 32))
         return cls(backend, backend.parse_options(options), capability)
 
-    def parse(self, text: str) -> TritonModule:
+    def _context(self) -> Any:
         from triton._C.libtriton import ir
 
         context = ir.context()
         ir.load_dialects(context)
         self.backend.load_dialects(context)
+        return context
+
+    def ttir_of(self, source: Any) -> str:
+        """The optimized TTIR of one of Triton's `ASTSource`s."""
+        backend, options, context = self.backend, self.options, self._context()
+        functions = backend.get_codegen_implementation(options)
+        module = source.make_ir(
+            backend.target, options, functions, backend.get_module_map(), context
+        )
+        return str(backend.make_ttir(module, {}, options, self.capability).str())
+
+    def parse(self, text: str, context: Any = None) -> TritonModule:
+        from triton._C.libtriton import ir
+
+        context = context or self._context()
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "kernel.mlir")
             path.write_text(text, encoding="utf-8")

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import argparse
+import sys
 from collections.abc import Callable
 from pathlib import Path
+from urllib.parse import quote
 
 from layoutc.api import DEFAULT_PIPELINE
 from layoutc.bridge.offline import OUTPUTS, Request, compile_text
@@ -26,6 +28,7 @@ def add_to(add_command: Callable[..., argparse.ArgumentParser]) -> None:
     add("--num-warps", type=int, metavar="N", help="for TTIR (default: 4)")
     add("--num-stages", type=int, default=3, metavar="N", help="as Triton's option (default: 3)")
     add("--pass-pipeline", default=DEFAULT_PIPELINE, metavar="TEXT", help="default: %(default)s")
+    add("--function", metavar="NAME", help="only this function of a launch plan")
     add("--remarks", action="store_true", help="show every remark")
     parser.set_defaults(command=_compile)
 
@@ -37,15 +40,30 @@ def _compile(arguments: argparse.Namespace) -> int:
     if output not in OUTPUTS:
         raise UsageError(f"name the output *.{', *.'.join(OUTPUTS)}, or give --emit")
     request = Request(
-        output, arguments.pass_pipeline, arguments.target, arguments.num_warps, arguments.num_stages
+        output,
+        arguments.pass_pipeline,
+        arguments.target,
+        arguments.num_warps,
+        arguments.num_stages,
+        arguments.function,
     )
     source = read_source(arguments.file)
 
-    def job() -> tuple[str | bytes, list[Remark]]:
+    def job() -> tuple[dict[str, str | bytes], list[Remark]]:
         remarks: list[Remark] = []
         return compile_text(source, request, remarks.append), remarks
 
-    result, remarks = isolated(job)
+    products, remarks = isolated(job)
     show_remarks(remarks, arguments.remarks)
-    write_output(arguments.output, result)
+    (_, first), *others = products.items()
+    if others and arguments.output == "-":
+        raise UsageError(
+            f"the plan has several launches ({', '.join(products)}): give --function or -o"
+        )
+    write_output(arguments.output, first)
+    for name, product in others:
+        path = Path(arguments.output)
+        path = path.with_name(f"{path.stem}.{quote(name, safe='')}{path.suffix}")
+        write_output(str(path), product)
+        print(f"layoutc: the next launch, '{name}', is in {path}", file=sys.stderr)
     return 0

@@ -11,7 +11,6 @@ from math import inf, prod
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
-from layoutc.analysis.kernel import kernel_of
 from layoutc.cli.files import read_source, write_output
 from layoutc.cli.reporting import EXIT_ERROR
 from layoutc.cli.sizes import sizes
@@ -153,7 +152,7 @@ def _inputs(module: Module, options: argparse.Namespace) -> dict[str, Any]:
     from layoutc.cli.arrays import read_arguments
     from layoutc.sim.arguments import parameters_of
 
-    return read_arguments(parameters_of(kernel_of(module)), options.arguments, options.data_seed)
+    return read_arguments(parameters_of(module), options.arguments, options.data_seed)
 
 
 def _simulate(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TypeVar
 
 from layoutc.ir import (
@@ -25,6 +26,7 @@ from layoutc.ir.types import I1, I32, I64, element_of, with_element
 from layoutc.target import TritonVersion
 
 E = TypeVar("E", bound="Elementwise")
+_INFINITIES = {"f16": 0x7C00, "bf16": 0x7F80, "f32": 0x7F80_0000, "f64": 0x7FF << 52}
 
 
 def mask_for(type_: Type) -> Type:
@@ -65,12 +67,19 @@ def _type_of(value: Attribute | None) -> Type | None:
     return {Integer: I64, Float: FloatType("f64", 64)}.get(type(value))  # type: ignore[arg-type]
 
 
+def _float_literal(number: float, type_: FloatType) -> str:
+    """MLIR has no word for infinity, only its bits."""
+    if not math.isinf(number):
+        return f"{number:.17e}" if number else "0.000000e+00"
+    return f"0x{_INFINITIES[type_.name] | (number < 0) << type_.width - 1:X}"
+
+
 def constant_op(number: float, type_: Type) -> Constant:
     """A scalar constant, or a tensor filled with one number."""
     element = element_of(type_)
     value: Attribute
     if isinstance(element, FloatType):
-        value = Float(f"{number:.17e}" if number else "0.000000e+00", element)
+        value = Float(_float_literal(number, element), element)
     else:
         value = Bool(bool(number)) if element is I1 else Integer(int(number), element)
     if isinstance(type_, TensorType):

@@ -38,6 +38,11 @@ class Module:
         self.version = version
         self.num_stages = 3
         """The `num_stages` that the kernel is compiled with. The text does not hold it."""
+        self.num_warps = 4
+        self.capability = 90
+        """Likewise, for TTIR."""
+        self.programs: int | None = None
+        """Those of the grid that it will be launched on, if that is known."""
         self.multiprocessors = 0
         """Those of the GPU that the kernel is compiled for, if that is known."""
         self.fixed_descriptors = False

@@ -25,6 +25,8 @@ class Pass:
 
     name: ClassVar[str] = "unnamed"
     aliases: ClassVar[tuple[str, ...]] = ()
+    takes_ttir: ClassVar[bool] = False
+    """Where a pipeline is part of a compilation, such a pass runs before layouts are chosen."""
 
     def __init_subclass__(cls, name: str | None = None, aliases: Sequence[str] = ()) -> None:
         if name is None:

@@ -63,6 +63,8 @@ def options_of(kind: type) -> dict[str, Option]:
     hints = get_type_hints(kind)
     found = []
     for item in fields(kind):
+        if get_origin(hints[item.name]) is tuple:
+            continue  # The pass reads its own options into it.
         type_ = hints[item.name]
         if type(None) in get_args(type_):
             type_ = get_args(type_)[0]

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from layoutc.dialects import tt
+from layoutc.analysis.kernel import original_arguments
 from layoutc.errors import UsageError
-from layoutc.ir import DescriptorType, PointerType, Type
+from layoutc.ir import DescriptorType, Module, PointerType, Type
 from layoutc.ir.types import I32, I64
 from layoutc.sim.descriptors import make_descriptor
 from layoutc.sim.faults import Fault
@@ -45,9 +45,9 @@ class Parameter:
         return np.dtype(f"u{dtype.itemsize}") if getattr(self.element, "sign", "") == "u" else dtype
 
 
-def parameters_of(function: tt.Func) -> list[Parameter]:
+def parameters_of(module: Module) -> list[Parameter]:
     found: list[Parameter] = []
-    arguments = list(function.arguments)
+    arguments = original_arguments(module)
     while arguments:
         value = arguments.pop(0)
         rank = len(value.type.shape) if isinstance(value.type, DescriptorType) else 0

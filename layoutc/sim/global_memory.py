@@ -61,6 +61,8 @@ class Region:
     data: Array
     """The bytes from the array's first element to its last."""
     history: _History
+    written: Array | None = None
+    """For a workspace, which elements hold anything yet."""
 
     def rows(self, offsets: Array, dtype: np.dtype[Any], width: int) -> tuple[Array, Array]:
         """The data as a row of `width` elements from each element on, and each offset's row."""
@@ -97,6 +99,11 @@ class GlobalMemory:
         self._regions.append(Region(name, data, history))
         return np.int64((len(self._regions) << _REGION_BITS) + _MIDDLE)
 
+    def add_workspace(self, name: str, count: int, dtype: np.dtype[Any]) -> np.int64:
+        pointer = self.add(name, np.zeros(count, dtype))
+        self._regions[-1].written = np.zeros(count, bool)
+        return pointer
+
     def contents(self) -> list[Array]:
         return [region.data for region in self._regions]
 
@@ -131,6 +138,8 @@ class GlobalMemory:
         for region, which, offsets in self._split(pointers) if values.size else ():
             rows, indices = region.rows(offsets, dtype, width)
             values[which] = rows[indices]
+            if region.written is not None and not region.written[indices].all():
+                raise Fault("uninitialized", f"a read of '{region.name}' where nothing has written")
             _track(region, offsets, width * dtype.itemsize, access, is_write=False)
         return values
 
@@ -143,6 +152,8 @@ class GlobalMemory:
                 raise Fault("invalid", f"the kernel writes to '{region.name}', which is read-only")
             _track(region, offsets, values[0].nbytes, access, is_write=True)
             rows[indices] = values[which]
+            if region.written is not None:
+                region.written[np.add.outer(indices, np.arange(values.shape[1]))] = True
 
 
 def _track(

@@ -3,27 +3,28 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from math import prod
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from layoutc.analysis.kernel import inherited, kernel_of
+from layoutc.analysis.kernel import inherited, launches_of
 from layoutc.dialects import tt, ttg
-from layoutc.errors import LayoutError, UsageError
-from layoutc.ir import Module
+from layoutc.dialects.launch import Binding, read_plan, three_axes
+from layoutc.errors import LayoutError
+from layoutc.ir import AnyValue, DescriptorType, Module
 from layoutc.ir.attributes import integer_value
 from layoutc.sim import barrier_ops, buffer_ops, copy_ops, folds, global_ops, mma_ops
 from layoutc.sim.arguments import bind, parameters_of
 from layoutc.sim.budgets import check_budgets
 from layoutc.sim.control import run_region
 from layoutc.sim.faults import Actor, Fault, explain, unsupported
-from layoutc.sim.global_memory import GlobalMemory
+from layoutc.sim.global_memory import Descriptor, GlobalMemory
 from layoutc.sim.interpreter import can_run
 from layoutc.sim.machine import Machine, Partition, Steps
+from layoutc.sim.numbers import dtype_of
 from layoutc.sim.record import TRACED_PROGRAMS, Report, Timeline
 
 _REGISTERED_ON_IMPORT = barrier_ops, buffer_ops, copy_ops, folds, global_ops, mma_ops
@@ -39,11 +40,25 @@ class Simulation:
     """Called after each program, with the number that are done and their total."""
 
     def run(self, grid: int | Sequence[int], arguments: Sequence[object]) -> Report:
-        function = kernel_of(self.module)
+        plan, axes = read_plan(self.module), three_axes(grid)
+        launches = launches_of(self.module, plan)
         memory, report = GlobalMemory(), Report()
-        values = bind(parameters_of(function), arguments, memory)
+        values = bind(parameters_of(self.module), arguments, memory)
+        names = [value.name or "" for value in launches[0][0].arguments]
+        plan.check_bindings(names, lambda binding: _is_bound(values[binding.argument], binding))
+        workspaces = [
+            memory.add_workspace(f"workspace {number}", w.size(axes), dtype_of(w.element))
+            for number, w in enumerate(plan.workspaces)
+        ]
+        grids = [launch.extents(axes) if prod(axes) else axes for _, launch in launches]
         with np.errstate(all="ignore"):
-            self._launch(function, _three_axes(grid), values, memory, report)
+            for (function, launch), extents in zip(launches, grids, strict=True):
+                added = launch.appended(axes, workspaces)
+                given = list(map(_as_declared, values, function.arguments))
+                given += [np.int32(value) if isinstance(value, int) else value for value in added]
+                for _ in self._launch(function, extents, given, memory, report):
+                    if self.on_progress:
+                        self.on_progress(report.programs, sum(map(prod, grids)))
         return report
 
     def _launch(
@@ -53,7 +68,8 @@ class Simulation:
         values: list[Any],
         memory: GlobalMemory,
         report: Report,
-    ) -> None:
+    ) -> Iterator[None]:
+        """Yields after each program."""
         self._check(function, report)
         width, height, _ = grid
         for index in range(prod(grid)):
@@ -68,8 +84,7 @@ class Simulation:
             machine.run()
             memory.forget_accesses()
             report.programs += 1
-            if self.on_progress:
-                self.on_progress(report.programs, prod(grid))
+            yield
 
     def _check(self, function: tt.Func, report: Report) -> None:
         """What is wrong whichever way the branches go."""
@@ -100,10 +115,14 @@ def _run_to_the_end(main: Partition, values: list[Any]) -> Steps:
     return []
 
 
-def _three_axes(grid: Any) -> tuple[int, ...]:
-    axes = tuple(grid) if isinstance(grid, Sequence) else (grid,)
-    if not 1 <= len(axes) <= 3 or not all(
-        isinstance(n, Integral) and 0 <= int(n) < 1 << 31 for n in axes
-    ):
-        raise UsageError(f"a grid is one to three counts of programs, not {grid!r}")
-    return (*map(int, axes), 1, 1)[:3]
+def _as_declared(value: Any, argument: AnyValue) -> Any:
+    """Each launch builds its descriptors from its own function's types."""
+    if isinstance(value, Descriptor) and isinstance(argument.type, DescriptorType):
+        return replace(value, type=argument.type)
+    return value
+
+
+def _is_bound(value: Any, binding: Binding) -> bool:
+    return isinstance(value, np.generic) and bool(
+        value == np.array(binding.value).astype(value.dtype)
+    )

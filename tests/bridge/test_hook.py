@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import partial
-from types import SimpleNamespace
 
 import pytest
 import triton
@@ -15,6 +14,7 @@ import layoutc
 from layoutc.passmanager import Pass
 from tests.cases import CASES
 
+pytestmark = pytest.mark.usefixtures("named_chip")
 HOPPER = GPUTarget("cuda", 90, 32)
 
 
@@ -34,16 +34,6 @@ def square(pointer, out, K, STORE_BACK: tl.constexpr, WS: tl.constexpr):
 class Crashes(Pass, name="test-crashes"):
     def run(self, module, remarks):
         raise ZeroDivisionError("by design")
-
-
-@pytest.fixture(autouse=True)
-def _no_gpu_needed(monkeypatch):
-    driver = SimpleNamespace(
-        get_current_device=lambda: 0,
-        get_current_stream=lambda _: 0,
-        get_current_target=lambda: HOPPER,
-    )
-    monkeypatch.setattr(triton.runtime.driver, "_active", driver)
 
 
 def jit(store_back=False, marked=True):

@@ -20,9 +20,13 @@ def to_host(tensor, like):
 class Launch:
     """A problem's arrays on the GPU. Calling it runs the kernel on fresh copies of them."""
 
-    def __init__(self, case, problem):
-        triton.set_allocator(lambda size, *_: torch.empty(size, dtype=torch.int8, device="cuda"))
-        self.case, self.problem = case, problem
+    def __init__(self, case, problem, kernel=None):
+        """A `kernel` that stands in for the case's own must see to its own scratch memory."""
+        if kernel is None:
+            triton.set_allocator(
+                lambda size, *_: torch.empty(size, dtype=torch.int8, device="cuda")
+            )
+        self.case, self.problem, self._kernel = case, problem, kernel or case.kernel
         values = dict(zip(problem.arguments, problem.values(), strict=True))
         self._arrays = {name: v for name, v in values.items() if isinstance(v, np.ndarray)}
         self._initial = {name: to_device(array) for name, array in self._arrays.items()}
@@ -40,7 +44,7 @@ class Launch:
     def __call__(self, **overrides):
         case = self.case
         options = {"num_warps": case.num_warps, "num_stages": case.num_stages}
-        launch = case.kernel[self.problem.grid]
+        launch = self._kernel[self.problem.grid]
         self.compiled = launch(*self.arguments(), **case.kernel_constants | options | overrides)
         return self.results()
 

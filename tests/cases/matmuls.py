@@ -45,14 +45,14 @@ def by_pointer(names):
     return build
 
 
-def gated(rng, BM, BN, BK):
-    x, gate, up = (normal(rng, (rows, K), scale=0.3) for rows in (M, N, N))
+def gated(rng, BM, BN, BK, k=K):
+    x, gate, up = (normal(rng, (rows, k), scale=0.3) for rows in (M, N, N))
     arguments = {
         "x": Tiled(x, (BM, BK)),
         "w_gate": Tiled(gate, (BN, BK)),
         "w_up": Tiled(up, (BN, BK)),
         "out": Tiled(blank((M, N)), (BM, BN)),
-        "K": K,
+        "K": k,
     }
     gates = wide(x) @ wide(gate).T
     expected = gates / (1 + np.exp(-gates)) * (wide(x) @ wide(up).T)

@@ -6,7 +6,6 @@ from functools import cache
 
 import ml_dtypes
 import numpy as np
-from triton._C.libtriton import ir
 from triton.compiler import ASTSource
 
 import layoutc
@@ -105,16 +104,7 @@ def _type_name(value):
 
 @cache
 def ttir(case, capability):
-    toolchain = case.toolchain(capability)
-    backend, options = toolchain.backend, toolchain.options
-    context = ir.context()
-    ir.load_dialects(context)
-    backend.load_dialects(context)
-    functions = backend.get_codegen_implementation(options)
-    module = case.source().make_ir(
-        backend.target, options, functions, backend.get_module_map(), context
-    )
-    return backend.make_ttir(module, {}, options, capability).str()
+    return case.toolchain(capability).ttir_of(case.source())
 
 
 @cache

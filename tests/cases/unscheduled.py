@@ -1,10 +1,12 @@
 """Kernels with no marked loop. A size among a case's constants is static; any other is an argument."""
 
+from math import prod
+
 import numpy as np
 
-from examples.kernels import pointers, reductions
+from examples.kernels import pointers, reductions, schedulable
 from tests.cases.matmuls import tile, tiles
-from tests.cases.model import BF16, Case, Problem, blank, normal, wide
+from tests.cases.model import BF16, FP8, Case, Problem, blank, cdiv, normal, wide
 
 
 def sized(static, **sizes):
@@ -68,6 +70,50 @@ def matmul(rng, BM, BN, BK, m=208, n=336, k=464, dtype=np.float16, result=None, 
     return Problem(tiles(BM, BN, m, n), arguments, {"c": expected})
 
 
+def rms_norm(rng, rows=5, n=1008, **static):
+    n = static.get("N", n)
+    x, weight = normal(rng, (rows, n)), normal(rng, n)
+    arguments = {"x": x, "weight": weight, "out": blank(x.shape), **sized(static, N=n)}
+    expected = wide(x) / np.sqrt((wide(x) ** 2).mean(1, keepdims=True)) * weight
+    return Problem((rows,), arguments, {"out": expected})
+
+
+def row_statistics(rng, XBLOCK, RBLOCK, rows=7, n=1008, **static):
+    rows, n = static.get("ROWS", rows), static.get("N", n)
+    x = normal(rng, (rows, n), np.float32) - np.float32(9)
+    outputs = {name: blank(rows, np.float32) for name in ("peak", "total")}
+    expected = {"peak": wide(x).max(1), "total": RBLOCK + wide(x).sum(1)}
+    arguments = {"x": x, **outputs, **sized(static, ROWS=rows, N=n)}
+    return Problem((cdiv(rows, XBLOCK),), arguments, expected)
+
+
+def column_sums(rng, BM, BN, rows=1001, n=80, **static):
+    rows, n = static.get("ROWS", rows), static.get("N", n)
+    x = normal(rng, (rows, n))
+    arguments = {"x": x, "out": blank(n, np.float32), **sized(static, ROWS=rows, N=n)}
+    return Problem((cdiv(n, BN) + 1,), arguments, {"out": wide(x).sum(0)})
+
+
+def count_and_least(rng, N, BLOCK):
+    x = rng.integers(5, 1 << 20, N, np.int32)
+    expected = np.array([(x % 2 == 0).sum(), x.min()], np.float64)
+    return Problem((1,), {"x": x, "out": blank(2, np.int32)}, {"out": expected})
+
+
+def grouped_matmul(rng, dtype=np.float16, **sizes):
+    problem = matmul(rng, **sizes)
+    problem.grid = (prod(problem.grid),)
+    problem.arguments["c"] = problem.arguments["c"].astype(dtype)
+    return problem
+
+
+def batched_residual(rng, BM, BN, BK, batches=3, m=100, n=144, k=720):
+    a, b, c = (normal(rng, (batches, *shape)) for shape in ((m, k), (n, k), (m, n)))
+    expected = wide(c) / 2 + wide(a) @ wide(b).transpose(0, 2, 1)
+    arguments = {"a": a, "b": b, "c": c, "M": m, "N": n, "K": k}
+    return Problem((batches, cdiv(n, BN), cdiv(m, BM)), arguments, {"c": expected})
+
+
 def with_epilogue(dtype, result):
     return Case(pointers.matmul_bias_relu, matmul, tile(), extra={"dtype": dtype, "result": result})
 
@@ -88,4 +134,11 @@ CASES = {
     "matmul_dynamic": Case(pointers.matmul, matmul, tile()),
     "epilogue_f32": with_epilogue(np.float16, np.float32),
     "epilogue_bf16": with_epilogue(BF16, BF16),
+    "epilogue_fp8": with_epilogue(np.float16, FP8),
+    "rms_norm": Case(schedulable.rms_norm, rms_norm, {"BLOCK": 128}),
+    "row_statistics": Case(schedulable.row_statistics, row_statistics, {"XBLOCK": 4, "RBLOCK": 64}),
+    "column_sums": Case(schedulable.column_sums, column_sums, {"BM": 32, "BN": 32}),
+    "count_and_least": Case(schedulable.count_and_least, count_and_least, {"N": 640, "BLOCK": 128}),
+    "grouped_matmul": Case(schedulable.grouped_matmul, grouped_matmul, tile(64, 128, 32)),
+    "batched_residual": Case(schedulable.batched_residual, batched_residual, tile(64, 64, 64)),
 }

@@ -11,11 +11,13 @@ from layoutc.analysis.dataflow import free_values, merged_into
 from layoutc.analysis.effects import orders_everything
 from layoutc.analysis.kernel import loops_around
 from layoutc.dialects import arith, lc, scf, tt, ttng
+from layoutc.dialects.launch import AXES
 from layoutc.ir import AnyValue, Builder, Effects, Op
 from layoutc.ir.attributes import UNIT
-from layoutc.ir.types import I32, I64
+from layoutc.ir.types import I32
 from layoutc.passmanager import option
 
+from ...scalars import Scalar, Scalars
 from .. import marks
 from ..fetching import tile_loads
 from ..stage import HopperStage, Kernel
@@ -23,7 +25,6 @@ from .consumers import runs_twice_at_once
 from .extent import ops_to_take_in, take_in
 
 MULTIPROCESSORS_HELP = "on Hopper, makes kernels persistent for a GPU with this many (0: never)"
-_AXES = "x", "y", "z"
 _MEMORY = "memory"
 _BAND = 16
 """The programs along x that share the cache with those along y."""
@@ -115,57 +116,27 @@ def _shares_tiles_both_ways(scope: lc.Scope) -> bool:
     return {"x"} in axes and {"y"} in axes
 
 
-class _Arithmetic:
-    """On 64 bits, since a grid may have more programs than 32 can count."""
-
-    def __init__(self, builder: Builder) -> None:
-        self.builder = builder
-
-    def __call__(self, kind: type[Op], lhs: AnyValue, rhs: AnyValue | int) -> AnyValue:
-        return self.builder.value(kind, lhs=lhs, rhs=self.number(rhs))
-
-    def number(self, value: AnyValue | int) -> AnyValue:
-        return arith.constant(self.builder, value, I64) if isinstance(value, int) else value
-
-    def of_grid(self, kind: type[Op], axis: str) -> AnyValue:
-        return self.builder.value(arith.ExtUI, I64, source=self.builder.value(kind, axis=axis))
-
-    def divide(self, lhs: AnyValue, rhs: AnyValue | int) -> tuple[AnyValue, AnyValue]:
-        quotient = self(arith.DivSI, lhs, rhs)
-        return quotient, self(arith.SubI, lhs, self(arith.MulI, quotient, rhs))
-
-    def choose(self, predicate: str, lhs: AnyValue, rhs: int, *values: AnyValue) -> AnyValue:
-        holds = self.builder.value(arith.CmpI, predicate=predicate, lhs=lhs, rhs=self.number(rhs))
-        return self.builder.value(
-            arith.Select, condition=holds, if_true=values[0], if_false=values[1]
-        )
-
-
 def _deal(scope: lc.Scope, count: int, uneven: str | None) -> None:
     """If tiles cost more along the axis `uneven`, each is paired with its mirror image."""
     assert scope.block is not None
     banded, work = uneven is None and _shares_tiles_both_ways(scope), list(scope.body)[:-1]
     setup = [op for op in scope.block if op is not scope.block.terminator]
     old_ids = scope.find(tt.ProgramId)
-    do = _Arithmetic(Builder.at_start(scope.block))
-    sizes = {axis: do.of_grid(tt.NumPrograms, axis) for axis in _AXES}
-    rank, total = do.number(0), do.number(1)
-    for axis in reversed(_AXES):
-        rank = do(arith.AddI, do(arith.MulI, rank, sizes[axis]), do.of_grid(tt.ProgramId, axis))
-        total = do(arith.MulI, total, sizes[axis])
-    works = do.builder.value(arith.CmpI, predicate="slt", lhs=rank, rhs=do.number(count))
-    branch = Builder.at_end(scf.If.build(do.builder, works).then)
+    do = Scalars(Builder.at_start(scope.block))
+    sizes = {axis: do.of_grid(tt.NumPrograms, axis) for axis in AXES}
+    rank, total = do(0), do(1)
+    for axis in reversed(AXES):
+        rank = rank * sizes[axis] + do.of_grid(tt.ProgramId, axis)
+        total *= sizes[axis]
+    branch = Builder.at_end(scf.If.build(do.builder, do.test(rank, "slt", count)).then)
     for op in setup:
         branch.insert(op)
-    do, each = _Arithmetic(Builder.at_start(scope.body)), 2 if uneven else 1
-    loop = scf.For.build(do.builder, [do(arith.MulI, rank, each), total, do.number(count * each)])
-    do = _Arithmetic(Builder.at_end(loop.body))
+    do.builder, each = Builder.at_start(scope.body), 2 if uneven else 1
+    tile = _loop(do, rank * each, total, count * each)
     if uneven:
-        end = do(arith.MinSI, do(arith.AddI, loop.counter, each), total)
-        loop = scf.For.build(do.builder, [loop.counter, end, do.number(1)])
-        do = _Arithmetic(Builder.at_end(loop.body))
-    ids = _banded(do, loop.counter, sizes) if banded else _in_order(do, loop.counter, sizes, uneven)
-    narrow = {axis: do.builder.value(arith.TruncI, I32, source=ids[axis]) for axis in _AXES}
+        tile = _loop(do, tile, (tile + each).at_most(total), 1)
+    ids = _banded(tile, sizes) if banded else _in_order(tile, sizes, uneven)
+    narrow = {axis: ids[axis].to(I32) for axis in AXES}
     for op in work:
         do.builder.insert(op)
     for op in old_ids:
@@ -173,21 +144,26 @@ def _deal(scope: lc.Scope, count: int, uneven: str | None) -> None:
     marks.keep_pipeliner_out(scope)
 
 
-def _in_order(
-    do: _Arithmetic, tile: AnyValue, sizes: dict[str, AnyValue], uneven: str | None
-) -> dict[str, AnyValue]:
-    first, second, third = sorted(_AXES, key=lambda axis: axis != uneven)
-    rest, index = do.divide(tile, sizes[first])
+def _loop(do: Scalars, lower: Scalar, upper: Scalar, step: int) -> Scalar:
+    """Leaves the builder inside the new loop, and returns its counter."""
+    loop = scf.For.build(do.builder, [lower.to(), upper.to(), do(step).to()])
+    do.builder = Builder.at_end(loop.body)
+    return do(loop.counter)
+
+
+def _in_order(tile: Scalar, sizes: dict[str, Scalar], uneven: str | None) -> dict[str, Scalar]:
+    do = tile.scalars
+    first, second, third = sorted(AXES, key=lambda axis: axis != uneven)
+    rest, index = divmod(tile, sizes[first])
     if uneven:
-        half, is_odd = do.divide(index, 2)
-        mirrored = do(arith.SubI, do(arith.SubI, sizes[first], 1), half)
-        index = do.choose("eq", is_odd, 0, mirrored, half)
-    return dict(zip((third, second, first), (*do.divide(rest, sizes[second]), index), strict=True))
+        half, is_odd = divmod(index, 2)
+        index = do.choose(do.test(is_odd, "eq", 0), sizes[first] - 1 - half, half)
+    return dict(zip((third, second, first), (*divmod(rest, sizes[second]), index), strict=True))
 
 
-def _banded(do: _Arithmetic, tile: AnyValue, sizes: dict[str, AnyValue]) -> dict[str, AnyValue]:
-    z, in_plane = do.divide(tile, do(arith.MulI, sizes["x"], sizes["y"]))
-    band, in_band = do.divide(in_plane, do(arith.MulI, sizes["y"], _BAND))
-    start = do(arith.MulI, band, _BAND)
-    y, x = do.divide(in_band, do(arith.MinSI, do(arith.SubI, sizes["x"], start), _BAND))
-    return {"x": do(arith.AddI, start, x), "y": y, "z": z}
+def _banded(tile: Scalar, sizes: dict[str, Scalar]) -> dict[str, Scalar]:
+    z, in_plane = divmod(tile, sizes["x"] * sizes["y"])
+    band, in_band = divmod(in_plane, sizes["y"] * _BAND)
+    start = band * _BAND
+    y, x = divmod(in_band, (sizes["x"] - start).at_most(_BAND))
+    return {"x": start + x, "y": y, "z": z}

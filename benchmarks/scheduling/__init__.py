@@ -1,0 +1,1 @@
+"""The scheduling passes on a Hopper GPU."""

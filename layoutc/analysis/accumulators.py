@@ -1,0 +1,228 @@
+"""Finds the values that a loop only adds to, where to add is any op that may be reordered."""
+
+from __future__ import annotations
+
+import math
+import struct
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from layoutc.analysis.polynomials import shape_of, uniform_integer
+from layoutc.dialects import arith, scf, tt
+from layoutc.ir import AnyValue, FloatType, Op, Type
+from layoutc.ir.attributes import Dense, Float
+from layoutc.ir.types import element_of
+
+_FLOAT_IDENTITIES = {"addf": 0.0, "mulf": 1.0}
+_FLOAT_IDENTITIES |= dict.fromkeys(("maxnumf", "maximumf"), -math.inf)
+_FLOAT_IDENTITIES |= dict.fromkeys(("minnumf", "minimumf"), math.inf)
+_INTEGER_IDENTITIES = {
+    "addi": 0,
+    "muli": 1,
+    "andi": -1,
+    "ori": 0,
+    "xori": 0,
+    "maxui": 0,
+    "minui": -1,
+}
+_KINDS = {*_FLOAT_IDENTITIES, *_INTEGER_IDENTITIES, "maxsi", "minsi"}
+_CHOSEN_BY = {"sgt": "maxsi", "slt": "minsi", "ugt": "maxui", "ult": "minui"}
+_CHOSEN_OR_NAN = {"ogt": "maximumf", "olt": "minimumf"}
+
+
+def identity(kind: str, element: Type) -> float:
+    """The number that changes nothing. `kind` is the name of an `arith` op."""
+    if kind in ("maxsi", "minsi"):
+        half = 1 << element.bits - 1
+        return -half if kind == "maxsi" else half - 1
+    return (_FLOAT_IDENTITIES | _INTEGER_IDENTITIES)[kind]
+
+
+def is_identity(kind: str, value: AnyValue) -> bool:
+    element = element_of(value.type)
+    if not isinstance(element, FloatType):
+        return uniform_integer(value) == identity(kind, element)
+    constant = value.op.value if isinstance(value.op, arith.Constant) else None
+    if not isinstance(constant, Float | Dense) or constant.literal[0] in '["':
+        return False
+    if "x" not in constant.literal:
+        return float(constant.literal) == identity(kind, element)
+    code = {"f16": "e", "f32": "f", "f64": "d"}.get(element.name)
+    bits = constant.literal[2:].lower()
+    return code is not None and struct.pack(f">{code}", identity(kind, element)).hex() == bits
+
+
+class Combination(NamedTuple):
+    kind: str
+    lhs: AnyValue
+    rhs: AnyValue
+    ops: list[Op]
+
+
+def combination(value: AnyValue) -> Combination | None:
+    """Also knows a minimum or maximum that is spelled as a comparison, as Inductor's are."""
+    op = value.op
+    if isinstance(op, arith.Binary) and (kind := op.name.removeprefix("arith.")) in _KINDS:
+        return Combination(kind, op.lhs, op.rhs, [op])
+    if not isinstance(op, arith.Select) or (test := op.condition.op) is None:
+        return None
+    pair, ops, kinds = (op.if_true, op.if_false), [op, test], _CHOSEN_BY
+    if test.name == "arith.ori":
+        tests = [side.op for side in test.operands if isinstance(side.op, arith.CmpF)]
+        nans = [t for t in tests if t.predicate in ("une", "uno") and {*t.operands} == {pair[0]}]
+        if len(tests) != 2 or len(nans) != 1:
+            return None
+        test, kinds = next(t for t in tests if t not in nans), _CHOSEN_OR_NAN
+        ops += tests
+    elif not isinstance(test, arith.CmpI):
+        return None
+    assert isinstance(test, arith.CmpI | arith.CmpF)
+    relation = test.predicate.replace("ge", "gt").replace("le", "lt")
+    if test.operands == pair[::-1]:
+        relation = relation.translate(str.maketrans("gl", "lg"))
+    is_of_pair = test.operands in (pair, pair[::-1])
+    return Combination(kinds[relation], *pair, ops) if is_of_pair and relation in kinds else None
+
+
+def kind_of(op: Op) -> str | None:
+    """What a `tt.reduce` combines with, if that is one plain op."""
+    if not isinstance(op, tt.Reduce) or len(op.sources) != 1:
+        return None
+    found = combination(op.body.terminator.operands[0])
+    return found.kind if found and {found.lhs, found.rhs} == {*op.body.arguments} else None
+
+
+def keeps_shape(op: Op) -> bool:
+    """Whether it is the reshape that `tl.sum` with no axis gives even a flat tensor."""
+    return isinstance(op, tt.Reshape) and op.source.type is op.result.type
+
+
+class Term(NamedTuple):
+    """What a trip adds: a value, where each of the conditions has the truth given with it."""
+
+    value: AnyValue
+    conditions: tuple[tuple[AnyValue, bool], ...] = ()
+
+
+@dataclass(frozen=True)
+class Accumulator:
+    initial: AnyValue
+    result: AnyValue
+    index: int
+    kind: str
+    terms: list[Term]
+    """A dot that adds to the accumulator is not among them."""
+    ops: list[Op]
+    """Those that update it. Nothing else in the loop reads it, or any of them."""
+
+    @property
+    def reorders_floats(self) -> bool:
+        return self.kind in ("addf", "mulf")
+
+    def closing_reductions(self) -> list[tt.Reduce]:
+        """All its users, if they reduce it along one axis with its own op."""
+        readers = [
+            reader
+            for user in self.result.uses
+            for reader in (user.results[0].uses if keeps_shape(user) else [user])
+        ]
+        users = [reader for reader in readers if isinstance(reader, tt.Reduce)]
+        is_all = len(users) == len(readers) and len({user.axis for user in users}) == 1
+        return users if is_all and all(kind_of(user) == self.kind for user in users) else []
+
+    def inner_reductions(self) -> list[tt.Reduce]:
+        """The reductions that give its terms, if each term is one, with its own op."""
+        found = []
+        for term in self.terms:
+            op = term.value.op
+            while isinstance(op, tt.ExpandDims):
+                op = op.source.op
+            if isinstance(op, tt.Reduce) and kind_of(op) == self.kind:
+                found.append(op)
+        return found if len(found) == len(self.terms) else []
+
+    def lanes(self) -> tuple[AnyValue, int] | None:
+        """A tensor that a trip works on, and the axis that is reduced."""
+        if inner := self.inner_reductions():
+            return inner[0].sources[0], inner[0].axis
+        closing = self.closing_reductions()
+        return (self.terms[0].value, closing[0].axis) if closing and self.terms else None
+
+    @property
+    def width(self) -> int:
+        lanes = self.lanes()
+        return shape_of(lanes[0])[lanes[1]] if lanes else 1
+
+
+def accumulator_of(loop: scf.For, carried: AnyValue) -> Accumulator | None:
+    index = loop.carried.index(carried)
+    walk = _Walk(_reached_from(carried, loop))
+    if not walk.follow(loop.yielded[index], carried, ()) or len(walk.kinds) != 1:
+        return None
+    results = [carried, *(result for op in walk.ops for result in op.results)]
+    readers = {user for value in results for user in value.uses} - {*walk.ops, loop.body.terminator}
+    if readers or sum(value in results for value in loop.yielded) != 1:
+        return None
+    if any(op.block is not loop.body for op in walk.ops):
+        return None
+    return Accumulator(
+        loop.initial[index], loop.results[index], index, walk.kinds.pop(), walk.terms, walk.ops
+    )
+
+
+def _reached_from(carried: AnyValue, loop: scf.For) -> set[AnyValue]:
+    reached = {carried}
+    for op in loop.body:
+        if any(not reached.isdisjoint(inner.operands) for inner in op.walk()):
+            reached.update(op.results)
+    return reached
+
+
+class _Walk:
+    """Goes back from a later value of the accumulator to an earlier one."""
+
+    def __init__(self, reached: set[AnyValue]) -> None:
+        self._reached = reached
+        self.kinds: set[str] = set()
+        self.terms: list[Term] = []
+        self.ops: list[Op] = []
+
+    def follow(
+        self, value: AnyValue, goal: AnyValue, conditions: tuple[tuple[AnyValue, bool], ...]
+    ) -> bool:
+        while value is not goal:
+            earlier = self._step(value, conditions)
+            if earlier is None:
+                return False
+            value = earlier
+        return True
+
+    def _step(
+        self, value: AnyValue, conditions: tuple[tuple[AnyValue, bool], ...]
+    ) -> AnyValue | None:
+        op, reached = value.op, self._reached
+        if op is None or value not in reached:
+            return None
+        if found := combination(value):
+            earlier, term = sorted((found.lhs, found.rhs), key=lambda v: v not in reached)
+            self.kinds.add(found.kind)
+            self.terms.append(Term(term, conditions))
+            self.ops += found.ops
+            return None if term in reached else earlier
+        self.ops.append(op)
+        if isinstance(op, tt.Dot | tt.DotScaled):
+            self.kinds.add("addf" if isinstance(element_of(value.type), FloatType) else "addi")
+            return op.c if sum(operand in reached for operand in op.operands) == 1 else None
+        if not isinstance(op, arith.Select) or op.condition in reached:
+            return None
+        is_true = _comes_after(op.if_true, op.if_false)
+        later, earlier = (op.if_true, op.if_false) if is_true else (op.if_false, op.if_true)
+        is_masked = self.follow(later, earlier, (*conditions, (op.condition, is_true)))
+        return earlier if is_masked else None
+
+
+def _comes_after(value: AnyValue, other: AnyValue) -> bool:
+    op = value.op
+    while op is not None and op is not other.op:
+        op = op.previous
+    return op is other.op

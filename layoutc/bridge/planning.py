@@ -1,0 +1,113 @@
+"""Takes one specialization of a kernel through the scheduling passes, and compiles each launch."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from types import SimpleNamespace
+from typing import Any
+
+from layoutc.analysis.kernel import launches_of, original_arguments
+from layoutc.bridge.hook import Hook
+from layoutc.bridge.toolchain import Toolchain, installed_version, multiprocessors
+from layoutc.dialects import tt
+from layoutc.dialects.launch import KEY, Launch, Plan, holder_of, read_plan
+from layoutc.dialects.reading import read_module
+from layoutc.errors import Source
+from layoutc.ir import FloatType, Module
+from layoutc.passmanager import Pass, PassManager, Remark
+
+
+def by_level(passes: Sequence[Pass]) -> tuple[list[Pass], list[Pass]]:
+    """Those for TTIR, and those for TTGIR."""
+    return [p for p in passes if p.takes_ttir], [p for p in passes if not p.takes_ttir]
+
+
+def keep_only(module: Module, name: str) -> None:
+    """Triton compiles one public function at a time."""
+    if holder := holder_of(module):
+        del holder.attributes[KEY]
+    for function in module.find(tt.Func):
+        if function.visibility == "public" and function.function_name != name:
+            function.erase()
+
+
+@dataclass(frozen=True)
+class Program:
+    plan: Plan
+    launches: list[Launch]
+    kernels: list[Any]
+    names: list[str]
+    """Those of the function's original arguments."""
+
+
+@dataclass
+class Compiler:
+    kernel: Any
+    backend: Any
+    options: Any
+    signature: dict[str, Any]
+    constants: dict[Any, Any]
+    attributes: dict[Any, Any]
+    passes: Sequence[Pass]
+    report: Callable[[Remark], object]
+    _compiled: dict[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def _toolchain(self) -> Toolchain:
+        return Toolchain(self.backend, self.options, self.backend.target.arch)
+
+    @cached_property
+    def _ttir(self) -> str:
+        from triton.compiler import ASTSource
+
+        source = ASTSource(self.kernel, self.signature, self.constants, self.attributes)
+        return self._toolchain.ttir_of(source)
+
+    def program(self, programs: int) -> Program:
+        """The passes may decide otherwise for another grid. Equal results are compiled once."""
+        module = read_module(Source("<ttir>", self._ttir), installed_version())
+        module.num_stages, module.num_warps = self.options.num_stages, self.options.num_warps
+        module.capability, module.multiprocessors = self._toolchain.capability, multiprocessors()
+        module.programs = programs
+        for remark in PassManager(by_level(self.passes)[0]).run(module):
+            # The TTIR is in no file that the user could open.
+            self.report(replace(remark, location=remark.origin, origin=None))
+        plan, text = read_plan(module), str(module)
+        launches = [launch for _, launch in launches_of(module, plan)]
+        kernels = [self._compile(text, plan, launch) for launch in launches]
+        return Program(plan, launches, kernels, [v.name or "" for v in original_arguments(module)])
+
+    def _compile(self, whole: str, plan: Plan, launch: Launch) -> Any:
+        import triton
+
+        module = read_module(Source("<ttir>", whole), installed_version())
+        keep_only(module, launch.function)
+        text, later = str(module), by_level(self.passes)[1]
+        if text not in self._compiled:
+            added = {f"layoutc.{i}": _type_name(plan, a) for i, a in enumerate(launch.arguments)}
+            source = self._source(text, launch.function, self.signature | added)
+            with Hook(later, "forced", self.report) if later else nullcontext():
+                compiled = triton.compile(source, self.backend.target, self.options.__dict__)
+            self._compiled[text] = compiled
+        return self._compiled[text]
+
+    def _source(self, text: str, name: str, signature: dict[str, Any]) -> Any:
+        """Triton builds its launcher from a source's signature, and its code from `make_ir`."""
+        from triton.compiler import ASTSource
+
+        function = SimpleNamespace(__name__=name, arg_names=list(signature), launch_metadata=None)
+        source = ASTSource(function, signature, self.constants, self.attributes)
+        source.hash = lambda: hashlib.sha256(f"{signature}{text}".encode()).hexdigest()
+        source.make_ir = lambda *arguments: self._toolchain.parse(text, context=arguments[-1])
+        return source
+
+
+def _type_name(plan: Plan, argument: int | str) -> str:
+    if isinstance(argument, str):
+        return "i32"
+    element = plan.workspaces[argument].element
+    return f"*{'fp' if isinstance(element, FloatType) else 'i'}{element.bits}"

@@ -1,0 +1,48 @@
+"""What the scheduling passes share."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from layoutc.analysis.kernel import target_name
+from layoutc.dialects import tt
+from layoutc.ir import Module, Op
+from layoutc.passmanager import Pass, Remarks
+
+SMS_HELP = "the multiprocessors to fill (default: the launching GPU's, else 132)"
+_USUAL_MULTIPROCESSORS = 132
+
+
+class Obstacle(Exception):
+    """Why a candidate is left as it is. It is raised before anything has changed."""
+
+    def __init__(self, reason: str, op: Op | None = None) -> None:
+        super().__init__(reason)
+        self.reason, self.op = reason, op
+
+
+@dataclass(frozen=True)
+class SchedulingPass(Pass):
+    takes_ttir = True
+
+    def rewrite(self, module: Module, function: tt.Func, remarks: Remarks) -> None:
+        raise NotImplementedError
+
+    def run(self, module: Module, remarks: Remarks) -> None:
+        for function in kernels_of(module):
+            if target_name(function) is None:
+                self.rewrite(module, function, remarks)
+            else:
+                remarks.declined(function, "it takes TTIR, and this function already has layouts")
+
+
+def kernels_of(module: Module) -> list[tt.Func]:
+    return [f for f in module.find(tt.Func) if f.visibility == "public" and f.regions[0].blocks]
+
+
+def multiprocessors(module: Module, given: int | None) -> int:
+    return given or module.multiprocessors or _USUAL_MULTIPROCESSORS
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"

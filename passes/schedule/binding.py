@@ -1,0 +1,160 @@
+"""`--bind-args`."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+from layoutc.analysis.kernel import original_arguments
+from layoutc.dialects import arith, tt
+from layoutc.dialects.launch import Binding, read_plan
+from layoutc.errors import UsageError
+from layoutc.ir import AnyValue, Builder, FloatType, IntegerType, Module, Op
+from layoutc.ir.attributes import integer_value
+from layoutc.passmanager import Pass, Remarks, erase_unused
+from layoutc.passmanager.options import suggestion
+
+from ..scalars import quotient
+from .base import kernels_of
+from .plans import module_op
+
+_FOLDS: dict[str, Callable[..., int]] = {
+    "arith.addi": operator.add,
+    "arith.subi": operator.sub,
+    "arith.muli": operator.mul,
+    "arith.divsi": quotient,
+    "arith.remsi": lambda a, b: a - b * quotient(a, b),
+    "arith.floordivsi": operator.floordiv,
+    "arith.ceildivsi": lambda a, b: -(-a // b),
+    "arith.minsi": min,
+    "arith.maxsi": max,
+    "arith.andi": operator.and_,
+    "arith.ori": operator.or_,
+    "arith.xori": operator.xor,
+    "arith.shli": lambda a, b: a << b,
+    "arith.shrsi": lambda a, b: a >> b,
+    "arith.extsi": int,
+    "arith.trunci": int,
+    "arith.select": lambda condition, a, b: a if condition else b,
+}
+_UNSIGNED = {
+    "arith.divui": operator.floordiv,
+    "arith.remui": operator.mod,
+    "arith.shrui": operator.rshift,
+    "arith.minui": min,
+    "arith.maxui": max,
+    "arith.extui": int,
+}
+
+
+@dataclass(frozen=True)
+class BindArgs(Pass, name="bind-args"):
+    """Fixes scalar arguments, as in `bind-args{N=1024}`, so that a shape becomes static.
+
+    Each option is an argument's name, or its position among the function's. The signature stays,
+    and the launch plan refuses any other value.
+    """
+
+    takes_ttir = True
+    values: tuple[tuple[str, str], ...] = ()
+
+    @classmethod
+    def from_options(cls, options: Mapping[str, str]) -> Pass:
+        if not options:
+            raise UsageError("pass 'bind-args' needs an argument and its value, such as N=1024")
+        return cls(tuple(options.items()))
+
+    def run(self, module: Module, remarks: Remarks) -> None:
+        arguments, functions = original_arguments(module), kernels_of(module)
+        plan = read_plan(module)
+        bound = {binding.argument: binding.value for binding in plan.bindings}
+        fresh = []
+        for key, text in self.values:
+            position = _position(module, functions[0], arguments, key)
+            value = _value(module, functions[0], position, text)
+            if bound.setdefault(position, value) != value:
+                raise module.error(functions[0], f"'{key}' is already bound to {bound[position]}")
+            fresh.append(position)
+        bindings = tuple(Binding(*item) for item in sorted(bound.items()))
+        replace(plan, bindings=bindings).attach(module_op(functions[0]))
+        for function in functions:
+            builder = Builder.at_start(function.regions[0].blocks[0])
+            for position in fresh:
+                argument = function.arguments[position]
+                argument.replace_uses(arith.constant(builder, bound[position], argument.type))
+            _fold(function)
+        for position in fresh:
+            remarks.applied(functions[0], f"bound {arguments[position].name} = {bound[position]}")
+
+
+def _position(module: Module, function: tt.Func, arguments: list[AnyValue], key: str) -> int:
+    names = [value.name or "" for value in arguments]
+    if key in names:
+        return names.index(key)
+    if key in map(str, range(len(arguments))):
+        return int(key)
+    hint = suggestion(key, names) or f"; it takes {', '.join(names) or 'none'}"
+    raise module.error(function, f"the kernel has no argument '{key}'{hint}")
+
+
+def _value(module: Module, function: tt.Func, position: int, text: str) -> int | float:
+    argument = function.arguments[position]
+    name, type_ = argument.name, argument.type
+    if not isinstance(type_, IntegerType | FloatType):
+        raise module.error(function, f"'{name}' is a {type_}, and only numbers can be bound")
+    value = _number(text, type_)
+    if value is None:
+        raise module.error(function, f"'{name}' is an {type_}, which cannot be '{text}'")
+    divisor = integer_value(function.argument_attributes(position).get("tt.divisibility")) or 1
+    if isinstance(value, int) and value % divisor:
+        raise module.error(
+            function, f"'{name}' is declared a multiple of {divisor}; {value} is not"
+        )
+    return value
+
+
+def _number(text: str, type_: IntegerType | FloatType) -> int | float | None:
+    try:
+        if isinstance(type_, FloatType):
+            return float(text) if math.isfinite(float(text)) else None
+        number = int({"true": "1", "false": "0"}.get(text, text) if type_.bits == 1 else text)
+    except ValueError:
+        return None
+    return number if number == _wrapped(number, type_.bits) else None
+
+
+def _wrapped(number: int, bits: int) -> int:
+    half = 0 if bits == 1 else 1 << bits - 1
+    return (number + half) % (1 << bits) - half
+
+
+def _fold(function: tt.Func) -> None:
+    for op in function.walk():
+        if (number := _folded(op)) is not None:
+            sources, type_ = [value.op for value in op.operands], op.results[0].type
+            op.replace_with(arith.constant(Builder.before(op), _wrapped(number, type_.bits), type_))
+            erase_unused(sources)
+
+
+def _folded(op: Op) -> int | None:
+    if not isinstance(op, arith.Elementwise) or not op.name.startswith("arith."):
+        return None
+    numbers = [n for value in op.operands if (n := arith.known_integer(value)) is not None]
+    if len(numbers) != len(op.operands):
+        return None
+    bits = op.operands[-1].type.bits
+    if op.name.startswith("arith.sh") and not 0 <= numbers[1] < bits:
+        return None
+    relation = op.predicate if isinstance(op, arith.CmpI) else ""
+    if op.name in _UNSIGNED or relation.startswith("u"):
+        numbers = [number % (1 << bits) for number in numbers]
+    elif bits == 1:
+        numbers = [-abs(number) for number in numbers]
+    fold: Callable[..., int] | None = (_FOLDS | _UNSIGNED).get(op.name)  # type: ignore[assignment]
+    fold = getattr(operator, relation[-2:]) if relation else fold
+    try:
+        return int(fold(*numbers)) if fold else None
+    except ZeroDivisionError:
+        return None

@@ -1,0 +1,67 @@
+"""Writes an accumulator's op: on two values, and along an axis."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from layoutc.analysis.accumulators import Accumulator, identity, is_identity
+from layoutc.dialects import arith, tt
+from layoutc.ir import AnyValue, Block, Builder, Region, TensorType, Type
+from layoutc.ir.op import REGISTRY
+from layoutc.ir.types import I32, element_of
+
+
+def combine(builder: Builder, kind: str, lhs: AnyValue, rhs: AnyValue) -> AnyValue:
+    return builder.value(REGISTRY[f"arith.{kind}"], lhs=lhs, rhs=rhs)
+
+
+def neutral(builder: Builder, kind: str, type_: Type) -> AnyValue:
+    return arith.constant(builder, identity(kind, element_of(type_)), type_)
+
+
+def identity_like(builder: Builder, accumulator: Accumulator) -> AnyValue:
+    """Its own starting value, if that is the identity already."""
+    kind, initial = accumulator.kind, accumulator.initial
+    return initial if is_identity(kind, initial) else neutral(builder, kind, initial.type)
+
+
+def reduce(builder: Builder, kind: str, value: AnyValue, axis: int) -> AnyValue:
+    assert isinstance(value.type, TensorType)
+    element, shape = value.type.element, value.type.shape[:axis] + value.type.shape[axis + 1 :]
+    body = Block([element, element])
+    type_ = TensorType(shape, element) if shape else element
+    op = builder.add(tt.Reduce, type_, regions=[Region(body)], sources=[value], axis=axis)
+    op.properties = ("axis",)
+    inside = Builder.at_end(body)
+    inside.add(tt.ReduceReturn, values=[combine(inside, kind, *body.arguments)])
+    return op.results[0]
+
+
+def lanes(builder: Builder, shape: tuple[int, ...], axis: int) -> AnyValue:
+    """The index along one axis, in a tensor whose other axes have size 1."""
+    size = shape[axis]
+    value = builder.value(tt.MakeRange, TensorType((size,), I32), start=0, end=size)
+    for other in range(len(shape)):
+        if other != axis:
+            grown = (*value.type.shape[:other], 1, *value.type.shape[other:])
+            value = builder.value(tt.ExpandDims, TensorType(grown, I32), source=value, axis=other)
+    return value
+
+
+def spread(builder: Builder, value: AnyValue, shape: tuple[int, ...]) -> AnyValue:
+    """A scalar, or a tensor of the same rank, repeated to fill a shape."""
+    if not isinstance(value.type, TensorType):
+        return (
+            builder.value(tt.Splat, TensorType(shape, value.type), source=value) if shape else value
+        )
+    if value.type.shape == shape:
+        return value
+    return builder.value(tt.Broadcast, replace(value.type, shape=shape), source=value)
+
+
+def below(builder: Builder, shape: tuple[int, ...], axis: int, limit: AnyValue) -> AnyValue:
+    """The mask of the elements whose index along an axis is less than a scalar."""
+    index = lanes(builder, shape, axis)
+    assert isinstance(index.type, TensorType)
+    bound = spread(builder, limit, index.type.shape)
+    return spread(builder, builder.value(arith.CmpI, predicate="slt", lhs=index, rhs=bound), shape)

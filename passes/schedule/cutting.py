@@ -1,0 +1,185 @@
+"""A kernel whose one long loop can be cut into ranges of trips, for different programs to run."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from layoutc.analysis.accumulators import Accumulator, accumulator_of
+from layoutc.analysis.dataflow import free_values
+from layoutc.analysis.effects import orders_everything, writes_global
+from layoutc.analysis.loops import Advance, advance_of
+from layoutc.analysis.polynomials import Polynomials
+from layoutc.dialects import arith, cf, scf, tt
+from layoutc.ir import AnyValue, Builder, Effects, Op, PointerType, TensorType
+from layoutc.ir.types import I64, element_of, with_element
+from layoutc.passmanager import erase_unused
+
+from ..scalars import Scalar, Scalars
+from .base import Obstacle
+from .combining import identity_like
+
+
+def carried_by(loop: scf.For) -> tuple[list[Accumulator], dict[int, Advance]]:
+    """Sorts what a loop carries into accumulators and, by index, values that advance evenly."""
+    accumulators, advances = [], {}
+    if loop.is_unsigned:
+        raise Obstacle("its counter is unsigned")
+    for index, value in enumerate(loop.carried):
+        if advance := advance_of(loop, value):
+            advances[index] = advance
+        elif accumulator := accumulator_of(loop, value):
+            accumulators.append(accumulator)
+        else:
+            raise Obstacle(
+                f"'{value.name}' is neither a plain accumulator, which nothing else in the loop "
+                "reads, nor advanced by a fixed step"
+            )
+    return accumulators, advances
+
+
+def static_extent(loop: scf.For, polynomials: Polynomials) -> tuple[int, int] | None:
+    """Its upper bound less its lower one, and its step, if both are known."""
+    extent = (polynomials[loop.upper] - polynomials[loop.lower]).constant
+    step = polynomials[loop.step].constant
+    return None if extent is None or not step or step < 0 else (max(extent, 0), step)
+
+
+def trips_of(do: Scalars, loop: scf.For, known: dict[Any, Any] | None = None) -> Scalar:
+    lower, upper, step = (do((known or {}).get(bound, bound)) for bound in loop.operands[:3])
+    return (upper - lower).at_least(0).over(step)
+
+
+def recompute(value: AnyValue, within: Op, builder: Builder, known: dict[Any, Any]) -> AnyValue:
+    """A copy, at the builder, of a value that pure ops compute inside `within`."""
+    needed, pending = set(), [value]
+    while pending:
+        op = (source := pending.pop()).op
+        if op is not None and source not in known and op not in needed and within.contains(op):
+            needed.add(op)
+            pending += free_values(op)
+    for op in filter(needed.__contains__, within.walk()):
+        builder.insert(op.clone(known))
+    copy: AnyValue = known.get(value, value)
+    return copy
+
+
+def advanced(do: Scalars, loop: scf.For, advance: Advance, trips: Scalar) -> AnyValue:
+    """What a carried value holds after some trips."""
+    builder, value = do.builder, advance.initial
+    is_pointer = isinstance(element_of(value.type), PointerType)
+    for step, sign in advance.steps:
+        step = recompute(step, loop, builder, {})
+        if is_pointer and element_of(step.type) is not I64:
+            # Each step fits in 32 bits, but their sum need not.
+            step = builder.value(arith.ExtSI, with_element(step.type, I64), source=step)
+        times = (trips * sign).to(element_of(step.type))
+        if isinstance(step.type, TensorType):
+            times = builder.value(tt.Splat, step.type, source=times)
+        offset = builder.value(arith.MulI, lhs=times, rhs=step)
+        if is_pointer:
+            value = builder.value(tt.AddPtr, pointer=value, offset=offset)
+        else:
+            value = builder.value(arith.AddI, lhs=value, rhs=offset)
+    return value
+
+
+def erase_dead_code(function: tt.Func) -> None:
+    erase_unused(op for op in function.walk()[1:] if op.results)
+
+
+@dataclass
+class Cut:
+    """A copy of a kernel, and of its loop. Nothing before the loop's end may have an effect."""
+
+    function: tt.Func
+    loop: scf.For
+    accumulators: list[Accumulator]
+    advances: dict[int, Advance]
+
+    @classmethod
+    def of(cls, original: tt.Func, loop: scf.For) -> Cut:
+        copies: dict[Any, Any] = {}
+        function = original.clone(copies)
+        _fold_early_returns(function)
+        cut = cls(function, copies[loop], *carried_by(copies[loop]))
+        cut._check()
+        return cut
+
+    @property
+    def epilogue(self) -> list[Op]:
+        assert self.loop.block is not None
+        ops = list(self.loop.block)
+        return ops[ops.index(self.loop) + 1 : -1]
+
+    def _check(self) -> None:
+        around = list(self.loop.ancestors())[:-1]
+        if any(not isinstance(op, scf.If) or op.results for op in around):
+            raise Obstacle("the loop is not at the kernel's top level")
+        after = {inner for op in self.epilogue for inner in op.walk()}
+        for op in self.function.walk()[1:]:
+            if isinstance(op, tt.Assert) or op.effects is Effects.NESTED:
+                continue
+            # An atomic that only adds a finished result stays with it.
+            if isinstance(op, tt.Atomic) and (op not in after or op.result.uses):
+                raise Obstacle("the kernel has an atomic whose order would change", op)
+            if orders_everything(op) and not isinstance(op, tt.Atomic):
+                raise Obstacle(f"the effects of '{op.name}' are unknown", op)
+            if isinstance(op, tt.InlineAsm) and "ctaid" in op.text:
+                raise Obstacle("inline assembly asks which program it is in", op)
+            if op not in after and (writes_global(op) or isinstance(op, tt.Print)):
+                raise Obstacle(f"'{op.name}' comes before the loop's end", op)
+
+    def restrict(self, do: Scalars, begin: Scalar, end: Scalar) -> None:
+        """Makes the loop run these trips alone. Only the first range starts from the old values."""
+        loop, builder = self.loop, do.builder
+        self.finish_advances(do)
+        initial = list(loop.initial)
+        for index, advance in self.advances.items():
+            initial[index] = advanced(do, loop, advance, begin)
+        for accumulator in self.accumulators:
+            if (neutral := identity_like(builder, accumulator)) is not accumulator.initial:
+                sides: dict[str, Any] = {"if_true": accumulator.initial, "if_false": neutral}
+                is_first = do.test(begin, "eq", 0)
+                initial[accumulator.index] = builder.value(
+                    arith.Select, condition=is_first, **sides
+                )
+        lower, step, type_ = do(loop.lower), do(loop.step), loop.counter.type
+        loop.upper = (lower + end * step).at_most(do(loop.upper)).to(type_)
+        loop.lower = (lower + begin * step).to(type_)
+        loop.initial = initial
+
+    def finish_advances(self, do: Scalars) -> None:
+        """Gives the epilogue what advancing values hold after all trips, without the loop."""
+        for index, advance in self.advances.items():
+            if (result := self.loop.results[index]).uses:
+                result.replace_uses(advanced(do, self.loop, advance, trips_of(do, self.loop)))
+
+
+def _fold_early_returns(function: tt.Func) -> None:
+    """`if c: return` becomes an `scf.if` around the rest of the kernel."""
+    region = function.regions[0]
+    end = region.blocks[0]
+    while isinstance(branch := end.terminator, cf.ConditionalBranch):
+        returns = [isinstance(block.first, tt.Return) for block in branch.successors]
+        if sum(returns) != 1 or branch.if_true or branch.if_false:
+            break
+        rest = branch.successors[returns.index(False)]
+        if rest not in region.blocks[1:]:
+            break
+        builder = Builder.before(branch)
+        guard = scf.If.build(builder, branch.condition)
+        inner = guard.otherwise() if returns[0] else guard.then
+        builder.add(tt.Return if end is region.blocks[0] else scf.Yield)
+        branch.erase()
+        inner.terminator.erase()
+        for op in rest:
+            inner.insert(op)
+        region.blocks.remove(rest)
+        end = inner
+    if not isinstance(end.terminator, tt.Return):
+        raise Obstacle("the kernel has branches other than early returns")
+    if end is not region.blocks[0]:
+        Builder.before(end.terminator).add(scf.Yield)
+        end.terminator.erase()
+    del region.blocks[1:]

@@ -1,0 +1,155 @@
+"""`--smem-epilogue`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from layoutc.analysis.effects import GlobalAccesses, roots_of, writes_global
+from layoutc.analysis.kernel import loops_around, original_arguments
+from layoutc.analysis.loops import sources_of
+from layoutc.analysis.polynomials import Polynomial, Polynomials, shape_of
+from layoutc.dialects import arith, scf, tt
+from layoutc.dialects.launch import read_plan
+from layoutc.ir import AnyValue, Builder, DescriptorType, Module, Op, TensorType
+from layoutc.ir.types import I32
+from layoutc.passmanager import Remarks, option
+
+from ..scalars import Scalar, Scalars
+from ..specialize.hopper.demands import blocks_that_fit
+from ..specialize.marks import requested_stages
+from .base import Obstacle, SchedulingPass
+from .cutting import erase_dead_code
+from .tiles import Tile, tile_of
+
+_DOTS = tt.Dot | tt.DotScaled
+_FIRST_WITH_TMA = 90
+_WARPS_AT_MOST_REGISTERS = 8
+
+
+@dataclass(frozen=True)
+class SmemEpilogue(SchedulingPass, name="smem-epilogue"):
+    """Sends a dot's result tile out through shared memory and TMA, in its operands' space.
+
+    It takes the row stride, and the tile's first row and column, not to be negative.
+    """
+
+    smem: int = option(232448, "the bytes of shared memory that a program may have", minimum=0)
+    stages: int | None = option(
+        None, "the kernel's num_stages (default: the launch's, else 3)", minimum=1
+    )
+    warps: int | None = option(
+        None, "the kernel's num_warps (default: the launch's, else 4)", minimum=1
+    )
+    capability: int | None = option(None, "the chip's (default: the launch's, else 90)", minimum=0)
+    force: bool = option(False, "go ahead even if fewer programs then fit on a multiprocessor")
+
+    def run(self, module: Module, remarks: Remarks) -> None:
+        super().run(module, remarks)
+        if not remarks.all and (functions := module.find(tt.Func)):
+            remarks.declined(functions[0], "changed nothing: no pointer store takes a dot's result")
+
+    def rewrite(self, module: Module, function: tt.Func, remarks: Remarks) -> None:
+        has_launches = bool(read_plan(module).launches)
+        workspaces = function.arguments[len(original_arguments(module)) :] if has_launches else []
+        for store in function.find(tt.Store):
+            makers = (value.op for value in sources_of([store.value]) if value.op)
+            dots: list[Op] = [
+                op for maker in makers for op in maker.walk() if isinstance(op, _DOTS)
+            ]
+            is_partial = not (roots_of(store.pointer) or frozenset()).isdisjoint(workspaces)
+            if len(shape_of(store.pointer)) != 2 or not dots or is_partial:
+                continue
+            try:
+                tile = tile_of(store, function, Polynomials(function))
+                _check_order(store, function)
+                reason = self._decide(module, store, dots)
+            except Obstacle as obstacle:
+                remarks.declined(store, f"kept the store: {obstacle.reason}")
+                continue
+            remarks.applied(store, reason)
+            _store_by_descriptor(store, tile, is_wrapped=module.version < (3, 8))
+            erase_dead_code(function)
+
+    def _decide(self, module: Module, store: tt.Store, dots: list[Op]) -> str:
+        capability = module.capability if self.capability is None else self.capability
+        if capability < _FIRST_WITH_TMA:
+            raise Obstacle(f"sm_{capability} has no TMA")
+        block = store.value.type
+        assert isinstance(block, TensorType)
+        operands = sum(
+            value.type.bytes * self._depth(module, dot, value)
+            for value, dot in {value: dot for dot in dots for value in dot.operands[:2]}.items()
+            if isinstance(value.type, TensorType)
+        )
+        # In a loop, the next tile's operands may be on their way while this one is stored.
+        reuses = not loops_around(store)
+        needed = max(operands, block.bytes) if reuses else operands + block.bytes
+        if needed > self.smem:
+            raise Obstacle(f"{needed} bytes > smem {self.smem}")
+        most = max(_WARPS_AT_MOST_REGISTERS // (self.warps or module.num_warps), 1)
+        before, after = (min(blocks_that_fit(size), most) for size in (operands, needed))
+        if after < before and not self.force:
+            raise Obstacle(
+                f"with {needed} bytes, an SM would hold {after} program(s), not {before}"
+            )
+        return (
+            f"staged the {'x'.join(map(str, block.shape))} {block.element} tile: {block.bytes} "
+            f"bytes, {'reusing' if reuses else 'beside'} the operands' {operands}"
+        )
+
+    def _depth(self, module: Module, dot: Op, operand: AnyValue) -> int:
+        loops = [loop for loop in loops_around(dot)[:1] if loop.contains(operand)]
+        return (self.stages or requested_stages(loops[0]) or module.num_stages or 1) if loops else 1
+
+
+def _check_order(store: tt.Store, function: tt.Func) -> None:
+    """The copy is not done until the kernel is, and is not ordered with the threads' own stores."""
+    ops, outermost = function.walk()[1:], [store, *store.ancestors()]
+    start = next((op for op in reversed(outermost) if isinstance(op, scf.For | scf.While)), store)
+    place = ops.index(start)
+    others = [op for op in ops[:place] if not op.regions and writes_global(op)] + ops[place:]
+    if other := GlobalAccesses(op for op in others if not op.regions).conflict(store):
+        raise Obstacle(f"'{other.name}' may touch the same memory")
+    if isinstance(start, scf.For) and not isinstance(start.lower.op, tt.ProgramId):
+        address = Polynomials(function, start)[store.pointer]
+        if not any(atom.kind == "trip" for atom in address.atoms):
+            raise Obstacle("the loop around it may store the same tile again")
+
+
+def _compute(do: Scalars, polynomial: Polynomial) -> Scalar:
+    total = do(0)
+    for atoms, factor in polynomial.terms:
+        term = do(1)
+        for atom in atoms:
+            assert atom.value is not None
+            term *= do(atom.value)
+        total += term * factor
+    return total
+
+
+def _store_by_descriptor(store: tt.Store, tile: Tile, is_wrapped: bool) -> None:
+    """A descriptor cannot be empty, so a branch stands in for a mask that hides everything."""
+    block, do = store.value.type, Scalars(Builder.before(store))
+    assert isinstance(block, TensorType)
+    tests = [do.test(0, "slt", _compute(do, size)) for size in tile.sizes]
+    has_elements, inside = do.both(*tests), do.builder
+    if not arith.known_integer(has_elements):
+        inside = Builder.at_end(scf.If.build(do.builder, has_elements).then)
+    needs = [tile.base, *(atom.value for each in tile.matrix for atom in each.atoms if atom.value)]
+    loops = [loop for loop in loops_around(store) if not any(map(loop.contains, needs))]
+    do.builder = builder = Builder.before(loops[-1]) if loops else inside
+    sizes, offset = [_compute(do, size) for size in tile.sizes], _compute(do, tile.offset)
+    base = tile.base
+    if offset.known != 0:
+        base = builder.value(tt.AddPtr, pointer=base, offset=offset.to())
+    descriptor = builder.value(
+        tt.MakeDescriptor,
+        DescriptorType(block.shape, block.element, wrapped=is_wrapped),
+        base=base,
+        shape=[(size.at_least(1) if loops else size).to(I32) for size in sizes],
+        strides=[_compute(do, tile.stride).to(), do(1).to()],
+    )
+    do.builder = inside
+    corner = [_compute(do, index).to(I32) for index in tile.corner]
+    inside.add(tt.DescriptorStore, descriptor=descriptor, source=store.value, indices=corner)
+    store.erase()

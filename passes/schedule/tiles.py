@@ -1,0 +1,102 @@
+"""Reads a store through pointers and a mask as a tile of a matrix, which TMA could store."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from math import gcd, prod
+
+from layoutc.analysis.alignment import divisors
+from layoutc.analysis.bounds import bounds_of
+from layoutc.analysis.dataflow import text_order
+from layoutc.analysis.polynomials import Polynomial, Polynomials, lane, shape_of
+from layoutc.dialects import tt
+from layoutc.ir import AnyValue, PointerType, TensorType
+from layoutc.ir.types import I32
+
+from .base import Obstacle
+
+_TMA_BYTES = 16
+
+
+@dataclass(frozen=True)
+class Tile:
+    """The matrix starts `offset` elements after `base`, and the tile at `corner` within it."""
+
+    base: AnyValue
+    offset: Polynomial
+    stride: Polynomial
+    corner: list[Polynomial]
+    sizes: list[Polynomial]
+
+    @property
+    def matrix(self) -> list[Polynomial]:
+        return [self.offset, self.stride, *self.sizes]
+
+
+def tile_of(store: tt.Store, function: tt.Func, polynomials: Polynomials) -> Tile:
+    address = polynomials[store.pointer]
+    stride = address.slope(lane(0))
+    if address.slope(lane(1)).constant != 1:
+        raise Obstacle("its columns are not known to be adjacent in memory")
+    start = address - stride * lane(0) - lane(1)
+    bases = [
+        atom for atom in start.atoms if atom.value and isinstance(atom.value.type, PointerType)
+    ]
+    if not (stride.is_uniform and start.is_uniform) or len(bases) != 1 or not bases[0].value:
+        raise Obstacle("its address is not base + row * stride + column")
+    corner, sizes = _extents(store, polynomials)
+    offset = start - bases[0] - corner[0] * stride - corner[1]
+    tile = Tile(bases[0].value, offset, stride, corner, sizes)
+    _check(tile, store, function)
+    return tile
+
+
+def _extents(
+    store: tt.Store, polynomials: Polynomials
+) -> tuple[list[Polynomial], list[Polynomial]]:
+    """Along an axis that is not masked, the matrix is the tile itself."""
+    corner, sizes = [Polynomial()] * 2, list(map(Polynomial.of, shape_of(store.pointer)))
+    unmasked = {0, 1}
+    for bound in bounds_of(store.mask, polynomials):
+        axes = [axis for axis in unmasked if bound and (bound.place - lane(axis)).is_uniform]
+        if not bound or not axes or not bound.size.is_uniform:
+            raise Obstacle("its mask is not just rows < M and columns < N")
+        corner[axes[0]], sizes[axes[0]] = bound.place - lane(axes[0]), bound.size
+        unmasked.remove(axes[0])
+    return corner, sizes
+
+
+def _check(tile: Tile, store: tt.Store, function: tt.Func) -> None:
+    block = store.value.type
+    assert isinstance(block, TensorType)
+    size = block.element.bits // 8
+    if size not in (1, 2, 4):
+        raise Obstacle(f"its elements are {block.element}")
+    indices = [atom.value for each in (*tile.corner, *tile.sizes) for atom in each.atoms]
+    if any(value is None or value.type is not I32 for value in indices):
+        raise Obstacle("its rows and columns are not counted in 32 bits")
+    if any(
+        f < 0 for each in (*tile.corner, tile.stride) for _, f in each.terms if len(each.terms) == 1
+    ):
+        raise Obstacle("its stride, first row or first column is negative")
+    values = [a.value for each in (*tile.matrix, *tile.corner) for a in each.atoms if a.value]
+    if any(isinstance(value.type, TensorType) for value in values):
+        raise Obstacle("its address is not base + row * stride + column")
+    values.append(tile.base)
+    known = dict(zip(values, divisors(values, text_order(function)), strict=True))
+
+    def in_bytes(polynomial: Polynomial) -> int:
+        terms = (
+            f * prod(known[a.value] for a in atoms if a.value) for atoms, f in polynomial.terms
+        )
+        return gcd(*terms) * size
+
+    for what, divisor in (
+        ("the row stride", in_bytes(tile.stride)),
+        ("the base address", gcd(known[tile.base], in_bytes(tile.offset))),
+        ("the number of columns", in_bytes(tile.sizes[1])),
+        ("the first column", in_bytes(tile.corner[1])),
+        ("the tile's width", block.shape[1] * size),
+    ):
+        if divisor % _TMA_BYTES:
+            raise Obstacle(f"{what} is not a known multiple of {_TMA_BYTES} bytes")

@@ -1,0 +1,184 @@
+"""Whether a loop's trips can be done at once, in tensors that are wider along the axis it walks.
+
+They can if a value's element in trip t and lane l is what trip 0 would give in lane t*B + l.
+"""
+
+from __future__ import annotations
+
+from math import prod
+from typing import Any
+
+from layoutc.analysis.accumulators import Accumulator, keeps_shape
+from layoutc.analysis.effects import orders_everything, roots_of
+from layoutc.analysis.polynomials import TRIP, Polynomial, Polynomials, is_index, lane, shape_of
+from layoutc.dialects import arith, scf, tt
+from layoutc.ir import AnyValue, Effects, Op
+from layoutc.ir.attributes import Dense
+from layoutc.ir.types import element_of
+
+from .base import Obstacle
+from .cutting import carried_by
+
+View = tuple[AnyValue, int | None]
+"""A value, and its axis that goes with the trips. With None, it must be the same on all trips."""
+_WIDENED = arith.Elementwise | tt.Splat | tt.Broadcast | tt.MakeRange
+
+
+def view_of(value: AnyValue, axis: int | None) -> View:
+    shape = shape_of(value)
+    return value, axis if axis is not None and shape and shape[axis] > 1 else None
+
+
+class Widening:
+    """Making one checks the loop, and changes nothing."""
+
+    def __init__(self, loop: scf.For, polynomials: Polynomials, trips: int) -> None:
+        self.loop, self.trips, self._polynomials = loop, trips, polynomials
+        self.accumulators, self.advances = carried_by(loop)
+        self.stores = {op: self._axis_of(op) for op in loop.body if isinstance(op, tt.Store)}
+        roots = [(op.pointer, axis) for op, axis in self.stores.items()]
+        roots += [root for each in self.accumulators for root in reduced_lanes(each)]
+        widths = {shape_of(value)[axis] for value, axis in roots}
+        if len(widths) != 1 or widths == {1}:
+            raise Obstacle("it does not walk along one axis in blocks of one size")
+        self.block = widths.pop()
+        self.covered = trips * self.block
+        self.width = 1 << (self.covered - 1).bit_length()
+        self.views: dict[View, None] = {}
+        self._check_effects()
+        for store, axis in self.stores.items():
+            self._visit([view_of(value, axis) for value in store.operands], store)
+        for accumulator in self.accumulators:
+            self._visit(_views_of(accumulator), loop)
+        self._check_overlap()
+
+    @property
+    def is_contiguous(self) -> bool:
+        loads = ((value.op, axis) for value, axis in self.views if axis is not None)
+        pointers = (
+            self._polynomials[op.pointer].slope(lane(a))
+            for op, a in loads
+            if isinstance(op, tt.Load)
+        )
+        return any(slope.constant == 1 for slope in pointers)
+
+    @property
+    def elements(self) -> int:
+        """Those of its largest tensor, once widened."""
+        sizes = (prod(shape_of(value)) for value, axis in self.views if axis is not None)
+        return max(sizes, default=0) // self.block * self.width
+
+    def _axis_of(self, store: tt.Store) -> int:
+        address = self._polynomials[store.pointer]
+        for axis, size in reversed(list(enumerate(shape_of(store.pointer)))):
+            is_direct = all(axis not in a.axes for a in address.atoms if a.kind == "value")
+            if is_direct and lane(axis) in address.atoms and _goes_by_place(address, axis, size):
+                return axis
+        raise Obstacle("two trips may store to the same place", store)
+
+    def _check_effects(self) -> None:
+        for op in self.loop.walk()[1:]:
+            if orders_everything(op) or isinstance(op, tt.Atomic | tt.Print | tt.Assert):
+                raise Obstacle(f"'{op.name}' must stay in its trip", op)
+            if op.effects is not Effects.NONE and not isinstance(op, tt.Load | tt.Store):
+                raise Obstacle(f"'{op.name}' cannot be widened", op)
+
+    def _visit(self, views: list[View], user: Op) -> None:
+        self._check_indices(views, user)
+        pending = list(views)
+        while pending:
+            value, axis = view = pending.pop()
+            if view in self.views or (axis is None and not self.loop.contains(value)):
+                continue
+            self.views[view] = None
+            sources = self.sources(value, axis)
+            if value.op and (not is_index(value) or self._polynomials.is_opaque(value)):
+                self._check_indices(sources, value.op)
+            pending += sources
+
+    def _check_indices(self, views: list[View], user: Op) -> None:
+        indices = [(self._polynomials[value], axis) for value, axis in views if is_index(value)]
+        if indices and isinstance(user, arith.CmpI) and user.predicate[0] != "u":
+            indices = [(indices[0][0] - indices[1][0], indices[0][1])]
+        if not all(_goes_by_place(index, axis, self.block) for index, axis in indices):
+            raise Obstacle("its counter is used other than as block start + lane", user)
+
+    def sources(self, value: AnyValue, axis: int | None) -> list[View]:
+        op, loop = value.op, self.loop
+        if value is loop.counter:
+            return [(loop.lower, None)]
+        if value in loop.carried and not self._polynomials.is_opaque(value):
+            return [(loop.initial[loop.carried.index(value)], axis)]
+        if isinstance(op, tt.ExpandDims):
+            return [view_of(op.source, None if axis is None else axis - (axis > op.axis))]
+        if isinstance(op, tt.Trans):
+            return [view_of(op.source, None if axis is None else op.order[axis])]
+        if isinstance(op, tt.Reduce) and not any(map(loop.contains, _captured(op))):
+            return [
+                view_of(v, None if axis is None else axis + (axis >= op.axis)) for v in op.sources
+            ]
+        if isinstance(op, arith.Constant):
+            if axis is None or (isinstance(op.value, Dense) and op.value.is_splat):
+                return []
+        elif isinstance(op, tt.Load) and not loop.contains(op):
+            raise Obstacle("each trip uses the same block, which is loaded before the loop", op)
+        elif op and (isinstance(op, tt.Load) or _is_plain(op, axis)):
+            return [view_of(operand, axis) for operand in op.operands]
+        raise Obstacle(f"'{op.name if op else value.name}' cannot be widened", op)
+
+    def _check_overlap(self) -> None:
+        """Different arguments are disjoint or the same array, as when a kernel runs in place."""
+        accesses: list[tuple[Any, int | None]] = list(self.stores.items())
+        accesses += [
+            (value.op, axis) for value, axis in self.views if isinstance(value.op, tt.Load)
+        ]
+        for store, axis in self.stores.items():
+            for other, other_axis in accesses:
+                mine, theirs = roots_of(store.pointer), roots_of(other.pointer)
+                gap = self._offset(store.pointer) - self._offset(other.pointer)
+                is_same = gap.constant == 0 and axis == other_axis and len(mine or ()) == 1
+                is_elsewhere = any(atom.kind == "value" for atom in gap.atoms) or (
+                    element_of(store.pointer.type) is not element_of(other.pointer.type)
+                )
+                are_apart = mine and theirs and mine.isdisjoint(theirs) and is_elsewhere
+                if other is not store and not is_same and not are_apart:
+                    raise Obstacle("one trip may read or overwrite what another stores", store)
+
+    def _offset(self, pointer: AnyValue) -> Polynomial:
+        address, roots = self._polynomials[pointer], roots_of(pointer) or ()
+        return address.substitute({atom: 0 for atom in address.atoms if atom.value in roots})
+
+
+def _goes_by_place(index: Polynomial, axis: int | None, block: int) -> bool:
+    """Whether a trip later is the same as a block further along the axis."""
+    later = index.substitute({TRIP: Polynomial.of(TRIP) + 1})
+    if axis is None:
+        return later == index
+    return later == index.substitute({lane(axis): Polynomial.of(lane(axis)) + block})
+
+
+def _is_plain(op: Op, axis: int | None) -> bool:
+    is_pure = op.effects is Effects.NONE and not op.regions
+    return is_pure and (axis is None or isinstance(op, _WIDENED) or keeps_shape(op))
+
+
+def _captured(op: Op) -> list[AnyValue]:
+    return [v for inner in op.walk()[1:] for v in inner.operands if not op.contains(v)]
+
+
+def reduced_lanes(accumulator: Accumulator) -> list[tuple[AnyValue, int]]:
+    """For each term, the tensor whose lanes are reduced, and their axis."""
+    if inner := accumulator.inner_reductions():
+        return [(op.sources[0], op.axis) for op in inner]
+    closing = accumulator.closing_reductions()
+    if not closing or not accumulator.terms:
+        raise Obstacle(f"no reduction with its own op follows '{accumulator.result.name}'")
+    return [(term.value, closing[0].axis) for term in accumulator.terms]
+
+
+def _views_of(accumulator: Accumulator) -> list[View]:
+    is_inner, views = bool(accumulator.inner_reductions()), []
+    for term, (value, axis) in zip(accumulator.terms, reduced_lanes(accumulator), strict=True):
+        views.append(view_of(value, axis))
+        views += [view_of(mask, None if is_inner else axis) for mask, _ in term.conditions]
+    return views

@@ -1,0 +1,37 @@
+"""`schedule()` on a real Hopper GPU."""
+
+import pytest
+import triton
+
+import layoutc
+from examples.kernels import reductions
+from tests.cases.scheduled import SCHEDULINGS, SPECIALIZED
+
+pytestmark = pytest.mark.gpu
+
+
+@pytest.mark.parametrize("scheduling", SCHEDULINGS + SPECIALIZED, ids=str)
+def test_the_result_is_numpys_and_repeats_bit_for_bit(launcher, scheduling):
+    case, problem, remarks = scheduling.case, scheduling.problem(), []
+    kernel = layoutc.schedule(case.kernel, scheduling.pipeline, on_remark=remarks.append)
+    launch = launcher(case, problem, kernel)
+    first = launch()
+    problem.check(first)
+    assert any(scheduling.said in remark.message for remark in remarks)
+    for _ in range(20):
+        assert all(result.tobytes() == first[name].tobytes() for name, result in launch().items())
+    is_specialized = "ttg.warp_specialize(" in launch.compiled[0].asm["ttgir"]
+    assert is_specialized == (scheduling in SPECIALIZED)
+
+
+def test_an_autotuner_chooses_among_scheduled_kernels():
+    import torch
+
+    configs = [triton.Config({"BLOCK": block}) for block in (256, 1024)]
+    tuned = triton.autotune(configs, key=["N"])(reductions.row_sum)
+    x, out = torch.randn(3, 100_003, device="cuda"), torch.empty(3, device="cuda")
+    compiled = layoutc.schedule(tuned, "split-reduction{splits=16}")[lambda _: (3,)](
+        x, out, 100_003
+    )
+    assert [kernel.name for kernel in compiled] == ["row_sum", "row_sum_combine"]
+    torch.testing.assert_close(out.double(), x.double().sum(1), rtol=0, atol=1e-2)
