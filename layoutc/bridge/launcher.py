@@ -93,12 +93,11 @@ class Scheduled:
                 del self._programs[next(iter(self._programs))]
             self._programs[key, count] = self._compilers[key].program(count)
         program, values = self._programs[key, count], list(named.values())
-        if program.plan.bindings:
-            scalars = list(_as_in_ir(values, list(self._compilers[key].signature.values())))
-            program.plan.check_bindings(program.names, partial(_is_bound, scalars))
+        scalars = list(_as_in_ir(values, list(self._compilers[key].signature.values())))
+        program.plan.check_bindings(program.names, partial(_is_bound, scalars))
         if not warmup and count:
-            _launch(program, axes, values, device)
-        return program.kernels
+            _launch(program, axes, values, [value for value, _ in scalars], device)
+        return [step.kernel for step in program.steps]
 
     def _report(self, remark: Remark) -> None:
         if str(remark) not in self._said:
@@ -130,11 +129,15 @@ def _is_bound(scalars: list[tuple[Any, str]], binding: Binding) -> bool:
     return bool(value == binding.value)
 
 
-def _launch(program: Program, grid: tuple[int, ...], values: list[Any], device: int) -> None:
+def _launch(
+    program: Program, grid: tuple[int, ...], values: list[Any], flat: list[Any], device: int
+) -> None:
     workspaces = [_empty(w.size(grid), w.element, device) for w in program.plan.workspaces]
     with _scratch_memory(device):
-        for compiled, launch in zip(program.kernels, program.launches, strict=True):
-            compiled[launch.extents(grid)](*values, *launch.appended(grid, workspaces))
+        for step in program.steps:
+            added = step.launch.appended(grid, workspaces)
+            descriptors = [descriptor.make(flat + added) for descriptor in step.descriptors]
+            step.kernel[step.launch.extents(grid)](*values, *added, *descriptors)
 
 
 def _empty(count: int, element: Type | None, device: int) -> Any:

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
 
-from layoutc.analysis.kernel import launches_of, original_arguments
+from layoutc.analysis.kernel import kernel_of, launches_of, original_arguments
+from layoutc.bridge.descriptors import HostDescriptor, lift_descriptors
 from layoutc.bridge.hook import Hook
 from layoutc.bridge.toolchain import Toolchain, installed_version, multiprocessors
-from layoutc.dialects import tt
+from layoutc.dialects import scf, tt
 from layoutc.dialects.launch import KEY, Launch, Plan, holder_of, read_plan
 from layoutc.dialects.reading import read_module
 from layoutc.errors import Source
 from layoutc.ir import FloatType, Module
-from layoutc.passmanager import Pass, PassManager, Remark
+from layoutc.passmanager import Pass, PassManager, Remark, parse_pipeline
 
 
 def by_level(passes: Sequence[Pass]) -> tuple[list[Pass], list[Pass]]:
@@ -36,10 +37,17 @@ def keep_only(module: Module, name: str) -> None:
 
 
 @dataclass(frozen=True)
+class Step:
+    launch: Launch
+    kernel: Any
+    descriptors: list[HostDescriptor]
+    """The kernel's last arguments."""
+
+
+@dataclass(frozen=True)
 class Program:
     plan: Plan
-    launches: list[Launch]
-    kernels: list[Any]
+    steps: list[Step]
     names: list[str]
     """Those of the function's original arguments."""
 
@@ -72,28 +80,37 @@ class Compiler:
         module = read_module(Source("<ttir>", self._ttir), installed_version())
         module.num_stages, module.num_warps = self.options.num_stages, self.options.num_warps
         module.capability, module.multiprocessors = self._toolchain.capability, multiprocessors()
-        module.programs = programs
+        module.programs, module.host_descriptors = programs, True
         for remark in PassManager(by_level(self.passes)[0]).run(module):
             # The TTIR is in no file that the user could open.
             self.report(replace(remark, location=remark.origin, origin=None))
         plan, text = read_plan(module), str(module)
-        launches = [launch for _, launch in launches_of(module, plan)]
-        kernels = [self._compile(text, plan, launch) for launch in launches]
-        return Program(plan, launches, kernels, [v.name or "" for v in original_arguments(module)])
+        steps = [self._compile(text, plan, launch) for _, launch in launches_of(module, plan)]
+        return Program(plan, steps, [v.name or "" for v in original_arguments(module)])
 
-    def _compile(self, whole: str, plan: Plan, launch: Launch) -> Any:
+    def _compile(self, whole: str, plan: Plan, launch: Launch) -> Step:
         import triton
 
         module = read_module(Source("<ttir>", whole), installed_version())
         keep_only(module, launch.function)
-        text, later = str(module), by_level(self.passes)[1]
+        descriptors = lift_descriptors(kernel_of(module))
+        text = str(module)
         if text not in self._compiled:
             added = {f"layoutc.{i}": _type_name(plan, a) for i, a in enumerate(launch.arguments)}
+            added |= {f"layoutc.descriptor{i}": d.type_name for i, d in enumerate(descriptors)}
             source = self._source(text, launch.function, self.signature | added)
-            with Hook(later, "forced", self.report) if later else nullcontext():
+            with self._specializer(module):
                 compiled = triton.compile(source, self.backend.target, self.options.__dict__)
             self._compiled[text] = compiled
-        return self._compiled[text]
+        return Step(launch, self._compiled[text], descriptors)
+
+    def _specializer(self, module: Module) -> AbstractContextManager[object]:
+        """Triton's own is never given a rewritten kernel, since it crashes on many."""
+        if later := by_level(self.passes)[1]:
+            return Hook(later, "forced", self.report)
+        if any("tt.warp_specialize" in loop.attributes for loop in module.find(scf.For)):
+            return Hook(parse_pipeline("optimize-scales,warp-specialize"), "marked", self.report)
+        return nullcontext()
 
     def _source(self, text: str, name: str, signature: dict[str, Any]) -> Any:
         """Triton builds its launcher from a source's signature, and its code from `make_ir`."""

@@ -43,6 +43,8 @@ class Module:
         """Likewise, for TTIR."""
         self.programs: int | None = None
         """Those of the grid that it will be launched on, if that is known."""
+        self.host_descriptors = False
+        """Whether the launcher makes the descriptors that depend on the arguments alone."""
         self.multiprocessors = 0
         """Those of the GPU that the kernel is compiled for, if that is known."""
         self.fixed_descriptors = False

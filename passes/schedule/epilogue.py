@@ -41,7 +41,7 @@ class SmemEpilogue(SchedulingPass, name="smem-epilogue"):
         None, "the kernel's num_warps (default: the launch's, else 4)", minimum=1
     )
     capability: int | None = option(None, "the chip's (default: the launch's, else 90)", minimum=0)
-    force: bool = option(False, "go ahead even if fewer programs then fit on a multiprocessor")
+    force: bool = option(False, "go ahead wherever it is legal and fits")
 
     def run(self, module: Module, remarks: Remarks) -> None:
         super().run(module, remarks)
@@ -63,6 +63,8 @@ class SmemEpilogue(SchedulingPass, name="smem-epilogue"):
                 tile = tile_of(store, function, Polynomials(function))
                 _check_order(store, function)
                 reason = self._decide(module, store, dots)
+                if module.host_descriptors and not self.force:
+                    _check_is_fixed(tile, function)
             except Obstacle as obstacle:
                 remarks.declined(store, f"kept the store: {obstacle.reason}")
                 continue
@@ -102,6 +104,11 @@ class SmemEpilogue(SchedulingPass, name="smem-epilogue"):
         return (self.stages or requested_stages(loops[0]) or module.num_stages or 1) if loops else 1
 
 
+def _check_is_fixed(tile: Tile, function: tt.Func) -> None:
+    if not {*tile.sources} <= {*function.arguments}:
+        raise Obstacle("each program would make its own descriptor, which costs more than it saves")
+
+
 def _check_order(store: tt.Store, function: tt.Func) -> None:
     """The copy is not done until the kernel is, and is not ordered with the threads' own stores."""
     ops, outermost = function.walk()[1:], [store, *store.ancestors()]
@@ -135,8 +142,7 @@ def _store_by_descriptor(store: tt.Store, tile: Tile, is_wrapped: bool) -> None:
     has_elements, inside = do.both(*tests), do.builder
     if not arith.known_integer(has_elements):
         inside = Builder.at_end(scf.If.build(do.builder, has_elements).then)
-    needs = [tile.base, *(atom.value for each in tile.matrix for atom in each.atoms if atom.value)]
-    loops = [loop for loop in loops_around(store) if not any(map(loop.contains, needs))]
+    loops = [loop for loop in loops_around(store) if not any(map(loop.contains, tile.sources))]
     do.builder = builder = Builder.before(loops[-1]) if loops else inside
     sizes, offset = [_compute(do, size) for size in tile.sizes], _compute(do, tile.offset)
     base = tile.base

@@ -13,7 +13,6 @@ from layoutc.ir.types import F32, I32, element_of, with_element
 
 from ..scalars import Scalar
 from .combining import lanes, reduce, spread
-from .plans import add_parameter
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class Partial:
     def add_to(cls, function: tt.Func, accumulator: Accumulator, reduced: bool) -> Partial:
         element = element_of(accumulator.result.type)
         wide = element if element.bits >= 32 else F32 if isinstance(element, FloatType) else I32
-        workspace = add_parameter(function, "partials", PointerType(wide))
+        workspace = function.add_argument(PointerType(wide), "partials", divisibility=16)
         return cls(accumulator, workspace, accumulator.closing_reductions() if reduced else [])
 
     @property

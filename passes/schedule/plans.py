@@ -7,13 +7,9 @@ from dataclasses import replace
 
 from layoutc.dialects import builtin, tt
 from layoutc.dialects.launch import Launch, Workspace, read_plan
-from layoutc.ir import AnyValue, Block, Builder, Module, Op, PointerType, Region, Type
-from layoutc.ir.attributes import Array, Dictionary, Integer
-from layoutc.ir.types import I32
+from layoutc.ir import Block, Builder, Module, Op, Region
 
 from .base import Obstacle, kernels_of
-
-_ALIGNED = Dictionary((("tt.divisibility", Integer(16, I32)),))
 
 
 def module_op(function: tt.Func) -> Op:
@@ -33,15 +29,6 @@ def require_one_launch(module: Module) -> None:
         raise Obstacle("the module already has a plan of several launches")
     if len(kernels_of(module)) > 1:
         raise Obstacle("the module has several public functions")
-
-
-def add_parameter(function: tt.Func, name: str, type_: Type) -> AnyValue:
-    """A pointer is declared aligned, without which its loads and stores would be scalar."""
-    count = len(function.arguments)
-    declared = [Dictionary(tuple(function.argument_attributes(i).items())) for i in range(count)]
-    added = _ALIGNED if isinstance(type_, PointerType) else Dictionary(())
-    function.attributes["arg_attrs"] = Array((*declared, added))
-    return function.regions[0].blocks[0].add_argument(type_, name)
 
 
 def install(

@@ -10,6 +10,7 @@ from layoutc.analysis.polynomials import Polynomials
 from layoutc.dialects import arith, scf, tt
 from layoutc.dialects.launch import AXES, Launch, Workspace
 from layoutc.ir import AnyValue, Builder, Module, TensorType
+from layoutc.ir.attributes import Integer
 from layoutc.ir.types import I32, I64
 from layoutc.passmanager import Remarks, option
 
@@ -22,9 +23,12 @@ from .persistent import length_of, reduction_loops
 from .plans import install, require_one_launch
 
 _SHORTEST = 8192
-"""The length that one program does no slower than two kernels."""
+"""Of a split's share."""
+_SECOND_KERNEL = 16384
+"""The length that a program reduces in the time that another kernel takes to start."""
 _PROGRAMS_AN_SM = 4
 _ELEMENTS_AT_ONCE = 4096
+_PREFETCHED_BYTES = 48 << 10
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,9 @@ class SplitReduction(SchedulingPass, name="split-reduction"):
     )
     splits: int | None = option(
         None, "split this many ways, whatever the length and the grid", minimum=1, maximum=65535
+    )
+    stages: int = option(
+        3, "the trips whose loads are in flight, unless the loop says", minimum=1, maximum=8
     )
     reorder_floats: bool = option(True, "false admits only minima, maxima and integers")
 
@@ -57,6 +64,7 @@ class SplitReduction(SchedulingPass, name="split-reduction"):
             reason += "; the float sum is reordered"
         remarks.applied(loops[0], f"split {splits} ways: {reason}")
         second = Cut.of(function, loops[0])
+        _prefetch(cut.loop, self.stages)
         workspaces = _make_first(cut, axis, splits)
         _make_second(second, splits)
         name, given = function.function_name, tuple(range(len(workspaces)))
@@ -100,9 +108,17 @@ class SplitReduction(SchedulingPass, name="split-reduction"):
             raise Obstacle(f"{programs} programs already fill {sms} SMs")
         wanted = min(-(-_PROGRAMS_AN_SM * sms // max(programs, 1)), -(-length // _SHORTEST))
         splits = -(-trips // -(-trips // wanted))
-        if splits == 1:
-            raise Obstacle("the loop makes only one trip")
+        if length - length // splits <= _SECOND_KERNEL:
+            raise Obstacle(f"length {length} in {splits} part(s) would not pay for a second kernel")
         return splits, f"length {length}, {counted(programs, 'program')} on {sms} SMs"
+
+
+def _prefetch(loop: scf.For, stages: int) -> None:
+    """Left to itself, ptxas keeps only one or two of a thread's loads in flight."""
+    tiles = (load.result.type for load in loop.find(tt.Load))
+    size = sum(tile.bytes for tile in tiles if isinstance(tile, TensorType))
+    if 0 < size * (stages - 1) <= _PREFETCHED_BYTES and len(loop.find(scf.For)) == 1:
+        loop.attributes.setdefault("tt.num_stages", Integer(stages, I32))
 
 
 def _first_slot(do: Scalars, axes: set[str], splits: int) -> Scalar:

@@ -32,6 +32,11 @@ class Tile:
     def matrix(self) -> list[Polynomial]:
         return [self.offset, self.stride, *self.sizes]
 
+    @property
+    def sources(self) -> list[AnyValue]:
+        """The values that the matrix depends on."""
+        return [self.base, *(a.value for each in self.matrix for a in each.atoms if a.value)]
+
 
 def tile_of(store: tt.Store, function: tt.Func, polynomials: Polynomials) -> Tile:
     address = polynomials[store.pointer]

@@ -7,7 +7,7 @@ import triton.language as tl
 from triton.runtime.jit import MockTensor
 
 import layoutc
-from examples.kernels import reductions, schedulable
+from examples.kernels import pointers, reductions, schedulable
 from layoutc.bridge import launcher
 from layoutc.bridge.toolchain import installed_version
 from tests.cases.model import ttir
@@ -54,7 +54,7 @@ def test_launches_get_their_grids_workspaces_and_extents(monkeypatch):
     arguments = *[MockTensor(tl.float16)] * 3, 256, 256, 1024, 64, 64, 64, True
     assert kernel[0,](*arguments) and calls == []
     first, second = kernel[4, 3](*arguments)
-    assert calls == [((5, 1, 1), "40960xf32", 4, 3, 1), ((10, 1, 1), "40960xf32", 4, 3, 1)]
+    assert calls == [((10, 1, 1), "20480xf32", 4, 3, 1), ((2, 1, 1), "20480xf32", 4, 3, 1)]
     assert first.metadata.num_warps > second.metadata.num_warps == 4
 
 
@@ -87,3 +87,28 @@ def test_the_command_writes_a_cubin_for_each_launch(tmp_path):
         "k.cubin",
         "k.full_max_combine.cubin",
     ]
+
+
+def test_a_result_descriptor_is_made_on_the_host(monkeypatch):
+    calls = []
+    monkeypatch.setattr(
+        triton.compiler.CompiledKernel, "__getitem__", lambda *_: lambda *given: calls.append(given)
+    )
+    result = MockTensor(tl.float16)
+    result.data_ptr = lambda: 4096
+    kernel = layoutc.schedule(pointers.matmul, "smem-epilogue")
+    (compiled,) = kernel[2, 3](*[MockTensor(tl.float16)] * 2, result, 200, 336, 64, 128, 128, 64)
+    assert "cp.async.bulk.tensor" in compiled.asm["ptx"]
+    assert compiled.metadata.global_scratch_size == 0
+    descriptor = calls[0][-1]
+    assert (descriptor.base.data_ptr(), descriptor.shape, descriptor.strides) == (
+        4096,
+        [200, 336],
+        [336, 1],
+    )
+
+
+def test_a_descriptor_that_each_program_would_make_is_declined():
+    kernel = layoutc.schedule(schedulable.batched_residual, "smem-epilogue")
+    with pytest.warns(layoutc.DeclinedWarning, match="each program would make its own"):
+        kernel.warmup(*[MockTensor(tl.float16)] * 3, 64, 64, 64, 64, 64, 64, grid=(2, 1, 1))

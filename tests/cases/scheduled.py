@@ -51,15 +51,17 @@ SCHEDULINGS = [
     Scheduling("full_max", "split-reduction{reorder-floats=false}", "split 13 ways"),
     Scheduling("row_sum", "split-reduction{splits=9}", "split 9 ways"),
     Scheduling(
-        "row_statistics", "bind-args{ROWS=7 N=20000},split-reduction", "2 programs", {"n": 20000}
+        "row_statistics", "bind-args{ROWS=7 N=40000},split-reduction", "2 programs", {"n": 40000}
     ),
     Scheduling("column_sums", "split-reduction{splits=130}", "split 130 ways"),
     Scheduling("count_and_least", "split-reduction{splits=2}", "split 2 ways"),
-    Scheduling("matmul_static", "stream-k{sms=5}", "streamed 6 of 6 tiles over 5 programs"),
+    Scheduling(
+        "matmul_static", "stream-k{sms=5}", "streamed 1 of 6 tiles, in 2 segments each, over 5 SMs"
+    ),
     Scheduling("matmul_dynamic", BOUNDED, "streamed", {"k": 1040}),
     Scheduling("epilogue_f32", f"{BOUNDED},smem-epilogue{{force}}", "beside the", {"k": 720}),
-    Scheduling("grouped_matmul", "bind-args{M=208 N=336 K=464},stream-k{sms=5}", "7 of 12 tiles"),
-    Scheduling("batched_residual", "stream-k{sms=4 per-sm=2 dynamic=bounded}", "over 8 programs"),
+    Scheduling("grouped_matmul", "bind-args{M=208 N=336 K=464},stream-k{sms=5}", "2 of 12 tiles"),
+    Scheduling("batched_residual", "stream-k{sms=8 per-sm=1 dynamic=bounded}", "over 8 SMs"),
     Scheduling("gated", BOUNDED, "streamed", {"k": 720}),
     Scheduling(
         "epilogue_f32", "smem-epilogue", "f32 tile: 65536 bytes, reusing the operands' 98304"
@@ -67,7 +69,7 @@ SCHEDULINGS = [
     Scheduling("epilogue_bf16", "smem-epilogue", "staged the 128x128 bf16"),
     Scheduling("epilogue_fp8", "smem-epilogue", "staged the 128x128 f8"),
     Scheduling("grouped_matmul", "smem-epilogue", "staged the 64x128 f16"),
-    Scheduling("batched_residual", "smem-epilogue", "staged the 64x64 f16"),
+    Scheduling("batched_residual", "smem-epilogue{force}", "staged the 64x64 f16"),
 ]
 SPECIALIZED = [
     Scheduling(

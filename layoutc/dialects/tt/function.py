@@ -14,11 +14,11 @@ from layoutc.ir import (
     string,
     symbol,
 )
-from layoutc.ir.attributes import Array, Attribute, Dictionary, String, Symbol
+from layoutc.ir.attributes import Array, Attribute, Dictionary, Integer, String, Symbol
 from layoutc.ir.graph import Argument
 from layoutc.ir.parser import Parser
 from layoutc.ir.printer import Printer
-from layoutc.ir.types import FunctionType
+from layoutc.ir.types import I32, FunctionType
 from layoutc.target import TritonVersion
 
 _SIGNATURE_KEYS = ("sym_name", "sym_visibility", "function_type", "arg_attrs", "res_attrs")
@@ -51,6 +51,14 @@ class Func(Op, name="tt.func"):
             entry = listed.items[index]
             return dict(entry.entries) if isinstance(entry, Dictionary) else {}
         return {}
+
+    def add_argument(self, type_: Type, name: str, divisibility: int = 1) -> AnyValue:
+        count = len(self.arguments)
+        entries = [tuple(self.argument_attributes(index).items()) for index in range(count)]
+        promise = ("tt.divisibility", Integer(divisibility, I32))
+        entries.append((promise,) if divisibility > 1 else ())
+        self.attributes["arg_attrs"] = Array(tuple(map(Dictionary, entries)))
+        return self.regions[0].blocks[0].add_argument(type_, name)
 
     def is_isolated(self, region: Region) -> bool:
         return True

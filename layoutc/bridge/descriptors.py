@@ -1,0 +1,86 @@
+"""Makes a store's descriptor once on the host, where every program would make the same one."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any
+
+from layoutc.analysis.loops import sources_of
+from layoutc.dialects import arith, tt
+from layoutc.dialects.tt.memory import loaded_from
+from layoutc.ir import AnyValue, DescriptorType, Op
+from layoutc.ir.types import I32, I64
+
+_COMPUTED: dict[type[Op], Callable[..., int]] = {
+    arith.AddI: operator.add,
+    arith.MulI: operator.mul,
+    arith.MaxSI: max,
+    arith.ExtSI: int,
+    arith.TruncI: int,
+}
+_Formula = Callable[[Sequence[Any]], int]
+"""Takes the values of the function's arguments."""
+
+
+@dataclass(frozen=True)
+class HostDescriptor:
+    type: DescriptorType
+    address: _Formula
+    shape: list[_Formula]
+    strides: list[_Formula]
+
+    @property
+    def type_name(self) -> str:
+        """Triton takes the element type from the compiled kernel, and only the rank from this."""
+        return f"tensordesc<i{self.type.element.bits}{list(self.type.shape)}>"
+
+    def make(self, arguments: Sequence[Any]) -> Any:
+        """An empty matrix, which no program stores to, is given one element."""
+        from triton.tools.tensor_descriptor import TensorDescriptor
+
+        address, size = self.address(arguments), self.type.element.bits // 8
+        base = SimpleNamespace(data_ptr=lambda: address, dtype=SimpleNamespace(itemsize=size))
+        shape = [max(extent(arguments), 1) for extent in self.shape]
+        strides = [stride(arguments) for stride in self.strides]
+        return TensorDescriptor(base, shape, strides, list(self.type.shape))
+
+
+def lift_descriptors(function: tt.Func) -> list[HostDescriptor]:
+    """Gives the function a further argument in place of each, with its extents as Triton passes them."""
+    lifted, arguments = [], list(function.arguments)
+    for op in function.find(tt.MakeDescriptor):
+        is_stored_to = all(isinstance(user, tt.DescriptorStore) for user in op.result.uses)
+        if not is_stored_to or not all(_is_fixed(v, arguments) for v in sources_of(op.operands)):
+            continue
+        shape, strides = ([_formula(v, arguments) for v in part] for part in (op.shape, op.strides))
+        lifted.append(HostDescriptor(op.result.type, _formula(op.base, arguments), shape, strides))
+        op.replace_with(function.add_argument(op.result.type, "result"))
+        for type_ in [I32] * len(shape) + [I64] * len(strides):
+            function.add_argument(type_, "extent")
+    return lifted
+
+
+def _is_fixed(value: AnyValue, arguments: list[AnyValue]) -> bool:
+    is_computed = isinstance(value.op, (*_COMPUTED, tt.AddPtr))
+    return value in arguments or is_computed or arith.known_integer(value) is not None
+
+
+def _formula(value: AnyValue, arguments: list[AnyValue]) -> _Formula:
+    op = value.op
+    if op is None:
+        position = arguments.index(value)
+        return lambda given: _number(given[position])
+    if (known := arith.known_integer(value)) is not None:
+        return lambda given: known
+    parts = [_formula(operand, arguments) for operand in op.operands]
+    if isinstance(op, tt.AddPtr):
+        size = loaded_from(value.type).bits // 8
+        return lambda given: parts[0](given) + parts[1](given) * size
+    return lambda given: _COMPUTED[type(op)](*(part(given) for part in parts))
+
+
+def _number(argument: Any) -> int:
+    return int(argument.data_ptr() if hasattr(argument, "data_ptr") else argument)
