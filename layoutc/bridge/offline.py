@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
-from layoutc.analysis.kernel import launches_of, target_name
+from layoutc.analysis.kernel import kernel_of, launches_of, target_name
 from layoutc.bridge.planning import by_level, keep_only
 from layoutc.bridge.toolchain import Metadata, Toolchain, installed_version
 from layoutc.dialects import scf, tt, ttg, ttng
@@ -61,26 +61,29 @@ def compile_text(
     module.capability = toolchain.capability
     for remark in PassManager(early).run(module):
         on_remark(remark)
-    names = [launch.function for _, launch in launches_of(module, read_plan(module))]
+    warps = {launch.function: launch.warps for _, launch in launches_of(module, read_plan(module))}
+    names = list(warps)
     if request.function not in (None, *names):
         raise UsageError(f"the functions are {', '.join(names)}; there is no '{request.function}'")
-    job = partial(_compile, source, toolchain, later, request, on_remark)
+    job = partial(_compile, source, later, request, on_remark)
     if len(names) == 1 or (request.output == "ttgir" and not request.function):
-        return {names[0]: job(module)}
+        return {names[0]: job(toolchain, module)}
     products = {}
     for name in [request.function] if request.function else names:
         alone = read_module(Source(f"{source.name} (as planned)", str(module)), version)
         keep_only(alone, name)
-        products[name] = job(alone)
+        own = replace(request, num_warps=warps[name] or request.num_warps)
+        kernel = kernel_of(alone)
+        products[name] = job(_toolchain(kernel, request if target_name(kernel) else own), alone)
     return products
 
 
 def _compile(
     source: Source,
-    toolchain: Toolchain,
     passes: Sequence[Pass],
     request: Request,
     on_remark: Callable[[Remark], object],
+    toolchain: Toolchain,
     module: Module,
 ) -> str | bytes:
     kernel, version = module.find(tt.Func)[0], module.version

@@ -99,8 +99,10 @@ class Compiler:
             added = {f"layoutc.{i}": _type_name(plan, a) for i, a in enumerate(launch.arguments)}
             added |= {f"layoutc.descriptor{i}": d.type_name for i, d in enumerate(descriptors)}
             source = self._source(text, launch.function, self.signature | added)
+            own = {"num_warps": launch.warps, "maxnreg": None} if launch.warps else {}
+            options = self.options.__dict__ | own
             with self._specializer(module):
-                compiled = triton.compile(source, self.backend.target, self.options.__dict__)
+                compiled = triton.compile(source, self.backend.target, options)
             self._compiled[text] = compiled
         return Step(launch, self._compiled[text], descriptors)
 

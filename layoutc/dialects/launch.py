@@ -55,6 +55,9 @@ class Launch:
     arguments: tuple[int | str, ...] = ()
     """What follows the original arguments: a workspace by its number, or an extent by its axis."""
 
+    warps: int = 0
+    """Those to compile it with, for speed alone; with 0, the original's."""
+
     def extents(self, grid: Sequence[int]) -> tuple[int, ...]:
         return tuple(grid[AXES.index(e)] if isinstance(e, str) else e for e in self.grid)
 
@@ -96,6 +99,7 @@ class Plan:
                 function=String(one.function),
                 grid=listed(one.grid),
                 arguments=listed(one.arguments),
+                warps=Integer(one.warps, I64),
             )
             for one in self.launches
         )
@@ -185,7 +189,9 @@ def _launch(entry: Attribute) -> Launch:
         return tuple(valid)
 
     require(len(items("grid")) == len(AXES), "a grid has three extents")
-    return Launch(_field(entry, "function", String).value, items("grid"), items("arguments"))
+    warps = _field(entry, "warps", Integer).value
+    require(warps in (0, 1, 2, 4, 8, 16, 32), "'warps' is 0, or a power of two up to 32")
+    return Launch(_field(entry, "function", String).value, items("grid"), items("arguments"), warps)
 
 
 def _check(plan: Plan, functions: list[tt.Func]) -> None:

@@ -11,18 +11,19 @@ from layoutc.analysis.polynomials import Polynomial, Polynomials, shape_of
 from layoutc.dialects import arith, scf, tt
 from layoutc.dialects.launch import read_plan
 from layoutc.ir import AnyValue, Builder, DescriptorType, Module, Op, TensorType
-from layoutc.ir.types import I32
+from layoutc.ir.types import I32, element_of
 from layoutc.passmanager import Remarks, option
 
 from ..scalars import Scalar, Scalars
 from ..specialize.hopper.demands import blocks_that_fit
 from ..specialize.marks import requested_stages
 from .base import Obstacle, SchedulingPass
-from .cutting import erase_dead_code
+from .cutting import erase_dead_code, static_extent
 from .tiles import Tile, tile_of
 
 _DOTS = tt.Dot | tt.DotScaled
 _FIRST_WITH_TMA = 90
+_SHORT_LOOP = 8
 _WARPS_AT_MOST_REGISTERS = 8
 
 
@@ -64,7 +65,7 @@ class SmemEpilogue(SchedulingPass, name="smem-epilogue"):
                 _check_order(store, function)
                 reason = self._decide(module, store, dots)
                 if module.host_descriptors and not self.force:
-                    _check_is_fixed(tile, function)
+                    _check_gain(tile, store, function, dots)
             except Obstacle as obstacle:
                 remarks.declined(store, f"kept the store: {obstacle.reason}")
                 continue
@@ -104,9 +105,19 @@ class SmemEpilogue(SchedulingPass, name="smem-epilogue"):
         return (self.stages or requested_stages(loops[0]) or module.num_stages or 1) if loops else 1
 
 
-def _check_is_fixed(tile: Tile, function: tt.Func) -> None:
+def _check_gain(tile: Tile, store: tt.Store, function: tt.Func, dots: list[Op]) -> None:
+    """What a launcher, which has the original kernel to fall back on, should not take unasked."""
     if not {*tile.sources} <= {*function.arguments}:
         raise Obstacle("each program would make its own descriptor, which costs more than it saves")
+    if element_of(store.value.type).bits < 32:
+        return
+    polynomials = Polynomials(function)
+    extents = [static_extent(loop, polynomials) for dot in dots for loop in loops_around(dot)[:1]]
+    if not extents or not all(e and e[0] > _SHORT_LOOP * e[1] for e in extents):
+        raise Obstacle(
+            f"a tile of 32-bit numbers leaves more slowly by TMA, and the loop is not known to make "
+            f"over {_SHORT_LOOP} trips (use bind-args, or force)"
+        )
 
 
 def _check_order(store: tt.Store, function: tt.Func) -> None:

@@ -43,7 +43,7 @@ class SplitReduction(SchedulingPass, name="split-reduction"):
         None, "split this many ways, whatever the length and the grid", minimum=1, maximum=65535
     )
     stages: int = option(
-        3, "the trips whose loads are in flight, unless the loop says", minimum=1, maximum=8
+        4, "the trips whose loads are in flight, unless the loop says", minimum=1, maximum=8
     )
     reorder_floats: bool = option(True, "false admits only minima, maxima and integers")
 

@@ -33,7 +33,7 @@ class StreamK(SchedulingPass, name="stream-k"):
     """
 
     sms: int | None = option(None, SMS_HELP, minimum=1, maximum=4096)
-    per_sm: int = option(2, "the programs on each multiprocessor", minimum=1, maximum=8)
+    per_sm: int = option(1, "the programs on each multiprocessor", minimum=1, maximum=8)
     dynamic: Literal["skip", "bounded"] = option(
         "skip", "bounded also rewrites a dynamic shape, and decides when the kernel runs"
     )
@@ -68,9 +68,14 @@ class StreamK(SchedulingPass, name="stream-k"):
         message = f"streamed {which} over {waves.sms} SMs, workspace {mebibytes:.3g} MiB"
         remarks.applied(loops[0], message)
         name, given = function.function_name, (*range(len(workspaces)), *AXES)
+        # Few programs read all the partial tiles, so each needs many loads in flight.
+        warps = 16 if waves.area >= 128 * 128 else 8
         launches = [
             (cut.function, Launch(name, (programs, 1, 1), given)),
-            (second.function, Launch(f"{name}_combine", (max(waves.sms // 2, 1), 1, 1), given)),
+            (
+                second.function,
+                Launch(f"{name}_combine", (max(waves.sms // 2, 1), 1, 1), given, warps),
+            ),
         ]
         install(module, function, workspaces, launches)
 

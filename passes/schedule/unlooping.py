@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from layoutc.analysis.accumulators import Accumulator, Term, is_identity
+from layoutc.analysis.accumulators import Accumulator, Term, is_identity, keeps_shape
 from layoutc.analysis.dataflow import text_order
 from layoutc.analysis.polynomials import shape_of
 from layoutc.dialects import arith, tt
@@ -51,6 +51,9 @@ class _Writer:
             return
         sources = self._widening.sources
         views = sources(value, axis) if value else [view_of(v, axis) for v in op.operands]
+        if value and keeps_shape(op):  # It may reorder the lanes, and masks are still to come.
+            self._copies[value, axis] = self._get(views[0])
+            return
         mapping: dict[Any, Any] = {view[0]: self._get(view) for view in views}
         copy = op.clone(mapping)
         self._copies |= {(v, axis): new for v, new in zip(op.results, copy.results, strict=True)}

@@ -12,7 +12,7 @@ from ..scalars import Scalar
 
 FEWEST_STEPS = 8
 """A shorter segment costs more to start and to store than it saves."""
-_MOST_SEGMENTS = 16
+_MOST_SEGMENTS = 8
 """One program adds up all of a tile's."""
 _SECOND_KERNEL = 16 * 128 * 128 * 64
 """The products that a multiprocessor does in the time of another tile's start and a second kernel."""

@@ -54,8 +54,8 @@ def test_launches_get_their_grids_workspaces_and_extents(monkeypatch):
     arguments = *[MockTensor(tl.float16)] * 3, 256, 256, 1024, 64, 64, 64, True
     assert kernel[0,](*arguments) and calls == []
     first, second = kernel[4, 3](*arguments)
-    assert calls == [((10, 1, 1), "20480xf32", 4, 3, 1), ((2, 1, 1), "20480xf32", 4, 3, 1)]
-    assert first.metadata.num_warps > second.metadata.num_warps == 4
+    assert calls == [((5, 1, 1), "20480xf32", 4, 3, 1), ((2, 1, 1), "20480xf32", 4, 3, 1)]
+    assert ["warp_specialize(" in k.asm["ttgir"] for k in (first, second)] == [True, False]
 
 
 def test_bad_usage_says_what_to_do():

@@ -64,7 +64,7 @@ SCHEDULINGS = [
     Scheduling("batched_residual", "stream-k{sms=8 per-sm=1 dynamic=bounded}", "over 8 SMs"),
     Scheduling("gated", BOUNDED, "streamed", {"k": 720}),
     Scheduling(
-        "epilogue_f32", "smem-epilogue", "f32 tile: 65536 bytes, reusing the operands' 98304"
+        "epilogue_f32", "smem-epilogue{force}", "f32 tile: 65536 bytes, reusing the operands' 98304"
     ),
     Scheduling("epilogue_bf16", "smem-epilogue", "staged the 128x128 bf16"),
     Scheduling("epilogue_fp8", "smem-epilogue", "staged the 128x128 f8"),
