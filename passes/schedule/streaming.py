@@ -18,6 +18,7 @@ from layoutc.passmanager import Remarks, option
 from ..scalars import Scalars
 from .base import SMS_HELP, Obstacle, SchedulingPass, multiprocessors
 from .cutting import Cut, static_extent
+from .depth import deepen
 from .plans import install, require_one_launch
 from .segments import make_first, make_second
 from .waves import FEWEST_STEPS, Waves
@@ -62,6 +63,8 @@ class StreamK(SchedulingPass, name="stream-k"):
             remarks.declined(culprit, f"skipped: {obstacle.reason}")
             return
         programs, second = waves.sms * self.per_sm, Cut.of(function, loops[0])
+        if self.per_sm == 1:
+            deepen(module, cut.loop)
         workspaces = make_first(cut, waves, programs)
         make_second(second, waves)
         mebibytes = sum(w.count * w.element.bits // 8 for w in workspaces) / 2**20
