@@ -14,7 +14,7 @@ FEWEST_STEPS = 8
 """A shorter segment costs more to start and to store than it saves."""
 _MOST_SEGMENTS = 8
 """One program adds up all of a tile's."""
-_SECOND_KERNEL = 16 * 128 * 128 * 64
+_SECOND_KERNEL = 18 * 128 * 128 * 64
 """The products that a multiprocessor does in the time of another tile's start and a second kernel."""
 _FILLS_AN_SM = 128 * 128
 

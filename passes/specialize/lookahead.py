@@ -20,9 +20,10 @@ class IssueAhead(Stage, name="issue-ahead"):
 
     def rewrite(self, kernel: Kernel) -> None:
         for op in kernel.split_scopes():
-            for loop in (
+            loops = [
                 loop for region in op.workers for o in region.blocks[0] for loop in o.find(scf.For)
-            ):
+            ]
+            for loop in reversed(loops):  # Skewing a loop replaces those inside it.
                 if early := _early_mmas(op, loop):
                     kernel.remarks.applied(
                         loop,

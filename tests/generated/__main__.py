@@ -63,6 +63,8 @@ def main():
     parser.add_argument("--keep", metavar="FOLDER", help="where to leave the kernels' sources")
     options = parser.parse_args()
     os.environ["LAYOUTC_TRACEBACK"] = "1"
+    if options.keep:
+        os.makedirs(options.keep, exist_ok=True)
     outcomes, running = Counter(), {}
     seeds = list(reversed(range(options.first, options.first + options.count)))
     with tempfile.TemporaryDirectory() as folder:

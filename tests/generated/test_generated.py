@@ -10,6 +10,7 @@ TELLING = {
     100: "a flattened loop that keeps a tile",
     126: "too large for one scope",
     134: "a store in an outer loop that stays outside the scope",
+    291: "MMAs issued ahead in a loop that holds another",
     378: "two scopes with different workers",
 }
 TELLING_ON_HOPPER = {
