@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from layoutc.analysis.polynomials import shape_of, uniform_integer
 from layoutc.dialects import arith, scf, tt
-from layoutc.ir import AnyValue, FloatType, Op, Type
+from layoutc.ir import AnyValue, FloatType, IntegerType, Op, Type
 from layoutc.ir.attributes import Dense, Float
 from layoutc.ir.types import element_of
 
@@ -26,6 +26,8 @@ _INTEGER_IDENTITIES = {
     "minui": -1,
 }
 _KINDS = {*_FLOAT_IDENTITIES, *_INTEGER_IDENTITIES, "maxsi", "minsi"}
+_SUBTRACTIONS = {"arith.subf": "addf", "arith.subi": "addi"}
+_ARITHMETIC_FLOATS = ("f16", "bf16", "f32", "f64")
 _CHOSEN_BY = {"sgt": "maxsi", "slt": "minsi", "ugt": "maxui", "ult": "minui"}
 _CHOSEN_OR_NAN = {"ogt": "maximumf", "olt": "minimumf"}
 
@@ -102,6 +104,7 @@ class Term(NamedTuple):
 
     value: AnyValue
     conditions: tuple[tuple[AnyValue, bool], ...] = ()
+    is_subtracted: bool = False
 
 
 @dataclass(frozen=True)
@@ -141,21 +144,25 @@ class Accumulator:
                 found.append(op)
         return found if len(found) == len(self.terms) else []
 
-    def lanes(self) -> tuple[AnyValue, int] | None:
-        """A tensor that a trip works on, and the axis that is reduced."""
-        if inner := self.inner_reductions():
-            return inner[0].sources[0], inner[0].axis
-        closing = self.closing_reductions()
-        return (self.terms[0].value, closing[0].axis) if closing and self.terms else None
-
     @property
     def width(self) -> int:
-        lanes = self.lanes()
-        return shape_of(lanes[0])[lanes[1]] if lanes else 1
+        """The lanes that a trip works on, going by the nearest reduction of any kind."""
+        found = self.inner_reductions()
+        pending, seen = list(self.result.uses), set()
+        while pending and not found:
+            op = pending.pop(0)
+            if isinstance(op, tt.Reduce):
+                found = [op]
+            elif op not in seen and isinstance(op, arith.Elementwise | tt.Rearrangement):
+                seen.add(op)
+                pending += [user for result in op.results for user in result.uses]
+        return shape_of(found[0].sources[0])[found[0].axis] if found else 1
 
 
 def accumulator_of(loop: scf.For, carried: AnyValue) -> Accumulator | None:
-    index = loop.carried.index(carried)
+    index, element = loop.carried.index(carried), element_of(carried.type)
+    if not isinstance(element, IntegerType) and str(element) not in _ARITHMETIC_FLOATS:
+        return None
     walk = _Walk(_reached_from(carried, loop))
     if not walk.follow(loop.yielded[index], carried, ()) or len(walk.kinds) != 1:
         return None
@@ -210,6 +217,11 @@ class _Walk:
             self.ops += found.ops
             return None if term in reached else earlier
         self.ops.append(op)
+        if op.name in _SUBTRACTIONS:
+            earlier, term = op.operands
+            self.kinds.add(_SUBTRACTIONS[op.name])
+            self.terms.append(Term(term, conditions, is_subtracted=True))
+            return None if term in reached else earlier
         if isinstance(op, tt.Dot | tt.DotScaled):
             self.kinds.add("addf" if isinstance(element_of(value.type), FloatType) else "addi")
             return op.c if sum(operand in reached for operand in op.operands) == 1 else None

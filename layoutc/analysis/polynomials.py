@@ -15,7 +15,7 @@ from layoutc.analysis.loops import Advance, advance_of
 from layoutc.dialects import arith, scf, tt
 from layoutc.ir import AnyValue, IntegerType, Op, PointerType, TensorType
 from layoutc.ir.attributes import Dense
-from layoutc.ir.types import element_of
+from layoutc.ir.types import I1, I8, element_of
 
 _MOST_TERMS = 64
 _HIGHEST_DEGREE = 8
@@ -121,10 +121,9 @@ class Polynomials:
     def __getitem__(self, value: AnyValue) -> Polynomial:
         if value not in self._known:
             found = self._derived(value) if is_index(value) else None
-            is_tame = found is not None and len(found.terms) <= _MOST_TERMS
-            if not is_tame or any(len(m) > _HIGHEST_DEGREE for m, _ in found.terms):  # type: ignore[union-attr]
+            if found is None or not _is_tame(found):
                 found = Polynomial.of(self._unknown(value))
-            self._known[value] = found or Polynomial()
+            self._known[value] = found
         return self._known[value]
 
     def is_opaque(self, value: AnyValue) -> bool:
@@ -150,6 +149,8 @@ class Polynomials:
             return Polynomial.of(op.start) + (lane(0) if op.end - op.start > 1 else 0)
         if isinstance(op, tt.Splat | tt.Broadcast | arith.ExtSI):
             return self[op.operands[0]] if is_index(op.operands[0]) else None
+        if op is not None and _is_to_bytes(op):
+            return self[op.operands[0]]
         if isinstance(op, tt.ExpandDims):
             return self[op.source].move_axes(lambda axis: axis + (axis >= op.axis))
         if isinstance(op, tt.Trans):
@@ -170,6 +171,19 @@ class Polynomials:
             return None
         steps = (self[step] * sign for step, sign in advance.steps)
         return self[advance.initial] + sum(steps, Polynomial()) * TRIP
+
+
+def _is_tame(polynomial: Polynomial) -> bool:
+    degree = max((len(atoms) for atoms, _ in polynomial.terms), default=0)
+    return len(polynomial.terms) <= _MOST_TERMS and degree <= _HIGHEST_DEGREE
+
+
+def _is_to_bytes(op: Op) -> bool:
+    """Whether it is the cast by which booleans are loaded and stored, a byte each."""
+    if not isinstance(op, tt.Bitcast):
+        return False
+    source, result = element_of(op.source.type), element_of(op.result.type)
+    return source is PointerType(I1) and result is PointerType(I8)
 
 
 def uniform_integer(value: AnyValue) -> int | None:

@@ -70,7 +70,7 @@ def _type_of(value: Attribute | None) -> Type | None:
 def _float_literal(number: float, type_: FloatType) -> str:
     """MLIR has no word for infinity, only its bits."""
     if not math.isinf(number):
-        return f"{number:.17e}" if number else "0.000000e+00"
+        return f"{number:.17e}" if number else f"{number:.6e}"
     return f"0x{_INFINITIES[type_.name] | (number < 0) << type_.width - 1:X}"
 
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import math
 import operator
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
@@ -37,9 +37,9 @@ _FOLDS: dict[str, Callable[..., int]] = {
     "arith.shrsi": lambda a, b: a >> b,
     "arith.extsi": int,
     "arith.trunci": int,
-    "arith.select": lambda condition, a, b: a if condition else b,
 }
-_UNSIGNED = {
+_UNSIGNED: dict[str, Callable[..., int]] = {
+    "arith.ceildivui": lambda a, b: -(-a // b),
     "arith.divui": operator.floordiv,
     "arith.remui": operator.mod,
     "arith.shrui": operator.rshift,
@@ -47,6 +47,7 @@ _UNSIGNED = {
     "arith.maxui": max,
     "arith.extui": int,
 }
+_LARGEST_FLOATS = {"f16": 65504.0, "bf16": 3.39e38, "f32": 3.4028235e38}
 
 
 @dataclass(frozen=True)
@@ -118,7 +119,8 @@ def _value(module: Module, function: tt.Func, position: int, text: str) -> int |
 def _number(text: str, type_: IntegerType | FloatType) -> int | float | None:
     try:
         if isinstance(type_, FloatType):
-            return float(text) if math.isfinite(float(text)) else None
+            fits = abs(float(text)) <= _LARGEST_FLOATS.get(type_.name, sys.float_info.max)
+            return float(text) if fits else None
         number = int({"true": "1", "false": "0"}.get(text, text) if type_.bits == 1 else text)
     except ValueError:
         return None
@@ -132,29 +134,36 @@ def _wrapped(number: int, bits: int) -> int:
 
 def _fold(function: tt.Func) -> None:
     for op in function.walk():
-        if (number := _folded(op)) is not None:
-            sources, type_ = [value.op for value in op.operands], op.results[0].type
-            op.replace_with(arith.constant(Builder.before(op), _wrapped(number, type_.bits), type_))
+        if (value := _simplified(op)) is not None:
+            sources = [operand.op for operand in op.operands]
+            op.replace_with(value)
             erase_unused(sources)
 
 
+def _simplified(op: Op) -> AnyValue | None:
+    if isinstance(op, arith.Select):
+        condition = arith.known_integer(op.condition)
+        return None if condition is None else op.if_true if condition else op.if_false
+    if (number := _folded(op)) is None:
+        return None
+    type_ = op.results[0].type
+    return arith.constant(Builder.before(op), _wrapped(number, type_.bits), type_)
+
+
 def _folded(op: Op) -> int | None:
-    if not isinstance(op, arith.Elementwise) or not op.name.startswith("arith."):
-        return None
+    relation = op.predicate if isinstance(op, arith.CmpI) else ""
+    fold = getattr(operator, relation[-2:]) if relation else (_FOLDS | _UNSIGNED).get(op.name)
     numbers = [n for value in op.operands if (n := arith.known_integer(value)) is not None]
-    if len(numbers) != len(op.operands):
+    if fold is None or len(numbers) != len(op.operands):
         return None
-    bits = op.operands[-1].type.bits
+    if not all(isinstance(value.type, IntegerType) for value in (*op.operands, *op.results)):
+        return None
+    bits = op.operands[0].type.bits
+    half = 0 if op.name in _UNSIGNED or relation.startswith("u") else 1 << bits - 1
+    numbers = [(number + half) % (1 << bits) - half for number in numbers]
     if op.name.startswith("arith.sh") and not 0 <= numbers[1] < bits:
         return None
-    relation = op.predicate if isinstance(op, arith.CmpI) else ""
-    if op.name in _UNSIGNED or relation.startswith("u"):
-        numbers = [number % (1 << bits) for number in numbers]
-    elif bits == 1:
-        numbers = [-abs(number) for number in numbers]
-    fold: Callable[..., int] | None = (_FOLDS | _UNSIGNED).get(op.name)  # type: ignore[assignment]
-    fold = getattr(operator, relation[-2:]) if relation else fold
     try:
-        return int(fold(*numbers)) if fold else None
+        return int(fold(*numbers))
     except ZeroDivisionError:
         return None

@@ -37,6 +37,18 @@ def reduce(builder: Builder, kind: str, value: AnyValue, axis: int) -> AnyValue:
     return op.results[0]
 
 
+def reduce_blocks(builder: Builder, kind: str, value: AnyValue, axis: int, block: int) -> AnyValue:
+    """Cuts an axis into blocks, and combines them lane by lane."""
+    assert isinstance(value.type, TensorType)
+    shape = value.type.shape
+    if shape[axis] == block:
+        return value
+    cut = replace(
+        value.type, shape=(*shape[:axis], shape[axis] // block, block, *shape[axis + 1 :])
+    )
+    return reduce(builder, kind, builder.value(tt.Reshape, cut, source=value), axis)
+
+
 def lanes(builder: Builder, shape: tuple[int, ...], axis: int) -> AnyValue:
     """The index along one axis, in a tensor whose other axes have size 1."""
     size = shape[axis]

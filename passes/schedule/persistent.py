@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from layoutc.analysis.loops import advance_of, arguments_behind
 from layoutc.analysis.polynomials import Polynomials
 from layoutc.dialects import scf, tt
-from layoutc.ir import Module
+from layoutc.ir import Module, Op
 from layoutc.passmanager import Remarks, option
 
 from .base import Obstacle, SchedulingPass, counted
 from .cutting import erase_dead_code, static_extent
+from .synchronizing import synchronize
 from .unlooping import unloop
 from .widening import Widening
 
@@ -51,26 +52,27 @@ class PersistentReduction(SchedulingPass, name="persistent-reduction"):
         reductions = reduction_loops(function)
         if not reductions:
             remarks.declined(function, "changed nothing: the kernel has no reduction loop")
+        followers = [op for op in function.find(scf.For) if op not in reductions and _stores(op)]
         taken: dict[int, list[scf.For]] = {}
         reasons: dict[int, str] = {}
-        for loop in reversed(reductions):  # An outer loop may become simple as an inner one goes.
+        widened: list[Op] = []
+        # Inner loops come first, since an outer one may become simple as they go.
+        for loop in [*reversed(reductions), *followers]:
+            if loop in followers and not taken:
+                break
             try:
                 widening, length = _plan(function, loop)
-                reasons[widening.covered] = self._decide(widening, length)
+                if loop in reductions:
+                    reasons[widening.covered] = self._decide(widening, length)
+                elif widening.covered in taken:
+                    self._check_size(widening)
+                else:
+                    raise Obstacle(f"no persistent reduction covers its {widening.covered} lanes")
             except Obstacle as obstacle:
                 remarks.declined(obstacle.op or loop, f"kept the loop: {obstacle.reason}")
                 continue
             taken.setdefault(widening.covered, []).append(loop)
-            unloop(widening, function)
-        followers = [op for op in function.find(scf.For) if op not in reductions and taken]
-        for loop in (loop for loop in followers if loop.find(tt.Store) == _own_stores(loop) != []):
-            try:
-                widening, _ = _plan(function, loop)
-                if widening.covered in taken and widening.elements <= _LARGEST_TENSOR:
-                    taken[widening.covered].append(loop)
-                    unloop(widening, function)
-            except Obstacle as obstacle:
-                remarks.declined(obstacle.op or loop, f"kept the loop: {obstacle.reason}")
+            widened += unloop(widening, function)
         for covered, loops in taken.items():
             made = f"made {counted(len(loops), 'loop')} persistent"
             remarks.applied(
@@ -78,24 +80,33 @@ class PersistentReduction(SchedulingPass, name="persistent-reduction"):
             )
         if taken:
             erase_dead_code(function)
+            synchronize(function, set(widened))
 
     def _decide(self, widening: Widening, length: int) -> str:
         usual = _CONTIGUOUS if widening.is_contiguous else _STRIDED
-        threshold, elements = usual if self.threshold is None else self.threshold, widening.elements
+        threshold = usual if self.threshold is None else self.threshold
         if length > threshold:
             raise Obstacle(f"length {length} > threshold {threshold}")
+        return f"length {length} <= threshold {threshold}{self._check_size(widening)}"
+
+    def _check_size(self, widening: Widening) -> str:
+        """Returns a warning to end the remark with, if there is one."""
+        elements = widening.elements
         if elements > _LARGEST_TENSOR:
             raise Obstacle(f"a tensor of {elements} elements is more than Triton allows")
+        if elements <= _FITS_REGISTERS:
+            return ""
         spills = f"a tensor of {elements} elements may spill from the registers"
-        if elements > _FITS_REGISTERS and self.threshold is None:
+        if self.threshold is None:
             raise Obstacle(f"{spills} (give threshold to go ahead)")
-        return f"length {length} <= threshold {threshold}" + f"; {spills}" * (
-            elements > _FITS_REGISTERS
-        )
+        return f"; {spills}"
 
 
-def _own_stores(loop: scf.For) -> list[tt.Store]:
-    return [op for op in loop.body if isinstance(op, tt.Store)]
+def _stores(loop: scf.For) -> bool:
+    """Whether it is an innermost loop that writes out results."""
+    inside = loop.walk()[1:]
+    is_simple = not any(isinstance(op, scf.For | tt.Dot | tt.DotScaled) for op in inside)
+    return is_simple and any(isinstance(op, tt.Store) for op in inside)
 
 
 def _plan(function: tt.Func, loop: scf.For) -> tuple[Widening, int]:
@@ -108,5 +119,5 @@ def _plan(function: tt.Func, loop: scf.For) -> tuple[Widening, int]:
         )
     if extent[0] == 0:
         raise Obstacle("it makes no trip")
-    widening = Widening(loop, polynomials, -(-extent[0] // extent[1]))
+    widening = Widening.of(loop, polynomials, -(-extent[0] // extent[1]))
     return widening, length_of(extent, widening.block)

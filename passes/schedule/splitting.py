@@ -134,8 +134,9 @@ def _make_first(cut: Cut, axis: str, splits: int) -> list[Workspace]:
     partials = [Partial.add_to(function, each, reduced=True) for each in cut.accumulators]
     do = Scalars(Builder.before(cut.loop))
     split, trips = do.of_grid(tt.ProgramId, axis), trips_of(do, cut.loop)
-    share = trips.over(splits)
-    begin = (split * share).at_most(trips)
+    nominal = trips.at_least(1)  # One split alone must begin at 0, and take the starting value.
+    share = nominal.over(splits)
+    begin = (split * share).at_most(nominal)
     cut.restrict(do, begin, (begin + share).at_most(trips))
     do.builder = Builder.after(cut.loop)
     slot = _first_slot(do, axes, splits) + split

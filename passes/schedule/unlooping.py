@@ -5,41 +5,48 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from layoutc.analysis.accumulators import Accumulator, Term, is_identity, keeps_shape
+from layoutc.analysis.accumulators import Term, is_identity, keeps_shape
 from layoutc.analysis.dataflow import text_order
-from layoutc.analysis.polynomials import shape_of
+from layoutc.analysis.polynomials import shape_of, uniform_integer
 from layoutc.dialects import arith, tt
 from layoutc.ir import AnyValue, Builder, Op, TensorType
 from layoutc.passmanager import retype
 
 from ..scalars import Scalars
-from .combining import below, combine, neutral, reduce
+from .combining import below, combine, neutral, reduce, reduce_blocks
 from .cutting import advanced
-from .widening import View, Widening, reduced_lanes, view_of
+from .widening import Gathering, View, Widening, view_of
+
+_DIVISIONS = {
+    f"arith.{name}" for name in "divsi divui remsi remui ceildivsi ceildivui floordivsi".split()
+}
 
 
-def unloop(widening: Widening, function: tt.Func) -> None:
+def unloop(widening: Widening, function: tt.Func) -> list[Op]:
+    """Returns the loads and stores that were widened."""
     loop, writer = widening.loop, _Writer(widening)
     order = text_order(function)
     # In the body's own order, so that each load stays on its side of every store.
     steps: list[tuple[Op, AnyValue | None, int | None]] = [
         (value.op, value, axis) for value, axis in widening.views if value.op
     ]
-    steps += [(store, None, axis) for store, axis in widening.stores.items()]
+    steps += [(op, None, axis) for op, axis in widening.effects.items()]
     for op, value, axis in sorted(steps, key=lambda step: order[step[0]]):
         writer.copy(op, value, axis)
-    for accumulator in widening.accumulators:
-        writer.accumulate(accumulator)
+    for gathering in widening.gatherings:
+        writer.accumulate(gathering)
     do = Scalars(writer.builder)
     for index, advance in widening.advances.items():
         loop.results[index].replace_uses(advanced(do, loop, advance, do(widening.trips)))
     loop.erase()
+    return writer.accesses
 
 
 class _Writer:
     def __init__(self, widening: Widening) -> None:
         self._widening, self.builder = widening, Builder.before(widening.loop)
         self._copies: dict[View, AnyValue] = {}
+        self.accesses: list[Op] = []
 
     def _get(self, view: View) -> AnyValue:
         if view in self._widening.views and view[0].op is None:
@@ -69,8 +76,20 @@ class _Writer:
             retype(result, replace(result.type, shape=(*shape[:axis], width, *shape[axis + 1 :])))
         if isinstance(op, tt.MakeRange):
             op.end = op.start + width
-        if isinstance(op, tt.Load | tt.Store) and (real := self._real_lanes(op.pointer, axis)):
-            op.mask = combine(self.builder, "andi", op.mask, real) if op.mask else real
+        elif isinstance(op, tt.Load | tt.Store):
+            self.accesses.append(op)
+            if real := self._real_lanes(op.pointer, axis):
+                op.mask = combine(self.builder, "andi", op.mask, real) if op.mask else real
+        elif isinstance(op, tt.Assert):
+            op.condition = self._padded("andi", op.condition, axis)
+        elif isinstance(op, arith.Binary) and op.name in _DIVISIONS and not uniform_integer(op.rhs):
+            # To LLVM a division by zero is undefined even if nothing uses its result.
+            op.rhs = self._padded("muli", op.rhs, axis)
+
+    def _padded(self, kind: str, value: AnyValue, axis: int) -> AnyValue:
+        """With an op's identity in the lanes that no trip had."""
+        real = self._real_lanes(value, axis)
+        return self._masked(kind, value, real, True) if real else value
 
     def _real_lanes(self, like: AnyValue, axis: int) -> AnyValue | None:
         """Those that some trip had, if that is not all. A body need not have a mask of its own."""
@@ -79,37 +98,36 @@ class _Writer:
             return None
         return below(self.builder, shape_of(like), axis, arith.constant(self.builder, count))
 
-    def accumulate(self, accumulator: Accumulator) -> None:
+    def accumulate(self, gathering: Gathering) -> None:
+        accumulator, closing = gathering.accumulator, gathering.closing
         builder, kind, total = self.builder, accumulator.kind, accumulator.initial
-        closing = [] if accumulator.inner_reductions() else accumulator.closing_reductions()
-        parts = [
-            self._term(kind, term, value, axis, is_inner=not closing)
-            for term, (value, axis) in zip(
-                accumulator.terms, reduced_lanes(accumulator), strict=True
-            )
-        ]
-        if is_identity(kind, total):
-            total = parts.pop()
+        if closing and is_identity(kind, total):
+            # Not left out: it is what `maxnumf` gives for a row of NaNs, and `addf` for one of -0.
+            total = neutral(builder, kind, closing[0].results[0].type)
         elif closing:
             total = reduce(builder, kind, total, closing[0].axis)
-        for part in parts:
-            total = combine(builder, kind, total, part)
+        for term, (lanes, axis) in zip(accumulator.terms, gathering.lanes, strict=True):
+            part = self._term(gathering, term, lanes, axis)
+            step = kind.replace("add", "sub") if term.is_subtracted else kind
+            total = combine(builder, step, total, part)
         for op in closing:
             op.replace_with(total)
-        accumulator.result.replace_uses(total)
+        # What still uses it after the reductions have gone is dead.
+        accumulator.result.replace_uses(accumulator.initial if closing else total)
 
-    def _term(self, kind: str, term: Term, lanes: AnyValue, axis: int, is_inner: bool) -> AnyValue:
-        value = self._get((lanes, axis))
-        if real := self._real_lanes(value, axis):
-            value = self._masked(kind, value, real, True)
-        for mask, truth in () if is_inner else term.conditions:
-            value = self._masked(kind, value, self._get(view_of(mask, axis)), truth)
-        value = reduce(self.builder, kind, value, axis)
-        if is_inner:
-            value = self._expanded_like(term.value, value)
-        for mask, truth in term.conditions if is_inner else ():
-            value = self._masked(kind, value, self._get((mask, None)), truth)
-        return value
+    def _term(self, gathering: Gathering, term: Term, lanes: AnyValue, axis: int) -> AnyValue:
+        kind = gathering.accumulator.kind
+        value = self._padded(kind, self._get((lanes, axis)), axis)
+        if gathering.is_inner:
+            value = self._expanded_like(term.value, reduce(self.builder, kind, value, axis))
+        for mask, truth in term.conditions:
+            view = view_of(mask, None if gathering.is_inner else axis)
+            value = self._masked(kind, value, self._get(view), truth)
+        if gathering.is_inner:
+            return value
+        if gathering.closing:
+            return reduce(self.builder, kind, value, axis)
+        return reduce_blocks(self.builder, kind, value, axis, self._widening.block)
 
     def _expanded_like(self, old: AnyValue, reduced: AnyValue) -> AnyValue:
         if not isinstance(old.op, tt.ExpandDims):

@@ -6,7 +6,7 @@ They can if a value's element in trip t and lane l is what trip 0 would give in 
 from __future__ import annotations
 
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 from layoutc.analysis.accumulators import Accumulator, keeps_shape
 from layoutc.analysis.effects import orders_everything, roots_of
@@ -29,15 +29,69 @@ def view_of(value: AnyValue, axis: int | None) -> View:
     return value, axis if axis is not None and shape and shape[axis] > 1 else None
 
 
+class Gathering(NamedTuple):
+    """How an accumulator's terms are brought together, once they hold all trips."""
+
+    accumulator: Accumulator
+    lanes: list[tuple[AnyValue, int]]
+    """For each term, the tensor that is widened, and its axis."""
+    is_inner: bool
+    """Whether each trip reduces its own lanes."""
+    closing: list[tt.Reduce]
+    """The reductions after the loop. With neither kind, the lanes stay apart."""
+
+    @classmethod
+    def of(cls, accumulator: Accumulator, axis: int | None) -> Gathering:
+        """Along the given axis if the accumulator has it, else along that of its reductions."""
+        shape, closing = shape_of(accumulator.result), accumulator.closing_reductions()
+        if axis is None or axis >= len(shape) or shape[axis] == 1:
+            if inner := accumulator.inner_reductions():
+                return cls(accumulator, [(op.sources[0], op.axis) for op in inner], True, [])
+            if not closing:
+                raise Obstacle(f"'{accumulator.result.name}' does not gather a block of lanes")
+            axis = closing[0].axis
+        lanes = [(term.value, axis) for term in accumulator.terms]
+        return cls(accumulator, lanes, False, [op for op in closing if op.axis == axis])
+
+    @property
+    def views(self) -> list[View]:
+        views = []
+        for term, (value, axis) in zip(self.accumulator.terms, self.lanes, strict=True):
+            views.append(view_of(value, axis))
+            views += [view_of(mask, None if self.is_inner else axis) for mask, _ in term.conditions]
+        return views
+
+
 class Widening:
     """Making one checks the loop, and changes nothing."""
 
-    def __init__(self, loop: scf.For, polynomials: Polynomials, trips: int) -> None:
+    @classmethod
+    def of(cls, loop: scf.For, polynomials: Polynomials, trips: int) -> Widening:
+        """Finds the axis that the loop walks. The likeliest one gives the reason if none fits."""
+        accumulators, _ = carried_by(loop)
+        shapes = [shape_of(each.result) for each in accumulators]
+        own = {axis for shape in shapes for axis, size in enumerate(shape) if size > 1}
+        axes: list[int | None] = [*sorted(own, reverse=True)]
+        is_plain = all(a.inner_reductions() or a.closing_reductions() for a in accumulators)
+        axes.insert(0 if is_plain else len(axes), None)
+        obstacles = []
+        for axis in axes:
+            try:
+                return cls(loop, polynomials, trips, axis)
+            except Obstacle as obstacle:
+                obstacles.append(obstacle)
+        raise obstacles[0]
+
+    def __init__(
+        self, loop: scf.For, polynomials: Polynomials, trips: int, walked: int | None
+    ) -> None:
         self.loop, self.trips, self._polynomials = loop, trips, polynomials
-        self.accumulators, self.advances = carried_by(loop)
+        accumulators, self.advances = carried_by(loop)
+        self._check_effects()
+        self.gatherings = [Gathering.of(each, walked) for each in accumulators]
         self.stores = {op: self._axis_of(op) for op in loop.body if isinstance(op, tt.Store)}
         roots = [(op.pointer, axis) for op, axis in self.stores.items()]
-        roots += [root for each in self.accumulators for root in reduced_lanes(each)]
+        roots += [root for each in self.gatherings for root in each.lanes]
         widths = {shape_of(value)[axis] for value, axis in roots}
         if len(widths) != 1 or widths == {1}:
             raise Obstacle("it does not walk along one axis in blocks of one size")
@@ -45,11 +99,15 @@ class Widening:
         self.covered = trips * self.block
         self.width = 1 << (self.covered - 1).bit_length()
         self.views: dict[View, None] = {}
-        self._check_effects()
-        for store, axis in self.stores.items():
-            self._visit([view_of(value, axis) for value in store.operands], store)
-        for accumulator in self.accumulators:
-            self._visit(_views_of(accumulator), loop)
+        self.effects: dict[Op, int | None] = dict(self.stores.items())
+        """The ops that have no result, each with its axis."""
+        for op in loop.body:
+            if isinstance(op, tt.Assert):
+                self.effects[op] = self._axis_like(op.condition, roots)
+        for op, axis in self.effects.items():
+            self._visit([view_of(value, axis) for value in op.operands], op)
+        for gathering in self.gatherings:
+            self._visit(gathering.views, loop)
         self._check_overlap()
 
     @property
@@ -76,11 +134,19 @@ class Widening:
                 return axis
         raise Obstacle("two trips may store to the same place", store)
 
+    def _axis_like(self, value: AnyValue, roots: list[tuple[AnyValue, int]]) -> int | None:
+        shape = shape_of(value)
+        axes = (axis for root, axis in roots if len(shape_of(root)) == len(shape))
+        return next((axis for axis in axes if shape[axis] == self.block), None)
+
     def _check_effects(self) -> None:
         for op in self.loop.walk()[1:]:
-            if orders_everything(op) or isinstance(op, tt.Atomic | tt.Print | tt.Assert):
+            if orders_everything(op) or isinstance(op, tt.Atomic | tt.Print):
                 raise Obstacle(f"'{op.name}' must stay in its trip", op)
-            if op.effects is not Effects.NONE and not isinstance(op, tt.Load | tt.Store):
+            is_known = isinstance(op, tt.Load | tt.Store | tt.Assert) and op.parent is self.loop
+            if isinstance(op, tt.Dot | tt.DotScaled) or not (
+                is_known or op.effects is Effects.NONE
+            ):
                 raise Obstacle(f"'{op.name}' cannot be widened", op)
 
     def _visit(self, views: list[View], user: Op) -> None:
@@ -164,21 +230,3 @@ def _is_plain(op: Op, axis: int | None) -> bool:
 
 def _captured(op: Op) -> list[AnyValue]:
     return [v for inner in op.walk()[1:] for v in inner.operands if not op.contains(v)]
-
-
-def reduced_lanes(accumulator: Accumulator) -> list[tuple[AnyValue, int]]:
-    """For each term, the tensor whose lanes are reduced, and their axis."""
-    if inner := accumulator.inner_reductions():
-        return [(op.sources[0], op.axis) for op in inner]
-    closing = accumulator.closing_reductions()
-    if not closing or not accumulator.terms:
-        raise Obstacle(f"no reduction with its own op follows '{accumulator.result.name}'")
-    return [(term.value, closing[0].axis) for term in accumulator.terms]
-
-
-def _views_of(accumulator: Accumulator) -> list[View]:
-    is_inner, views = bool(accumulator.inner_reductions()), []
-    for term, (value, axis) in zip(accumulator.terms, reduced_lanes(accumulator), strict=True):
-        views.append(view_of(value, axis))
-        views += [view_of(mask, None if is_inner else axis) for mask, _ in term.conditions]
-    return views
