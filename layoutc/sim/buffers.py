@@ -15,6 +15,7 @@ from layoutc.layouts import LinearLayout, SharedEncoding
 from layoutc.layouts.encoding import modelled
 from layoutc.layouts.linear import Shape, log2
 from layoutc.layouts.shared import address
+from layoutc.layouts.tensor_memory import TensorMemoryEncoding
 from layoutc.sim.clocks import Access, Event
 from layoutc.sim.faults import Actor, Fault, Unwritten, UnwrittenUse
 from layoutc.sim.numbers import Array, dtype_of
@@ -45,6 +46,10 @@ def _tile(type_: BufferType, version: TritonVersion) -> tuple[Array, int]:
     Tensor memory is numbered column by column, so that a tile's columns are in one piece too.
     """
     layout = type_.layout(version)
+    if not isinstance(
+        type_.encoding, TensorMemoryEncoding if type_.in_tensor_memory else SharedEncoding
+    ):
+        raise Fault("invalid", "a buffer's encoding is not one for the memory that it is in")
     places = _places(layout)
     if layout["block"]:
         raise Fault("unsupported", "cannot simulate a buffer that is spread over a cluster")

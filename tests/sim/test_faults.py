@@ -262,3 +262,13 @@ def test_buffers_that_are_never_live_together_fit():
 def test_bad_arguments(grid, arguments, phrase):
     with pytest.raises(layoutc.UsageError, match=phrase):
         layoutc.simulate(module(""), grid, *arguments)
+
+
+def test_a_buffer_with_an_encoding_for_another_memory_is_invalid():
+    encoding = "#ttg.swizzled_shared<{vec = 1, perPhase = 1, maxPhase = 1, order = [1, 0]}>"
+    text = f"""tt.func public @k() {{
+      %a = ttng.tmem_alloc : () -> !ttg.memdesc<128x128xf32, {encoding}, #ttng.tensor_memory, mutable>
+      tt.return
+    }}"""
+    with pytest.raises(layoutc.SimulationError, match="not one for the memory"):
+        layoutc.simulate(text, 1)
