@@ -10,6 +10,7 @@ from layoutc.analysis.dataflow import text_order
 from layoutc.analysis.polynomials import shape_of, uniform_integer
 from layoutc.dialects import arith, tt
 from layoutc.ir import AnyValue, Builder, Op, TensorType
+from layoutc.ir.types import I64, with_element
 from layoutc.passmanager import retype
 
 from ..scalars import Scalars
@@ -17,6 +18,8 @@ from .combining import below, combine, neutral, reduce, reduce_blocks
 from .cutting import advanced
 from .widening import Gathering, View, Widening, view_of
 
+_INDEX_ARITHMETIC = {"arith.addi", "arith.subi", "arith.muli", "arith.shli"}
+_INDEX_ARITHMETIC |= {"tt.broadcast", "tt.expand_dims", "tt.trans"}
 _DIVISIONS = {
     f"arith.{name}" for name in "divsi divui remsi remui ceildivsi ceildivui floordivsi".split()
 }
@@ -46,6 +49,7 @@ class _Writer:
     def __init__(self, widening: Widening) -> None:
         self._widening, self.builder = widening, Builder.before(widening.loop)
         self._copies: dict[View, AnyValue] = {}
+        self._extended: dict[AnyValue, AnyValue] = {}
         self.accesses: list[Op] = []
 
     def _get(self, view: View) -> AnyValue:
@@ -62,11 +66,29 @@ class _Writer:
             self._copies[value, axis] = self._get(views[0])
             return
         mapping: dict[Any, Any] = {view[0]: self._get(view) for view in views}
+        is_extended = isinstance(op, tt.AddPtr | arith.ExtSI)
+        if is_extended and axis is not None and self._widening.may_overflow(op.operands[-1], axis):
+            mapping[op.operands[-1]] = wide = self._in_64_bits(mapping[op.operands[-1]])
+            if isinstance(op, arith.ExtSI):
+                self._copies[op.results[0], axis] = wide
+                return
         copy = op.clone(mapping)
         self._copies |= {(v, axis): new for v, new in zip(op.results, copy.results, strict=True)}
         if axis is not None:
             self._widen(copy, axis)
         self.builder.insert(copy)
+
+    def _in_64_bits(self, index: AnyValue) -> AnyValue:
+        """Does a tensor's sums and products over again."""
+        if index not in self._extended:
+            op, type_ = index.op, with_element(index.type, I64)
+            if op is not None and op.name in _INDEX_ARITHMETIC:
+                copy = op.clone({operand: self._in_64_bits(operand) for operand in op.operands})
+                copy.results[0].type = type_
+                self._extended[index] = self.builder.insert(copy).results[0]
+            else:
+                self._extended[index] = self.builder.value(arith.ExtSI, type_, source=index)
+        return self._extended[index]
 
     def _widen(self, op: Op, axis: int) -> None:
         width = self._widening.width

@@ -14,7 +14,7 @@ from layoutc.analysis.polynomials import TRIP, Polynomial, Polynomials, is_index
 from layoutc.dialects import arith, scf, tt
 from layoutc.ir import AnyValue, Effects, Op
 from layoutc.ir.attributes import Dense
-from layoutc.ir.types import element_of
+from layoutc.ir.types import I32, element_of
 
 from .base import Obstacle
 from .cutting import carried_by
@@ -125,6 +125,15 @@ class Widening:
         """Those of its largest tensor, once widened."""
         sizes = (prod(shape_of(value)) for value, axis in self.views if axis is not None)
         return max(sizes, default=0) // self.block * self.width
+
+    def may_overflow(self, offset: AnyValue, axis: int) -> bool:
+        """Whether 32 bits that spanned one block of a strided axis would have to span them all."""
+        if element_of(offset.type) is not I32 or shape_of(offset)[axis] == 1:
+            return False
+        index = self._polynomials[offset]
+        stride = index.slope(lane(axis)).constant
+        is_short = stride is not None and abs(stride) * self.width < 1 << 30
+        return not is_short and not _goes_by_place(index, axis, self.block)
 
     def _axis_of(self, store: tt.Store) -> int:
         address = self._polynomials[store.pointer]

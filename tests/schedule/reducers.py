@@ -112,6 +112,16 @@ def block_counter_with_hints(x, out, N, B: tl.constexpr):
 
 
 @triton.jit
+def strides_past_32_bits(x, out, N, B: tl.constexpr):
+    stride, total = (N * 0 + 1) << 26, tl.zeros([B], tl.int64)
+    places = (tl.arange(0, B) * stride).to(tl.int64)
+    for _ in range(0, N, B):
+        total += places >> 26
+        places += B * stride
+    put(out, tl.sum(total))
+
+
+@triton.jit
 def divides_by_what_is_left(x, out, N, B: tl.constexpr):
     total = tl.zeros([B], tl.int32)
     for start in range(0, N // B * B, B):

@@ -25,6 +25,7 @@ BOTH = [
     "keeps_dims",
     "wide_counter_from_seven",
     "block_counter_with_hints",
+    "strides_past_32_bits",
     "divides_by_what_is_left",
     "asserts_and_gathers",
     "returns_early",
