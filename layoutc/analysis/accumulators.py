@@ -105,6 +105,8 @@ class Term(NamedTuple):
     value: AnyValue
     conditions: tuple[tuple[AnyValue, bool], ...] = ()
     is_subtracted: bool = False
+    factor: AnyValue | None = None
+    """What a fused multiply-add multiplies the value by."""
 
 
 @dataclass(frozen=True)
@@ -140,7 +142,7 @@ class Accumulator:
             op = term.value.op
             while isinstance(op, tt.ExpandDims):
                 op = op.source.op
-            if isinstance(op, tt.Reduce) and kind_of(op) == self.kind:
+            if isinstance(op, tt.Reduce) and kind_of(op) == self.kind and not term.factor:
                 found.append(op)
         return found if len(found) == len(self.terms) else []
 
@@ -222,6 +224,11 @@ class _Walk:
             self.kinds.add(_SUBTRACTIONS[op.name])
             self.terms.append(Term(term, conditions, is_subtracted=True))
             return None if term in reached else earlier
+        if op.name == "math.fma":
+            term, factor, earlier = op.operands
+            self.kinds.add("addf")
+            self.terms.append(Term(term, conditions, factor=factor))
+            return earlier if reached.isdisjoint((term, factor)) else None
         if isinstance(op, tt.Dot | tt.DotScaled):
             self.kinds.add("addf" if isinstance(element_of(value.type), FloatType) else "addi")
             return op.c if sum(operand in reached for operand in op.operands) == 1 else None

@@ -79,8 +79,6 @@ class SplitReduction(SchedulingPass, name="split-reduction"):
             raise Obstacle(
                 "another loop follows, which the few programs of the grid would still run"
             )
-        if not cut.accumulators:
-            raise Obstacle("the loop accumulates nothing")
         if not self.reorder_floats and any(a.reorders_floats for a in cut.accumulators):
             raise Obstacle("it would reorder a float sum, and reorder-floats is false")
         free = [axis for axis in AXES if axis not in axes_read(cut.function)]

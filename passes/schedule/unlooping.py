@@ -139,9 +139,12 @@ class _Writer:
 
     def _term(self, gathering: Gathering, term: Term, lanes: AnyValue, axis: int) -> AnyValue:
         kind = gathering.accumulator.kind
-        value = self._padded(kind, self._get((lanes, axis)), axis)
+        value = self._get((lanes, axis))
+        if term.factor:
+            value = combine(self.builder, "mulf", value, self._get((term.factor, axis)))
+        value = self._padded(kind, value, axis)
         if gathering.is_inner:
-            value = self._expanded_like(term.value, reduce(self.builder, kind, value, axis))
+            value = self._shaped_like(term.value, kind, reduce(self.builder, kind, value, axis))
         for mask, truth in term.conditions:
             view = view_of(mask, None if gathering.is_inner else axis)
             value = self._masked(kind, value, self._get(view), truth)
@@ -151,10 +154,13 @@ class _Writer:
             return reduce(self.builder, kind, value, axis)
         return reduce_blocks(self.builder, kind, value, axis, self._widening.block)
 
-    def _expanded_like(self, old: AnyValue, reduced: AnyValue) -> AnyValue:
+    def _shaped_like(self, old: AnyValue, kind: str, reduced: AnyValue) -> AnyValue:
+        """Without the axes that a trip's reduction flattened, and with those that it kept."""
         if not isinstance(old.op, tt.ExpandDims):
+            while len(shape_of(reduced)) > len(shape_of(old)):
+                reduced = reduce(self.builder, kind, reduced, 0)
             return reduced
-        source = self._expanded_like(old.op.source, reduced)
+        source = self._shaped_like(old.op.source, kind, reduced)
         return self.builder.value(tt.ExpandDims, old.type, source=source, axis=old.op.axis)
 
     def _masked(self, kind: str, value: AnyValue, mask: AnyValue, truth: bool) -> AnyValue:

@@ -46,7 +46,7 @@ class Gathering(NamedTuple):
         shape, closing = shape_of(accumulator.result), accumulator.closing_reductions()
         if axis is None or axis >= len(shape) or shape[axis] == 1:
             if inner := accumulator.inner_reductions():
-                return cls(accumulator, [(op.sources[0], op.axis) for op in inner], True, [])
+                return cls(accumulator, [_reduced_by(op, axis) for op in inner], True, [])
             if not closing:
                 raise Obstacle(f"'{accumulator.result.name}' does not gather a block of lanes")
             axis = closing[0].axis
@@ -57,7 +57,7 @@ class Gathering(NamedTuple):
     def views(self) -> list[View]:
         views = []
         for term, (value, axis) in zip(self.accumulator.terms, self.lanes, strict=True):
-            views.append(view_of(value, axis))
+            views += [view_of(each, axis) for each in (value, term.factor) if each]
             views += [view_of(mask, None if self.is_inner else axis) for mask, _ in term.conditions]
         return views
 
@@ -70,6 +70,8 @@ class Widening:
         """Finds the axis that the loop walks. The likeliest one gives the reason if none fits."""
         accumulators, _ = carried_by(loop)
         shapes = [shape_of(each.result) for each in accumulators]
+        inner = (op for each in accumulators for op in each.inner_reductions())
+        shapes += [shape_of(_reduced_by(op, None)[0]) for op in inner]
         own = {axis for shape in shapes for axis, size in enumerate(shape) if size > 1}
         axes: list[int | None] = [*sorted(own, reverse=True)]
         is_plain = all(a.inner_reductions() or a.closing_reductions() for a in accumulators)
@@ -222,6 +224,15 @@ class Widening:
     def _offset(self, pointer: AnyValue) -> Polynomial:
         address, roots = self._polynomials[pointer], roots_of(pointer) or ()
         return address.substitute({atom: 0 for atom in address.atoms if atom.value in roots})
+
+
+def _reduced_by(op: tt.Reduce, axis: int | None) -> tuple[AnyValue, int]:
+    """Its tensor and axis. With no axis it flattens the tensor, and then any may be the one."""
+    (source,) = op.sources
+    if not isinstance(source.op, tt.Reshape) or len(shape_of(source)) != 1:
+        return source, op.axis
+    last = len(shape_of(source.op.source)) - 1
+    return source.op.source, last if axis is None else min(axis, last)
 
 
 def _goes_by_place(index: Polynomial, axis: int | None, block: int) -> bool:

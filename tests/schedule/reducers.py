@@ -85,6 +85,22 @@ def square_tiles_reduced_across(x, out, N, B: tl.constexpr):
 
 
 @triton.jit
+def each_trip_sums_a_tile(x, out, N, B: tl.constexpr):
+    total = 0.0
+    for start in range(0, N, B):
+        total += tl.sum(block(x, start, N, B)[:, None] * tl.arange(0, B)[None, :])
+    put(out, total)
+
+
+@triton.jit
+def fuses_its_products(x, out, N, B: tl.constexpr):
+    total = tl.zeros([B], tl.float32)
+    for start in range(0, N, B):
+        total = tl.fma(block(x, start, N, B, 1), block(x + 1, start, N, B, 2), total)
+    put(out, tl.sum(total))
+
+
+@triton.jit
 def keeps_dims(x, out, N, B: tl.constexpr):
     rows, total = tl.arange(0, 2)[:, None], tl.zeros([2, 1], tl.float32)
     for start in range(0, N, B):

@@ -22,6 +22,8 @@ BOTH = [
     "any_all_product",
     "square_tiles_with_no_axis",
     "square_tiles_reduced_across",
+    "each_trip_sums_a_tile",
+    "fuses_its_products",
     "keeps_dims",
     "wide_counter_from_seven",
     "block_counter_with_hints",
