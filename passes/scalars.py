@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from layoutc.analysis.polynomials import Polynomial
 from layoutc.dialects import arith
 from layoutc.ir import AnyValue, Builder, Op, Type
 from layoutc.ir.types import I1, I64
@@ -32,6 +33,19 @@ class Scalars:
 
     def of_grid(self, kind: type[Op], axis: str) -> Scalar:
         return self(self.builder.value(kind, axis=axis))
+
+    def evaluate(
+        self, polynomial: Polynomial, copies: Mapping[AnyValue, AnyValue] | None = None
+    ) -> Scalar:
+        """Its unknowns must be scalar integers. Those that have copies are read from them."""
+        total = self(0)
+        for atoms, factor in polynomial.terms:
+            term = self(1)
+            for atom in atoms:
+                assert atom.value is not None
+                term *= self((copies or {}).get(atom.value, atom.value))
+            total += term * factor
+        return total
 
     def test(self, lhs: Scalar | int, predicate: str, rhs: Scalar | int) -> AnyValue:
         left, right = self(lhs), self(rhs)

@@ -18,6 +18,12 @@ class Bound(NamedTuple):
     place: Polynomial
     size: Polynomial
 
+    def anchored(self) -> Bound:
+        """`lane < N - start` as `start + lane < N`, where programs differ in the start."""
+        terms = (Polynomial((term,)) for term in self.size.terms if term[1] < 0)
+        start = sum(filter(_program_axes, terms), Polynomial())
+        return Bound(self.place - start, self.size - start)
+
 
 def bounds_of(mask: AnyValue | None, polynomials: Polynomials) -> list[Bound | None]:
     """The comparisons that a mask is the conjunction of, with None for any other part."""
@@ -59,7 +65,7 @@ def _tilings(store: Op, polynomials: Polynomials) -> Iterator[tuple[Polynomial, 
         )
         yield from ((polynomials[at], polynomials[size], block) for at, size, block in extents)
     elif isinstance(store, tt.Store | tt.AtomicRmw):
-        for bound in filter(None, bounds_of(store.mask, polynomials)):
+        for bound in map(Bound.anchored, filter(None, bounds_of(store.mask, polynomials))):
             if bound.place.is_uniform:
                 yield bound.place, bound.size, 1
             for axis, block in enumerate(shape_of(store.pointer)):

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from layoutc.analysis.kernel import target_name
 from layoutc.dialects import tt
-from layoutc.ir import Module, Op
+from layoutc.dialects.launch import read_plan
+from layoutc.ir import Module, Op, TensorType
 from layoutc.passmanager import Pass, Remarks
 
 SMS_HELP = "the multiprocessors to fill (default: the launching GPU's, else 132)"
@@ -29,11 +30,18 @@ class SchedulingPass(Pass):
         raise NotImplementedError
 
     def run(self, module: Module, remarks: Remarks) -> None:
+        read_plan(module)  # A plan that cannot be read may rely on what a rewrite would change.
         for function in kernels_of(module):
-            if target_name(function) is None:
+            if not _has_layouts(function):
                 self.rewrite(module, function, remarks)
             else:
                 remarks.declined(function, "it takes TTIR, and this function already has layouts")
+
+
+def _has_layouts(function: tt.Func) -> bool:
+    types = (value.type for op in function.walk() for value in (*op.operands, *op.results))
+    is_encoded = any(isinstance(t, TensorType) and t.encoding is not None for t in types)
+    return is_encoded or target_name(function) is not None
 
 
 def kernels_of(module: Module) -> list[tt.Func]:

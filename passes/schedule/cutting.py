@@ -11,7 +11,7 @@ from layoutc.analysis.effects import orders_everything, writes_global
 from layoutc.analysis.loops import Advance, advance_of
 from layoutc.analysis.polynomials import Polynomials
 from layoutc.dialects import arith, cf, scf, tt
-from layoutc.ir import AnyValue, Builder, Effects, Op, PointerType, TensorType
+from layoutc.ir import AnyValue, Builder, Effects, IntegerType, Op, PointerType, TensorType
 from layoutc.ir.types import I64, element_of, with_element
 from layoutc.passmanager import erase_unused
 
@@ -19,12 +19,18 @@ from ..scalars import Scalar, Scalars
 from .base import Obstacle
 from .combining import identity_like
 
+_GRID_REGISTERS = "ctaid", "clusterid"
+
 
 def carried_by(loop: scf.For) -> tuple[list[Accumulator], dict[int, Advance]]:
     """Sorts what a loop carries into accumulators and, by index, values that advance evenly."""
     accumulators, advances = [], {}
     if loop.is_unsigned:
         raise Obstacle("its counter is unsigned")
+    if not isinstance(loop.counter.type, IntegerType):
+        raise Obstacle(f"its counter is of type {loop.counter.type}")
+    if (step := arith.known_integer(loop.step)) is not None and step <= 0:
+        raise Obstacle(f"its step is {step}")
     for index, value in enumerate(loop.carried):
         if advance := advance_of(loop, value):
             advances[index] = advance
@@ -45,8 +51,8 @@ def static_extent(loop: scf.For, polynomials: Polynomials) -> tuple[int, int] | 
     return None if extent is None or not step or step < 0 else (max(extent, 0), step)
 
 
-def trips_of(do: Scalars, loop: scf.For, known: dict[Any, Any] | None = None) -> Scalar:
-    lower, upper, step = (do((known or {}).get(bound, bound)) for bound in loop.operands[:3])
+def trips_of(do: Scalars, loop: scf.For) -> Scalar:
+    lower, upper, step = map(do, loop.operands[:3])
     return (upper - lower).at_least(0).over(step)
 
 
@@ -103,7 +109,7 @@ class Cut:
         function = original.clone(copies)
         _fold_early_returns(function)
         cut = cls(function, copies[loop], *carried_by(copies[loop]))
-        cut._check()
+        cut._check({copies[call] for call in original.find(tt.Call) if _is_arithmetic(call)})
         return cut
 
     @property
@@ -112,20 +118,22 @@ class Cut:
         ops = list(self.loop.block)
         return ops[ops.index(self.loop) + 1 : -1]
 
-    def _check(self) -> None:
+    def _check(self, harmless: set[Op]) -> None:
+        if self.function.signature.results:
+            raise Obstacle("the kernel returns a value")
         around = list(self.loop.ancestors())[:-1]
         if any(not isinstance(op, scf.If) or op.results for op in around):
             raise Obstacle("the loop is not at the kernel's top level")
         after = {inner for op in self.epilogue for inner in op.walk()}
         for op in self.function.walk()[1:]:
-            if isinstance(op, tt.Assert) or op.effects is Effects.NESTED:
+            if isinstance(op, tt.Assert) or op in harmless or op.effects is Effects.NESTED:
                 continue
             # An atomic that only adds a finished result stays with it.
             if isinstance(op, tt.Atomic) and (op not in after or op.result.uses):
                 raise Obstacle("the kernel has an atomic whose order would change", op)
             if orders_everything(op) and not isinstance(op, tt.Atomic):
                 raise Obstacle(f"the effects of '{op.name}' are unknown", op)
-            if isinstance(op, tt.InlineAsm) and "ctaid" in op.text:
+            if _reads_grid_by_assembly(op):
                 raise Obstacle("inline assembly asks which program it is in", op)
             if op not in after and (writes_global(op) or isinstance(op, tt.Print)):
                 raise Obstacle(f"'{op.name}' comes before the loop's end", op)
@@ -135,9 +143,11 @@ class Cut:
         loop, builder = self.loop, do.builder
         self.finish_advances(do)
         initial = list(loop.initial)
-        for index, advance in self.advances.items():
+        # The caller may have replaced a start or a step, such as a program's id, since `of`.
+        accumulators, advances = carried_by(loop)
+        for index, advance in advances.items():
             initial[index] = advanced(do, loop, advance, begin)
-        for accumulator in self.accumulators:
+        for accumulator in accumulators:
             if (neutral := identity_like(builder, accumulator)) is not accumulator.initial:
                 sides: dict[str, Any] = {"if_true": accumulator.initial, "if_false": neutral}
                 is_first = do.test(begin, "eq", 0)
@@ -151,9 +161,24 @@ class Cut:
 
     def finish_advances(self, do: Scalars) -> None:
         """Gives the epilogue what advancing values hold after all trips, without the loop."""
-        for index, advance in self.advances.items():
-            if (result := self.loop.results[index]).uses:
+        for carried, result in zip(self.loop.carried, self.loop.results, strict=True):
+            if result.uses and (advance := advance_of(self.loop, carried)):
                 result.replace_uses(advanced(do, self.loop, advance, trips_of(do, self.loop)))
+
+
+def _reads_grid_by_assembly(op: Op) -> bool:
+    return isinstance(op, tt.InlineAsm) and any(name in op.text for name in _GRID_REGISTERS)
+
+
+def _is_arithmetic(call: tt.Call) -> bool:
+    """Whether it gives the same in whichever program it runs, and does nothing else."""
+    functions = (f for outer in call.ancestors() if outer.block for f in outer.block)
+    callees = (f for f in functions if isinstance(f, tt.Func) and f.function_name == call.callee)
+    return not orders_everything(call) and not any(
+        isinstance(op, tt.ProgramId | tt.NumPrograms) or _reads_grid_by_assembly(op)
+        for callee in callees
+        for op in callee.walk()
+    )
 
 
 def _fold_early_returns(function: tt.Func) -> None:

@@ -4,22 +4,22 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from layoutc.analysis.effects import GlobalAccesses, roots_of, writes_global
+from layoutc.analysis.effects import GlobalAccesses, orders_everything, roots_of, writes_global
 from layoutc.analysis.kernel import loops_around, original_arguments
-from layoutc.analysis.loops import sources_of
-from layoutc.analysis.polynomials import Polynomial, Polynomials, shape_of
+from layoutc.analysis.loops import advance_of, sources_of
+from layoutc.analysis.polynomials import TRIP, Polynomials, shape_of
 from layoutc.dialects import arith, scf, tt
 from layoutc.dialects.launch import read_plan
 from layoutc.ir import AnyValue, Builder, DescriptorType, Module, Op, TensorType
 from layoutc.ir.types import I32, element_of
 from layoutc.passmanager import Remarks, option
 
-from ..scalars import Scalar, Scalars
+from ..scalars import Scalars
 from ..specialize.hopper.demands import blocks_that_fit
 from ..specialize.marks import requested_stages
 from .base import Obstacle, SchedulingPass
 from .cutting import erase_dead_code, static_extent
-from .tiles import Tile, tile_of
+from .tiles import Tile, is_narrow, tile_of
 
 _DOTS = tt.Dot | tt.DotScaled
 _FIRST_WITH_TMA = 90
@@ -85,8 +85,12 @@ class SmemEpilogue(SchedulingPass, name="smem-epilogue"):
             if isinstance(value.type, TensorType)
         )
         # In a loop, the next tile's operands may be on their way while this one is stored.
-        reuses = not loops_around(store)
-        needed = max(operands, block.bytes) if reuses else operands + block.bytes
+        around = loops_around(store)
+        reuses = not around
+        # There Triton also keeps a buffer for each type of tile that is stored.
+        others = {op.source.type for loop in around[-1:] for op in loop.find(tt.DescriptorWrite)}
+        kept = sum(each.bytes for each in {block, *others} if isinstance(each, TensorType))
+        needed = max(operands, kept) if reuses else operands + kept
         if needed > self.smem:
             raise Obstacle(f"{needed} bytes > smem {self.smem}")
         most = max(_WARPS_AT_MOST_REGISTERS // (self.warps or module.num_warps), 1)
@@ -102,7 +106,7 @@ class SmemEpilogue(SchedulingPass, name="smem-epilogue"):
 
     def _depth(self, module: Module, dot: Op, operand: AnyValue) -> int:
         loops = [loop for loop in loops_around(dot)[:1] if loop.contains(operand)]
-        return (self.stages or requested_stages(loops[0]) or module.num_stages or 1) if loops else 1
+        return (requested_stages(loops[0]) or self.stages or module.num_stages or 1) if loops else 1
 
 
 def _check_gain(tile: Tile, store: tt.Store, function: tt.Func, dots: list[Op]) -> None:
@@ -125,37 +129,43 @@ def _check_order(store: tt.Store, function: tt.Func) -> None:
     ops, outermost = function.walk()[1:], [store, *store.ancestors()]
     start = next((op for op in reversed(outermost) if isinstance(op, scf.For | scf.While)), store)
     place = ops.index(start)
-    others = [op for op in ops[:place] if not op.regions and writes_global(op)] + ops[place:]
+    others = [op for op in ops[:place] if _may_write(op)] + ops[place:]
     if other := GlobalAccesses(op for op in others if not op.regions).conflict(store):
         raise Obstacle(f"'{other.name}' may touch the same memory")
-    if isinstance(start, scf.For) and not isinstance(start.lower.op, tt.ProgramId):
-        address = Polynomials(function, start)[store.pointer]
-        if not any(atom.kind == "trip" for atom in address.atoms):
+    for loop in store.ancestors():
+        if isinstance(loop, scf.For | scf.While) and not _moves_on(store, loop, function):
             raise Obstacle("the loop around it may store the same tile again")
 
 
-def _compute(do: Scalars, polynomial: Polynomial) -> Scalar:
-    total = do(0)
-    for atoms, factor in polynomial.terms:
-        term = do(1)
-        for atom in atoms:
-            assert atom.value is not None
-            term *= do(atom.value)
-        total += term * factor
-    return total
+def _may_write(op: Op) -> bool:
+    return writes_global(op) or (isinstance(op, tt.Call) and orders_everything(op))
+
+
+def _moves_on(store: tt.Store, loop: Op, function: tt.Func) -> bool:
+    """Whether the address steps with the loop, or goes by a persistent kernel's tile number."""
+    if not isinstance(loop, scf.For):
+        return False
+    if TRIP in Polynomials(function, loop)[store.pointer].atoms:
+        return True
+    starts = {loop.counter: loop.lower}
+    for carried in loop.carried:
+        if (advance := advance_of(loop, carried)) and advance.steps:
+            starts[carried] = advance.initial
+    used = [starts[value] for value in sources_of([store.pointer]) if value in starts]
+    return any(isinstance(value.op, tt.ProgramId) for value in sources_of(used))
 
 
 def _store_by_descriptor(store: tt.Store, tile: Tile, is_wrapped: bool) -> None:
     """A descriptor cannot be empty, so a branch stands in for a mask that hides everything."""
     block, do = store.value.type, Scalars(Builder.before(store))
     assert isinstance(block, TensorType)
-    tests = [do.test(0, "slt", _compute(do, size)) for size in tile.sizes]
+    tests = [do.test(0, "slt", do.evaluate(size)) for size in tile.sizes]
     has_elements, inside = do.both(*tests), do.builder
     if not arith.known_integer(has_elements):
         inside = Builder.at_end(scf.If.build(do.builder, has_elements).then)
     loops = [loop for loop in loops_around(store) if not any(map(loop.contains, tile.sources))]
     do.builder = builder = Builder.before(loops[-1]) if loops else inside
-    sizes, offset = [_compute(do, size) for size in tile.sizes], _compute(do, tile.offset)
+    sizes, offset = [do.evaluate(size) for size in tile.sizes], do.evaluate(tile.offset)
     base = tile.base
     if offset.known != 0:
         base = builder.value(tt.AddPtr, pointer=base, offset=offset.to())
@@ -164,9 +174,14 @@ def _store_by_descriptor(store: tt.Store, tile: Tile, is_wrapped: bool) -> None:
         DescriptorType(block.shape, block.element, wrapped=is_wrapped),
         base=base,
         shape=[(size.at_least(1) if loops else size).to(I32) for size in sizes],
-        strides=[_compute(do, tile.stride).to(), do(1).to()],
+        strides=[do.evaluate(tile.stride).to(), do(1).to()],
     )
     do.builder = inside
-    corner = [_compute(do, index).to(I32) for index in tile.corner]
+    corner = []
+    for index, size in zip(tile.corner, tile.sizes, strict=True):
+        start = do.evaluate(index)
+        if not is_narrow(index):  # A tile far beyond the matrix must not wrap around into it.
+            start = start.at_most(do.evaluate(size))
+        corner.append(start.to(I32))
     inside.add(tt.DescriptorStore, descriptor=descriptor, source=store.value, indices=corner)
     store.erase()

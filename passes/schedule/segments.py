@@ -11,14 +11,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from layoutc.analysis.dataflow import free_values
+from layoutc.analysis.polynomials import Polynomial, Polynomials
 from layoutc.dialects import scf, tt
 from layoutc.dialects.launch import AXES, Workspace
-from layoutc.ir import Block, Builder, Effects, Op, TensorType
+from layoutc.ir import AnyValue, Block, Builder, Effects, Op, TensorType
 from layoutc.ir.types import I32
 
 from ..scalars import Scalar, Scalars
 from .combining import combine, neutral
-from .cutting import Cut, erase_dead_code, recompute, trips_of
+from .cutting import Cut, erase_dead_code, recompute
 from .partials import Partial
 from .waves import Division, Waves
 
@@ -45,9 +46,12 @@ class _Frame:
         body = _varying(entry)
         do = Scalars(Builder.at_end(entry))
         copies: dict[Any, Any] = {}
-        for bound in cut.loop.operands[:3]:
-            recompute(bound, function, do.builder, copies)
-        steps, grid = trips_of(do, cut.loop, copies), {a: do(v) for a, v in extents.items()}
+        for value in decides_steps(cut):
+            recompute(value, function, do.builder, copies)
+        step = do(copies.get(cut.loop.step, cut.loop.step))
+        # An early return may have kept the original from a loop whose step is 0.
+        steps = do.evaluate(_span(cut), copies).at_least(0).over(step.at_least(1))
+        grid = {axis: do(extent) for axis, extent in extents.items()}
         division = waves.divide(grid["x"] * grid["y"] * grid["z"], steps)
         return cls(do, partials, body, grid, steps, division)
 
@@ -60,6 +64,16 @@ class _Frame:
             self.do.builder.insert(op)
         for old in [inner for op in self.body for inner in op.find(tt.ProgramId)]:
             old.replace_with(ids[old.axis])
+
+
+def _span(cut: Cut) -> Polynomial:
+    polynomials = Polynomials(cut.function)
+    return polynomials[cut.loop.upper] - polynomials[cut.loop.lower]
+
+
+def decides_steps(cut: Cut) -> list[AnyValue]:
+    """What a tile's number of steps depends on. Where its loop starts may cancel out."""
+    return [*(atom.value for atom in _span(cut).atoms if atom.value), cut.loop.step]
 
 
 def _varying(entry: Block) -> list[Op]:

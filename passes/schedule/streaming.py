@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from math import prod
 from typing import Literal
@@ -12,15 +13,17 @@ from layoutc.analysis.loops import arguments_behind, sources_of
 from layoutc.analysis.polynomials import Polynomials, shape_of
 from layoutc.dialects import scf, tt
 from layoutc.dialects.launch import AXES, Launch
-from layoutc.ir import Block, Builder, Effects, Module
+from layoutc.ir import Block, Builder, Effects, Module, TensorType, Type
 from layoutc.passmanager import Remarks, option
+from layoutc.target import TARGETS
 
 from ..scalars import Scalars
+from ..specialize.marks import requested_stages
 from .base import SMS_HELP, Obstacle, SchedulingPass, multiprocessors
 from .cutting import Cut, static_extent
 from .depth import deepen
 from .plans import install, require_one_launch
-from .segments import make_first, make_second
+from .segments import decides_steps, make_first, make_second
 from .waves import FEWEST_STEPS, Waves
 
 _DOTS = tt.Dot | tt.DotScaled
@@ -56,6 +59,7 @@ class StreamK(SchedulingPass, name="stream-k"):
                 raise Obstacle(f"the kernel has {len(loops) or 'no'} loops with a dot, not one")
             cut = Cut.of(function, loops[0])
             _check(cut)
+            _check_room(module, cut)
             waves = self._waves(module, loops[0])
             which = self._decide(module, cut, waves)
         except Obstacle as obstacle:
@@ -99,11 +103,13 @@ class StreamK(SchedulingPass, name="stream-k"):
             return _decide_now(waves, tiles, steps)
         if self.dynamic == "bounded":
             return "a badly filled last wave"
-        unknown = [*([] if isinstance(tiles, int) else tiles), *cut.loop.operands[:3]]
+        unknown = [*([] if isinstance(tiles, int) else tiles), *decides_steps(cut)]
         if names := arguments_behind(unknown, cut.function):
             raise Obstacle(
                 f"the shape is dynamic ({', '.join(names)}); use bind-args or dynamic=bounded"
             )
+        if not extent:
+            raise Obstacle("the number of steps depends on the grid; use dynamic=bounded")
         raise Obstacle("no store's mask shows the number of tiles; give tiles or dynamic=bounded")
 
 
@@ -122,7 +128,25 @@ def _decide_now(waves: Waves, tiles: int, steps: int) -> str:
 def _check(cut: Cut) -> None:
     if not cut.accumulators:
         raise Obstacle("the loop accumulates nothing")
-    for value in sources_of(cut.loop.operands[:3]):
+    for value in sources_of(decides_steps(cut)):
         op = value.op
         if isinstance(op, tt.ProgramId | scf.Structured) or (op and op.effects is not Effects.NONE):
             raise Obstacle("the tiles may differ in their number of steps")
+
+
+def _check_room(module: Module, cut: Cut) -> None:
+    """In a loop over tiles, Triton no longer lets a TMA store reuse the operands' shared memory."""
+
+    def size(types: Iterable[Type]) -> int:
+        return sum(type_.bytes for type_ in types if isinstance(type_, TensorType))
+
+    stored = size({store.source.type for store in cut.function.find(tt.DescriptorWrite)})
+    operands = {value for op in cut.loop.walk() if isinstance(op, _DOTS) for value in (op.a, op.b)}
+    stages = requested_stages(cut.loop) or module.num_stages or 1
+    needed = stored + stages * size(value.type for value in operands)
+    target = TARGETS.get(module.capability)
+    if stored and target and needed > target.shared_bytes:
+        raise Obstacle(
+            f"{stages} stages and the stored tile would need {needed} bytes of shared memory, "
+            f"and {target} has {target.shared_bytes}"
+        )

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from math import gcd, prod
 
 from layoutc.analysis.alignment import divisors
-from layoutc.analysis.bounds import bounds_of
+from layoutc.analysis.bounds import Bound, bounds_of
 from layoutc.analysis.dataflow import text_order
 from layoutc.analysis.polynomials import Polynomial, Polynomials, lane, shape_of
-from layoutc.dialects import tt
-from layoutc.ir import AnyValue, PointerType, TensorType
+from layoutc.dialects import scf, tt
+from layoutc.ir import AnyValue, IntegerType, PointerType, TensorType
 from layoutc.ir.types import I32
 
 from .base import Obstacle
@@ -62,7 +62,10 @@ def _extents(
     """Along an axis that is not masked, the matrix is the tile itself."""
     corner, sizes = [Polynomial()] * 2, list(map(Polynomial.of, shape_of(store.pointer)))
     unmasked = {0, 1}
-    for bound in bounds_of(store.mask, polynomials):
+    for found in bounds_of(store.mask, polynomials):
+        if found and _always_holds(found):
+            continue
+        bound = found and found.anchored()
         axes = [axis for axis in unmasked if bound and (bound.place - lane(axis)).is_uniform]
         if not bound or not axes or not bound.size.is_uniform:
             raise Obstacle("its mask is not just rows < M and columns < N")
@@ -71,21 +74,48 @@ def _extents(
     return corner, sizes
 
 
+def _always_holds(bound: Bound) -> bool:
+    """A block pointer's `0 <= index`, where the index only counts up from a tile's number."""
+    slack = bound.size - bound.place - 1
+    values = [atom.value for atom in slack.atoms if atom.value]
+    return all(factor > 0 for _, factor in slack.terms) and all(map(_numbers_a_tile, values))
+
+
+def _numbers_a_tile(value: AnyValue) -> bool:
+    """A program's id, or what dividing it up gives. Sizes are taken to be positive."""
+    op, loop = value.op, value.block.op
+    if op is None:
+        return isinstance(loop, scf.For) and value is loop.counter and _numbers_a_tile(loop.lower)
+    if op.name in ("arith.divsi", "arith.remsi", "arith.extsi"):
+        return _numbers_a_tile(op.operands[0])
+    return isinstance(op, tt.ProgramId)
+
+
+def is_narrow(index: Polynomial) -> bool:
+    return all(atom.value and atom.value.type is I32 for atom in index.atoms)
+
+
+def _is_negative(index: Polynomial) -> bool:
+    """Whether it is known to be, in the first program if not in all."""
+    ids = [atom for atom in index.atoms if atom.value and _numbers_a_tile(atom.value)]
+    forms = index, index.substitute(dict.fromkeys(ids, 0))
+    return any(form.terms and all(factor < 0 for _, factor in form.terms) for form in forms)
+
+
 def _check(tile: Tile, store: tt.Store, function: tt.Func) -> None:
     block = store.value.type
     assert isinstance(block, TensorType)
     size = block.element.bits // 8
     if size not in (1, 2, 4):
         raise Obstacle(f"its elements are {block.element}")
-    indices = [atom.value for each in (*tile.corner, *tile.sizes) for atom in each.atoms]
-    if any(value is None or value.type is not I32 for value in indices):
+    if not all(map(is_narrow, tile.sizes)):
         raise Obstacle("its rows and columns are not counted in 32 bits")
-    if any(
-        f < 0 for each in (*tile.corner, tile.stride) for _, f in each.terms if len(each.terms) == 1
-    ):
+    if not tile.stride.terms:
+        raise Obstacle("its rows are not known to be apart in memory")
+    if any(map(_is_negative, (*tile.corner, tile.stride))):
         raise Obstacle("its stride, first row or first column is negative")
     values = [a.value for each in (*tile.matrix, *tile.corner) for a in each.atoms if a.value]
-    if any(isinstance(value.type, TensorType) for value in values):
+    if not all(isinstance(value.type, IntegerType) for value in values):
         raise Obstacle("its address is not base + row * stride + column")
     values.append(tile.base)
     known = dict(zip(values, divisors(values, text_order(function)), strict=True))
