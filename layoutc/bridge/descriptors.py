@@ -21,6 +21,7 @@ _COMPUTED: dict[type[Op], Callable[..., int]] = {
     arith.ExtSI: int,
     arith.TruncI: int,
 }
+_ANY_ADDRESS = 256
 _Formula = Callable[[Sequence[Any]], int]
 """Takes the values of the function's arguments."""
 
@@ -42,6 +43,7 @@ class HostDescriptor:
         from triton.tools.tensor_descriptor import TensorDescriptor
 
         address, size = self.address(arguments), self.type.element.bits // 8
+        address = address or _ANY_ADDRESS  # An empty tensor has none.
         base = SimpleNamespace(data_ptr=lambda: address, dtype=SimpleNamespace(itemsize=size))
         shape = [max(extent(arguments), 1) for extent in self.shape]
         strides = [stride(arguments) for stride in self.strides]

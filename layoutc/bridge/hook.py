@@ -61,6 +61,14 @@ class Hook:
                 _Dispatcher.uninstall()
 
 
+def foreign_hook() -> object:
+    """The hook on Triton's stages that is not ours, if there is one."""
+    from triton import knobs
+
+    hook = knobs.runtime.add_stages_inspection_hook
+    return hook._previous if isinstance(hook, _Dispatcher) else hook
+
+
 class _Dispatcher:
     """What Triton calls. A hook that was there before goes on being called, first."""
 

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import copy
-import struct
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from ctypes import c_float
 from functools import lru_cache, partial
 from math import prod
 from typing import Any
 
+from layoutc.bridge.hook import foreign_hook
 from layoutc.bridge.planning import Compiler, Program
 from layoutc.bridge.toolchain import installed_version
 from layoutc.dialects.launch import Binding, three_axes
@@ -19,6 +20,8 @@ from layoutc.ir import FloatType, Type
 from layoutc.passmanager import Pass, Remark
 
 _REMEMBERED_GRIDS = 1024
+_INSTRUMENTS = "instrumentation_mode", "fpsan_homomorphic_casts"
+"""The knobs that Triton's own launch turns into options."""
 
 
 @lru_cache(maxsize=256)  # So that `schedule(kernel, pipeline)[grid](...)` may stand in a loop.
@@ -63,17 +66,23 @@ class Scheduled:
     def run(self, *arguments: Any, grid: Any, warmup: bool, **options: Any) -> list[Any]:
         """Returns Triton's compiled kernels, one for each launch."""
         from triton import knobs
-        from triton.runtime import driver
+        from triton.runtime import driver, jit
 
         kernel, device = self.fn, driver.active.get_current_device()
         options["debug"] = options.get("debug", kernel.debug) or knobs.runtime.debug
+        for knob in _INSTRUMENTS:
+            if hasattr(knobs.compilation, knob):
+                options[knob] = getattr(knobs.compilation, knob)
         for hook in kernel.pre_run_hooks:
             hook(*arguments, **options)
         *_, backend, binder = kernel.device_caches[device]
         named, specialization, settings = binder(*arguments, **options)
         axes = three_axes(grid(named) if callable(grid) else grid)
         count: int = prod(axes)
-        key = device, repr(specialization), repr(settings)
+        # Triton's key knows a function that is an argument by its source, and which of our hooks is on.
+        variant = jit.compute_cache_key({}, specialization, settings)
+        key = device, kernel.cache_key, variant, foreign_hook()
+        _check_globals(kernel)
         if key not in self._compilers:
             chosen, signature, constants, attributes = kernel._pack_args(
                 backend, options, named, specialization, settings
@@ -110,6 +119,12 @@ class Scheduled:
                 )
 
 
+def _check_globals(kernel: Any) -> None:
+    for (name, _), (value, scope) in kernel.used_global_vals.items():
+        if name not in scope or scope[name] != value:
+            raise UsageError(f"the global '{name}' has changed since the kernel was compiled")
+
+
 def _as_in_ir(values: Sequence[Any], types: Sequence[Any]) -> Iterator[tuple[Any, str]]:
     """One value and type for each argument of the function."""
     for value, type_ in zip(values, types, strict=True):
@@ -125,7 +140,9 @@ def _as_in_ir(values: Sequence[Any], types: Sequence[Any]) -> Iterator[tuple[Any
 def _is_bound(scalars: list[tuple[Any, str]], binding: Binding) -> bool:
     value, type_ = scalars[binding.argument]
     if type_ == "fp32":
-        return struct.pack("f", value) == struct.pack("f", binding.value)
+        return c_float(value).value == c_float(binding.value).value
+    if type_[0] in "iu":  # The IR's integers have no sign.
+        return bool((int(value) - binding.value) % (1 << int(type_[1:])) == 0)
     return bool(value == binding.value)
 
 

@@ -99,7 +99,11 @@ class Compiler:
             added = {f"layoutc.{i}": _type_name(plan, a) for i, a in enumerate(launch.arguments)}
             added |= {f"layoutc.descriptor{i}": d.type_name for i, d in enumerate(descriptors)}
             source = self._source(text, launch.function, self.signature | added)
-            own = {"num_warps": launch.warps, "maxnreg": None} if launch.warps else {}
+            own: dict[str, Any] = (
+                {"num_warps": launch.warps, "maxnreg": None} if launch.warps else {}
+            )
+            if plan.launches and launch != plan.launches[0]:
+                own["launch_pdl"] = False  # It would start before the workspace is written.
             options = self.options.__dict__ | own
             with self._specializer(module):
                 compiled = triton.compile(source, self.backend.target, options)
