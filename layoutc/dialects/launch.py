@@ -8,7 +8,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from math import prod
+from math import isfinite, prod
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -122,7 +122,8 @@ def three_axes(grid: Any) -> tuple[int, ...]:
 def _number(value: float) -> Attribute:
     if isinstance(value, int):
         return Integer(value, I64)
-    return Float(f"{value:.17e}", FloatType("f64", 64))
+    literal = f"{value:.17e}" if isfinite(value) else f"0x{struct.pack('>d', value).hex().upper()}"
+    return Float(literal, FloatType("f64", 64))
 
 
 def holder_of(module: Module) -> Op | None:
@@ -194,9 +195,14 @@ def _launch(entry: Attribute) -> Launch:
     return Launch(_field(entry, "function", String).value, items("grid"), items("arguments"), warps)
 
 
+def _numbers_among(types: Sequence[Type]) -> tuple[Type | None, ...]:
+    """Only these must agree: Triton gives a descriptor a layout in each function that uses it."""
+    return tuple(t if isinstance(t, IntegerType | FloatType) else None for t in types)
+
+
 def _check(plan: Plan, functions: list[tt.Func]) -> None:
     signatures = {f.function_name: f.signature.inputs for f in functions if f.regions[0].blocks}
-    originals = set() if plan.launches else set(map(len, signatures.values()))
+    originals = set() if plan.launches else set(map(_numbers_among, signatures.values()))
     for launch in plan.launches:
         name = launch.function
         require(name in signatures, f"there is no public function '{name}'")
@@ -206,7 +212,9 @@ def _check(plan: Plan, functions: list[tt.Func]) -> None:
         wanted = tuple(I32 if isinstance(a, str) else pointers[a] for a in launch.arguments)
         count = len(signatures[name]) - len(wanted)
         require(signatures[name][count:] == wanted, f"'{name}' does not take what it is given")
-        originals.add(count)
+        originals.add(_numbers_among(signatures[name][:count]))
     require(len(originals) == 1, "its functions must all take the original arguments")
-    count = originals.pop()
-    require(all(0 <= b.argument < count for b in plan.bindings), "it binds no such argument")
+    shared = originals.pop()
+    for binding in plan.bindings:
+        require(0 <= binding.argument < len(shared), "it binds no such argument")
+        require(shared[binding.argument] is not None, "it binds an argument that is not a number")
