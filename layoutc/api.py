@@ -236,7 +236,9 @@ def compile(
     request = Request(output, pipeline, target, num_warps, num_stages, function)
     products = compile_text(_source(text, filename), request, on_remark or _warn_if_declined)
     if len(products) > 1:
-        raise UsageError(f"the plan has several launches: give function={' or '.join(map(repr, products))}")
+        raise UsageError(
+            f"the plan has several launches: give function={' or '.join(map(repr, products))}"
+        )
     return products.popitem()[1]
 
 

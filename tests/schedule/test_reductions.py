@@ -59,9 +59,13 @@ def rewritten(text, pipeline):
     return text
 
 
-def memory_after(text, n):
+def memory_before(n):
     x = np.random.default_rng(0).integers(-9, 10, 5 * n + 32).astype(np.float32)
-    out = np.full_like(x, -77)
+    return x, np.full_like(x, -77)
+
+
+def memory_after(text, n):
+    x, out = memory_before(n)
     assert layoutc.simulate(text, (3,), x, out, n, version=VERSION).warnings == []
     return np.stack([x, out])
 
