@@ -119,6 +119,23 @@ tt.func public @strided(%x: !tt.ptr<f32>, %out: !tt.ptr<f32>) {
   tt.return
 }
 
+// CHECK-LABEL: @lanes_stay_apart(
+// CHECK: scf.for
+tt.func public @lanes_stay_apart(%out: !pointers) {
+  %c0 = arith.constant 0 : i32
+  %c16 = arith.constant 16 : i32
+  %end = arith.constant 64 : i32
+  %zero = arith.constant dense<0.0> : !floats
+  %two = arith.constant dense<2.0> : !floats
+  // expected-remark @below {{combining 4 blocks lane by lane is slower (give threshold}}
+  %sum = scf.for %i = %c0 to %end step %c16 iter_args(%acc = %zero) -> (!floats) : i32 {
+    %next = arith.addf %acc, %two : !floats
+    scf.yield %next : !floats
+  }
+  tt.store %out, %sum : !pointers
+  tt.return
+}
+
 // CHECK-LABEL: @spills(
 // CHECK: scf.for
 tt.func public @spills() {

@@ -87,7 +87,13 @@ class PersistentReduction(SchedulingPass, name="persistent-reduction"):
         threshold = usual if self.threshold is None else self.threshold
         if length > threshold:
             raise Obstacle(f"length {length} > threshold {threshold}")
-        return f"length {length} <= threshold {threshold}{self._check_size(widening)}"
+        warning = self._check_size(widening)
+        if widening.keeps_lanes_apart and self.threshold is None:
+            raise Obstacle(
+                f"its {widening.block} lanes are used before they are reduced, and combining "
+                f"{widening.trips} blocks lane by lane is slower (give threshold to go ahead)"
+            )
+        return f"length {length} <= threshold {threshold}{warning}"
 
     def _check_size(self, widening: Widening) -> str:
         """Returns a warning to end the remark with, if there is one."""

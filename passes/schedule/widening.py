@@ -123,6 +123,11 @@ class Widening:
         return any(slope.constant == 1 for slope in pointers)
 
     @property
+    def keeps_lanes_apart(self) -> bool:
+        """Whether some accumulator's blocks must be combined lane by lane, across the threads."""
+        return self.trips > 1 and not all(g.is_inner or g.closing for g in self.gatherings)
+
+    @property
     def elements(self) -> int:
         """Those of its largest tensor, once widened."""
         sizes = (prod(shape_of(value)) for value, axis in self.views if axis is not None)

@@ -78,6 +78,14 @@ def test_a_persistent_kernel_gives_the_same(name):
         np.testing.assert_array_equal(memory_after(text, n), memory_after(ttir(name), n))
 
 
+@pytest.mark.parametrize("name", ["half_maximum", "wide_counter_from_seven"])
+def test_lanes_that_are_used_before_they_are_reduced_keep_their_loop_by_default(name):
+    before = bound(name, 64)
+    after, (remark,) = optimize(before, "persistent-reduction")
+    assert after == before and "lane by lane is slower" in remark.message
+    assert "scf.for" not in rewritten(bound(name, 16), "persistent-reduction")
+
+
 @pytest.mark.parametrize("name", BOTH + ONLY_SPLIT)
 def test_a_split_kernel_gives_the_same_also_with_no_trip(name):
     text = rewritten(ttir(name), SPLIT)
