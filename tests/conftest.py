@@ -12,6 +12,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 os.environ["LAYOUTC_TRACEBACK"] = "1"  # Else a bug in a stage would pass for a declined loop.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # The tests already run a process per core.
 
 
 @pytest.fixture(scope="session", autouse=True)
