@@ -101,6 +101,14 @@ def fuses_its_products(x, out, N, B: tl.constexpr):
 
 
 @triton.jit
+def reorders_its_lanes(x, out, N, B: tl.constexpr):
+    total = tl.zeros([B], tl.float32)
+    for start in range(0, N, B):
+        total += tl.reshape(block(x, start, N, B), [B], can_reorder=True)
+    put(out, tl.sum(total))
+
+
+@triton.jit
 def keeps_dims(x, out, N, B: tl.constexpr):
     rows, total = tl.arange(0, 2)[:, None], tl.zeros([2, 1], tl.float32)
     for start in range(0, N, B):

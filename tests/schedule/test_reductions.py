@@ -24,6 +24,7 @@ BOTH = [
     "square_tiles_reduced_across",
     "each_trip_sums_a_tile",
     "fuses_its_products",
+    "reorders_its_lanes",
     "keeps_dims",
     "wide_counter_from_seven",
     "block_counter_with_hints",
