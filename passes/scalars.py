@@ -80,8 +80,7 @@ class Scalar:
     def to(self, type_: Type = I64) -> AnyValue:
         builder, source = self.scalars.builder, self.source
         if isinstance(source, int):
-            half = 1 << type_.bits - 1
-            return arith.constant(builder, (source + half) % (2 * half) - half, type_)
+            return arith.constant(builder, signed(source, type_.bits), type_)
         if isinstance(source.op, arith.ExtSI) and source.op.operands[0].type is type_:
             return source.op.operands[0]
         return source if type_ is I64 else builder.value(arith.TruncI, type_, source=source)
@@ -130,6 +129,12 @@ class Scalar:
 
     def at_least(self, other: Scalar | int) -> Scalar:
         return self._apply(arith.MaxSI, max, other)
+
+
+def signed(number: int, bits: int) -> int:
+    """Its low bits, read in two's complement."""
+    half = 1 << bits - 1
+    return (number + half) % (1 << bits) - half
 
 
 def quotient(lhs: int, rhs: int) -> int:

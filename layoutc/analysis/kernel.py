@@ -26,9 +26,13 @@ def target_of(op: Op) -> Target | None:
     return TARGETS.get(capability_of(target_name(op) or "") or 0)
 
 
+def kernels_of(module: Module) -> list[tt.Func]:
+    return [f for f in module.find(tt.Func) if f.visibility == "public" and f.regions[0].blocks]
+
+
 def kernel_of(module: Module) -> tt.Func:
     """The one function that a launch would run."""
-    kernels = [f for f in module.find(tt.Func) if f.visibility == "public" and f.regions[0].blocks]
+    kernels = kernels_of(module)
     if len(kernels) != 1:
         raise Error(f"'{module.source.name}' must hold one public function, not {len(kernels)}")
     return kernels[0]
@@ -46,10 +50,6 @@ def original_arguments(module: Module) -> list[AnyValue]:
     """Those that a caller gives, without what a launch plan adds."""
     function, launch = launches_of(module, read_plan(module))[0]
     return function.arguments[: len(function.arguments) - len(launch.arguments)]
-
-
-def function_of(op: Op) -> tt.Func | None:
-    return next((outer for outer in op.ancestors() if isinstance(outer, tt.Func)), None)
 
 
 def loops_around(op: Op, within: Op | None = None) -> list[scf.For]:

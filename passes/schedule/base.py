@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from layoutc.analysis.kernel import target_name
+from layoutc.analysis.kernel import kernels_of, target_name
 from layoutc.dialects import tt
 from layoutc.dialects.launch import read_plan
-from layoutc.ir import Module, Op, TensorType
+from layoutc.ir import Module, Op, TensorType, Type
 from layoutc.passmanager import Pass, Remarks
 
 SMS_HELP = "the multiprocessors to fill (default: the launching GPU's, else 132)"
@@ -44,8 +45,12 @@ def _has_layouts(function: tt.Func) -> bool:
     return is_encoded or target_name(function) is not None
 
 
-def kernels_of(module: Module) -> list[tt.Func]:
-    return [f for f in module.find(tt.Func) if f.visibility == "public" and f.regions[0].blocks]
+def dots_in(op: Op) -> list[tt.Dot | tt.DotScaled]:
+    return [inner for inner in op.walk() if isinstance(inner, tt.Dot | tt.DotScaled)]
+
+
+def tensor_bytes(types: Iterable[Type]) -> int:
+    return sum(type_.bytes for type_ in types if isinstance(type_, TensorType))
 
 
 def multiprocessors(module: Module, given: int | None) -> int:

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
-from layoutc.analysis.kernel import original_arguments
+from layoutc.analysis.kernel import kernels_of, original_arguments
 from layoutc.dialects import arith, tt
 from layoutc.dialects.launch import Binding, read_plan
 from layoutc.errors import UsageError
@@ -16,11 +16,10 @@ from layoutc.ir.attributes import integer_value
 from layoutc.passmanager import Pass, Remarks, erase_unused
 from layoutc.passmanager.options import suggestion
 
-from ..scalars import quotient
-from .base import kernels_of
+from ..scalars import quotient, signed
 from .plans import module_op
 
-_FOLDS: dict[str, Callable[..., int]] = {
+_SIGNED: dict[str, Callable[..., int]] = {
     "arith.addi": operator.add,
     "arith.subi": operator.sub,
     "arith.muli": operator.mul,
@@ -47,6 +46,7 @@ _UNSIGNED: dict[str, Callable[..., int]] = {
     "arith.maxui": max,
     "arith.extui": int,
 }
+_FOLDS = _SIGNED | _UNSIGNED
 _LARGEST_FLOATS = {"f16": 65504.0, "bf16": 3.39e38, "f32": 3.4028235e38}
 
 
@@ -128,8 +128,7 @@ def _number(text: str, type_: IntegerType | FloatType) -> int | float | None:
 
 
 def _wrapped(number: int, bits: int) -> int:
-    half = 0 if bits == 1 else 1 << bits - 1
-    return (number + half) % (1 << bits) - half
+    return number % 2 if bits == 1 else signed(number, bits)
 
 
 def _fold(function: tt.Func) -> None:
@@ -152,15 +151,15 @@ def _simplified(op: Op) -> AnyValue | None:
 
 def _folded(op: Op) -> int | None:
     relation = op.predicate if isinstance(op, arith.CmpI) else ""
-    fold = getattr(operator, relation[-2:]) if relation else (_FOLDS | _UNSIGNED).get(op.name)
+    fold = getattr(operator, relation[-2:]) if relation else _FOLDS.get(op.name)
     numbers = [n for value in op.operands if (n := arith.known_integer(value)) is not None]
     if fold is None or len(numbers) != len(op.operands):
         return None
     if not all(isinstance(value.type, IntegerType) for value in (*op.operands, *op.results)):
         return None
     bits = op.operands[0].type.bits
-    half = 0 if op.name in _UNSIGNED or relation.startswith("u") else 1 << bits - 1
-    numbers = [(number + half) % (1 << bits) - half for number in numbers]
+    is_unsigned = op.name in _UNSIGNED or relation.startswith("u")
+    numbers = [n % (1 << bits) if is_unsigned else signed(n, bits) for n in numbers]
     if op.name.startswith("arith.sh") and not 0 <= numbers[1] < bits:
         return None
     try:

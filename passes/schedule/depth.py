@@ -5,17 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from layoutc.dialects import scf, tt
-from layoutc.ir import AnyValue, Module, TensorType
+from layoutc.ir import AnyValue, Module
 from layoutc.ir.attributes import Integer
 from layoutc.ir.types import I32
 from layoutc.target import TARGETS
+
+from .base import dots_in, tensor_bytes
 
 _DEEPEST = 6
 _BOOKKEEPING_BYTES = 2048
 
 
 def _bytes(values: Iterable[AnyValue]) -> int:
-    return sum(value.type.bytes for value in set(values) if isinstance(value.type, TensorType))
+    return tensor_bytes(value.type for value in set(values))
 
 
 def deepen(module: Module, loop: scf.For) -> None:
@@ -23,7 +25,7 @@ def deepen(module: Module, loop: scf.For) -> None:
     target, ops = TARGETS.get(module.capability), loop.walk()
     if target is None or module.num_stages < 2 or "tt.num_stages" in loop.attributes:
         return
-    dots = [op for op in ops if isinstance(op, tt.Dot | tt.DotScaled)]
+    dots = dots_in(loop)
     loaded = _bytes(op.result for op in ops if isinstance(op, tt.Load | tt.DescriptorRead))
     step = max(loaded, _bytes(value for dot in dots for value in (dot.a, dot.b)), 1)
     # Triton may keep the epilogue's buffers beside the operands'.

@@ -17,11 +17,10 @@ from layoutc.passmanager import Remarks, option
 from ..scalars import Scalars
 from ..specialize.hopper.demands import blocks_that_fit
 from ..specialize.marks import requested_stages
-from .base import Obstacle, SchedulingPass
+from .base import Obstacle, SchedulingPass, dots_in, tensor_bytes
 from .cutting import erase_dead_code, static_extent
 from .tiles import Tile, is_narrow, tile_of
 
-_DOTS = tt.Dot | tt.DotScaled
 _FIRST_WITH_TMA = 90
 _SHORT_LOOP = 8
 _WARPS_AT_MOST_REGISTERS = 8
@@ -54,9 +53,7 @@ class SmemEpilogue(SchedulingPass, name="smem-epilogue"):
         workspaces = function.arguments[len(original_arguments(module)) :] if has_launches else []
         for store in function.find(tt.Store):
             makers = (value.op for value in sources_of([store.value]) if value.op)
-            dots: list[Op] = [
-                op for maker in makers for op in maker.walk() if isinstance(op, _DOTS)
-            ]
+            dots: list[Op] = [dot for maker in makers for dot in dots_in(maker)]
             is_partial = not (roots_of(store.pointer) or frozenset()).isdisjoint(workspaces)
             if len(shape_of(store.pointer)) != 2 or not dots or is_partial:
                 continue
@@ -89,7 +86,7 @@ class SmemEpilogue(SchedulingPass, name="smem-epilogue"):
         reuses = not around
         # There Triton also keeps a buffer for each type of tile that is stored.
         others = {op.source.type for loop in around[-1:] for op in loop.find(tt.DescriptorWrite)}
-        kept = sum(each.bytes for each in {block, *others} if isinstance(each, TensorType))
+        kept = tensor_bytes({block, *others})
         needed = max(operands, kept) if reuses else operands + kept
         if needed > self.smem:
             raise Obstacle(f"{needed} bytes > smem {self.smem}")

@@ -10,7 +10,7 @@ from layoutc.dialects import scf, tt
 from layoutc.ir import Module, Op
 from layoutc.passmanager import Remarks, option
 
-from .base import Obstacle, SchedulingPass, counted
+from .base import Obstacle, SchedulingPass, counted, dots_in
 from .cutting import erase_dead_code, static_extent
 from .synchronizing import synchronize
 from .unlooping import unloop
@@ -26,8 +26,7 @@ def reduction_loops(function: tt.Func) -> list[scf.For]:
     return [
         loop
         for loop in function.find(scf.For)
-        if not any(isinstance(op, tt.Dot | tt.DotScaled) for op in loop.walk())
-        and not all(advance_of(loop, value) for value in loop.carried)
+        if not dots_in(loop) and not all(advance_of(loop, value) for value in loop.carried)
     ]
 
 

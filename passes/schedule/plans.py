@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from layoutc.analysis.kernel import kernels_of
 from layoutc.dialects import builtin, tt
 from layoutc.dialects.launch import Launch, Workspace, read_plan
 from layoutc.ir import Block, Builder, Module, Op, Region
 
-from .base import Obstacle, kernels_of
+from .base import Obstacle
 
 
 def module_op(function: tt.Func) -> Op:

@@ -15,7 +15,7 @@ from layoutc.ir.types import I32, I64
 from layoutc.passmanager import Remarks, option
 
 from ..scalars import Scalar, Scalars
-from .base import SMS_HELP, Obstacle, SchedulingPass, counted, multiprocessors
+from .base import SMS_HELP, Obstacle, SchedulingPass, counted, multiprocessors, tensor_bytes
 from .combining import below, combine, neutral, reduce
 from .cutting import Cut, erase_dead_code, static_extent, trips_of
 from .partials import Partial
@@ -113,8 +113,7 @@ class SplitReduction(SchedulingPass, name="split-reduction"):
 
 def _prefetch(loop: scf.For, stages: int) -> None:
     """Left to itself, ptxas keeps only one or two of a thread's loads in flight."""
-    tiles = (load.result.type for load in loop.find(tt.Load))
-    size = sum(tile.bytes for tile in tiles if isinstance(tile, TensorType))
+    size = tensor_bytes(load.result.type for load in loop.find(tt.Load))
     if 0 < size * (stages - 1) <= _PREFETCHED_BYTES and len(loop.find(scf.For)) == 1:
         loop.attributes.setdefault("tt.num_stages", Integer(stages, I32))
 

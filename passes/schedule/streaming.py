@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from math import prod
 from typing import Literal
@@ -13,20 +12,18 @@ from layoutc.analysis.loops import arguments_behind, sources_of
 from layoutc.analysis.polynomials import Polynomials, shape_of
 from layoutc.dialects import scf, tt
 from layoutc.dialects.launch import AXES, Launch
-from layoutc.ir import Block, Builder, Effects, Module, TensorType, Type
+from layoutc.ir import Block, Builder, Effects, Module
 from layoutc.passmanager import Remarks, option
 from layoutc.target import TARGETS
 
 from ..scalars import Scalars
 from ..specialize.marks import requested_stages
-from .base import SMS_HELP, Obstacle, SchedulingPass, multiprocessors
+from .base import SMS_HELP, Obstacle, SchedulingPass, dots_in, multiprocessors, tensor_bytes
 from .cutting import Cut, static_extent
 from .depth import deepen
 from .plans import install, require_one_launch
 from .segments import decides_steps, make_first, make_second
 from .waves import FEWEST_STEPS, Waves
-
-_DOTS = tt.Dot | tt.DotScaled
 
 
 @dataclass(frozen=True)
@@ -51,7 +48,7 @@ class StreamK(SchedulingPass, name="stream-k"):
     )
 
     def rewrite(self, module: Module, function: tt.Func, remarks: Remarks) -> None:
-        dots = [op for op in function.walk() if isinstance(op, _DOTS)]
+        dots = dots_in(function)
         loops = list(dict.fromkeys(loop for op in dots for loop in loops_around(op)[:1]))
         try:
             require_one_launch(module)
@@ -87,7 +84,7 @@ class StreamK(SchedulingPass, name="stream-k"):
         install(module, function, workspaces, launches)
 
     def _waves(self, module: Module, loop: scf.For) -> Waves:
-        dots = [op for op in loop.walk() if isinstance(op, _DOTS)]
+        dots = dots_in(loop)
         area = sum(prod(shape_of(dot.result)) for dot in dots)
         products = sum(prod(shape_of(dot.result)) * shape_of(dot.a)[-1] for dot in dots)
         weighs = self.sms is None if self.weigh is None else self.weigh
@@ -136,14 +133,10 @@ def _check(cut: Cut) -> None:
 
 def _check_room(module: Module, cut: Cut) -> None:
     """In a loop over tiles, Triton no longer lets a TMA store reuse the operands' shared memory."""
-
-    def size(types: Iterable[Type]) -> int:
-        return sum(type_.bytes for type_ in types if isinstance(type_, TensorType))
-
-    stored = size({store.source.type for store in cut.function.find(tt.DescriptorWrite)})
-    operands = {value for op in cut.loop.walk() if isinstance(op, _DOTS) for value in (op.a, op.b)}
+    stored = tensor_bytes({store.source.type for store in cut.function.find(tt.DescriptorWrite)})
+    operands = {value for op in dots_in(cut.loop) for value in (op.a, op.b)}
     stages = requested_stages(cut.loop) or module.num_stages or 1
-    needed = stored + stages * size(value.type for value in operands)
+    needed = stored + stages * tensor_bytes(value.type for value in operands)
     target = TARGETS.get(module.capability)
     if stored and target and needed > target.shared_bytes:
         raise Obstacle(
