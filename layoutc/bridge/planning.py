@@ -81,6 +81,8 @@ class Compiler:
         module.num_stages, module.num_warps = self.options.num_stages, self.options.num_warps
         module.capability, module.multiprocessors = self._toolchain.capability, multiprocessors()
         module.programs, module.host_descriptors = programs, True
+        names = self.kernel.arg_names
+        module.constants = {names[at[0]]: v for at, v in self.constants.items() if len(at) == 1}
         for remark in PassManager(by_level(self.passes)[0]).run(module):
             # The TTIR is in no file that the user could open.
             self.report(replace(remark, location=remark.origin, origin=None))

@@ -43,6 +43,8 @@ class Module:
         """Likewise, for TTIR."""
         self.programs: int | None = None
         """Those of the grid that it will be launched on, if that is known."""
+        self.constants: dict[str, object] = {}
+        """The launch's arguments that Triton has made constants, as it does any integer that is 1."""
         self.host_descriptors = False
         """Whether the launcher makes the descriptors that depend on the arguments alone."""
         self.multiprocessors = 0

@@ -13,6 +13,7 @@ from layoutc.dialects.launch import Binding, read_plan
 from layoutc.errors import UsageError
 from layoutc.ir import AnyValue, Builder, FloatType, IntegerType, Module, Op
 from layoutc.ir.attributes import integer_value
+from layoutc.ir.types import F32, I1, I64
 from layoutc.passmanager import Pass, Remarks, erase_unused
 from layoutc.passmanager.options import suggestion
 
@@ -73,6 +74,10 @@ class BindArgs(Pass, name="bind-args"):
         bound = {binding.argument: binding.value for binding in plan.bindings}
         fresh = []
         for key, text in self.values:
+            if key in module.constants:
+                _check_constant(key, text, module.constants[key])
+                remarks.applied(functions[0], f"bound {key} = {text}, as Triton already had")
+                continue
             position = _position(module, functions[0], arguments, key)
             value = _value(module, functions[0], position, text)
             if bound.setdefault(position, value) != value:
@@ -88,6 +93,12 @@ class BindArgs(Pass, name="bind-args"):
             _fold(function)
         for position in fresh:
             remarks.applied(functions[0], f"bound {arguments[position].name} = {bound[position]}")
+
+
+def _check_constant(name: str, text: str, constant: object) -> None:
+    type_ = F32 if isinstance(constant, float) else I1 if isinstance(constant, bool) else I64
+    if constant is None or _number(text, type_) != constant:
+        raise UsageError(f"the kernel was compiled for {name} = {text} alone")
 
 
 def _position(module: Module, function: tt.Func, arguments: list[AnyValue], key: str) -> int:

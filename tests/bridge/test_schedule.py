@@ -1,5 +1,7 @@
 """`schedule()`, as far as it goes without a GPU."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import triton
@@ -37,8 +39,22 @@ def test_the_passes_know_the_grid():
 def test_another_value_than_the_bound_one_is_refused():
     kernel = layoutc.schedule(reductions.row_sum, "bind-args{N=512}")
     kernel.warmup(*FLOATS, 512, BLOCK=256, grid=(1,))
-    with pytest.raises(layoutc.UsageError, match="compiled for N = 512"):
-        kernel.warmup(*FLOATS, 1024, BLOCK=256, grid=(1,))
+    for other in 1024, 1:
+        with pytest.raises(layoutc.UsageError, match="compiled for N = 512"):
+            kernel.warmup(*FLOATS, other, BLOCK=256, grid=(1,))
+
+
+def test_an_argument_that_triton_makes_a_constant_can_be_bound():
+    remarks = []
+    pipeline = "bind-args{ROWS=1 N=65536 RBLOCK=256},split-reduction"
+    kernel = layoutc.schedule(schedulable.row_statistics, pipeline, on_remark=remarks.append)
+    launch = partial(kernel.warmup, *FLOATS, FLOATS[0], N=65536, XBLOCK=1, grid=(1,))
+    assert len(launch(ROWS=1, RBLOCK=256)) == 2
+    assert "bound ROWS = 1" in remarks[0].message
+    with pytest.raises(layoutc.UsageError, match="compiled for ROWS = 1 alone"):
+        launch(ROWS=2, RBLOCK=256)
+    with pytest.raises(layoutc.UsageError, match="compiled for RBLOCK = 256 alone"):
+        launch(ROWS=1, RBLOCK=512)
 
 
 def test_launches_get_their_grids_workspaces_and_extents(monkeypatch):
