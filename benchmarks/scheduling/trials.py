@@ -8,7 +8,8 @@ from functools import partial
 import torch
 
 import layoutc
-from benchmarks.scheduling.contests import Contest, Work
+from benchmarks.scheduling.contests import Contest
+from benchmarks.scheduling.works import Work
 from benchmarks.timing import Timer, race
 from layoutc.passmanager import Remark
 
@@ -23,13 +24,19 @@ def _launch(work: Work, pipeline: str, remarks: list[Remark]) -> Callable[[], ob
     return partial(kernel[work.grid], *work.arguments, **work.constants)
 
 
-def compile_ahead(contest: Contest) -> None:
-    """Fills Triton's cache."""
+def _is_declined(remarks: list[Remark]) -> bool:
+    return any(remark.kind == "declined" for remark in remarks)
+
+
+def compile_ahead(contest: Contest) -> bool:
+    """Fills Triton's cache, and says whether the kernel was rewritten."""
     work = contest.make()
-    for pipeline in contest.baseline, contest.pipeline:
-        _launch(work, pipeline, [])()
+    remarks: list[Remark] = []
+    _launch(work, contest.baseline, [])()
+    _launch(work, contest.pipeline, remarks)()
     del work
     torch.cuda.empty_cache()
+    return not _is_declined(remarks)
 
 
 def _checked_error(work: Work, launch: Callable[[], object]) -> float:
@@ -54,6 +61,5 @@ def row(contest: Contest, rounds: int) -> list[str]:
     launches += [work.library] if work.library else []
     times = list(race(dict(enumerate(map(Timer, launches))), rounds).values())
     cells = [f"{time:.1f}" for time in times] + [""] * (work.library is None)
-    is_declined = any(remark.kind == "declined" for remark in remarks)
-    gain = "declined" if is_declined else f"{times[0] / times[1]:.2f}"
+    gain = "declined" if _is_declined(remarks) else f"{times[0] / times[1]:.2f}"
     return [contest.name, f"`{contest.pipeline}`", *cells, gain, errors]
