@@ -19,6 +19,7 @@ from .budgets import SHARED_HELP, FitRings
 from .channels import MakeChannels
 from .hopper.consumers import CONSUMERS_HELP, SizeConsumers
 from .hopper.dealing import MULTIPROCESSORS_HELP, DealTiles
+from .hopper.direct import StoreDirectly
 from .hopper.division import DivideRows
 from .hopper.dots import OverlapDots
 from .hopper.occupancy import ShareRegisters
@@ -75,6 +76,7 @@ class WarpSpecialize(
             MakeChannels(),
             SplitPartitions(),
             DivideRows(),
+            StoreDirectly(self.shared_bytes),
             StageStores(self.shared_bytes),
             FitRings(self.shared_bytes),
             IssueAhead(),

@@ -7,7 +7,7 @@ import triton
 
 import layoutc
 from examples.kernels.matmuls import matmul
-from tests.cases import CASES, HOPPER
+from tests.cases import CASES, HOPPER, wide_results
 from tests.generated.trial import generate, options_for, solved
 
 pytestmark = pytest.mark.gpu
@@ -30,6 +30,14 @@ def test_matmul_is_right_on_any_shape(launcher, name, m, n, k):
     with layoutc.jit_hook(loops="forced"):
         problem.check(launch())
     assert is_specialized(launch)
+
+
+def test_a_tile_stored_from_its_registers_is_right(launcher):
+    case = wide_results.CASES["plain"]
+    launch = launcher(case, problem := case.problem())
+    with layoutc.jit_hook(loops="forced"):
+        problem.check(launch())
+    assert is_specialized(launch) and "convert_layout" not in launch.compiled.asm["ttgir"]
 
 
 @pytest.mark.parametrize("name", HOPPER)
