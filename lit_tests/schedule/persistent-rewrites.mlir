@@ -38,9 +38,10 @@ tt.func public @pads_to_a_power_of_two(%x: !tt.ptr<f32>, %out: !tt.ptr<f32>) {
 }
 
 // CHECK-LABEL: @starting_value_and_subtraction(
-// CHECK: %[[TWO:.*]] = arith.constant dense<2.0
 // CHECK: %[[ROW:.*]] = tt.load %{{[^,]*}} : tensor<64x!tt.ptr<f32>>
-// CHECK: %[[START:.*]] = "tt.reduce"(%[[TWO]])
+// CHECK: arith.constant dense<2.0> : tensor<1xf32>
+// CHECK-COUNT-4: arith.addf {{.*}} : tensor<1xf32>
+// CHECK-NEXT: %[[START:.*]] = "tt.reduce"
 // CHECK: %[[PART:.*]] = "tt.reduce"(%[[ROW]])
 // CHECK: arith.subf %[[START]], %[[PART]]
 tt.func public @starting_value_and_subtraction(%x: !tt.ptr<f32>, %out: !tt.ptr<f32>) {

@@ -139,3 +139,34 @@ tt.func public @full_grid(%out: !tt.ptr<f32>) {
   tt.store %to, %total, %real : !tt.ptr<f32>
   tt.return
 }
+
+// -----
+
+!floats = tensor<8192xf32>
+!pointers = tensor<8192x!tt.ptr<f32>>
+
+// CHECK-LABEL: @busy_memory(
+tt.func public @busy_memory(%x: !tt.ptr<f32>, %out: !tt.ptr<f32>) {
+  %c0 = arith.constant 0 : i32
+  %step = arith.constant 8192 : i32
+  %end = arith.constant 1048576 : i32
+  %zero = arith.constant dense<0.0> : !floats
+  %pid = tt.get_program_id x : i32
+  %xs = tt.splat %x : !tt.ptr<f32> -> !pointers
+  // expected-remark @below {{200 programs of 32768 bytes a trip already keep memory busy}}
+  %sum = scf.for %i = %c0 to %end step %step iter_args(%acc = %zero) -> (!floats) : i32 {
+    %v = tt.load %xs : !pointers
+    %next = arith.addf %acc, %v : !floats
+    scf.yield %next : !floats
+  }
+  %total = "tt.reduce"(%sum) <{axis = 0 : i32}> ({
+  ^bb0(%a: f32, %b: f32):
+    %c = arith.addf %a, %b : f32
+    tt.reduce.return %c : f32
+  }) : (!floats) -> f32
+  %to = tt.addptr %out, %pid : !tt.ptr<f32>, i32
+  %rows = arith.constant 200 : i32
+  %real = arith.cmpi slt, %pid, %rows : i32
+  tt.store %to, %total, %real : !tt.ptr<f32>
+  tt.return
+}

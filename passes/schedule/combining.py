@@ -7,6 +7,7 @@ from dataclasses import replace
 from layoutc.analysis.accumulators import Accumulator, identity, is_identity
 from layoutc.dialects import arith, tt
 from layoutc.ir import AnyValue, Block, Builder, Region, TensorType, Type
+from layoutc.ir.attributes import Attribute, Dense
 from layoutc.ir.op import REGISTRY
 from layoutc.ir.types import I32, element_of
 
@@ -35,6 +36,23 @@ def reduce(builder: Builder, kind: str, value: AnyValue, axis: int) -> AnyValue:
     inside = Builder.at_end(body)
     inside.add(tt.ReduceReturn, values=[combine(inside, kind, *body.arguments)])
     return op.results[0]
+
+
+def reduce_start(builder: Builder, kind: str, value: AnyValue, axis: int) -> AnyValue:
+    """Where all lanes start alike, one is combined with itself, and no threads need to meet."""
+    op, type_ = value.op, value.type
+    assert isinstance(type_, TensorType)
+    lane = replace(type_, shape=(*type_.shape[:axis], 1, *type_.shape[axis + 1 :]))
+    if isinstance(op, tt.Splat):
+        value = builder.value(tt.Splat, lane, source=op.source)
+    elif isinstance(op, arith.Constant) and isinstance(op.value, Dense) and op.value.is_splat:
+        attributes: dict[str, Attribute] = {"value": Dense(op.value.literal, lane)}
+        value = builder.insert(arith.Constant.create(lane, attributes=attributes)).result
+    else:
+        return reduce(builder, kind, value, axis)
+    for _ in range(type_.shape[axis].bit_length() - 1):
+        value = combine(builder, kind, value, value)
+    return reduce(builder, kind, value, axis)
 
 
 def reduce_blocks(builder: Builder, kind: str, value: AnyValue, axis: int, block: int) -> AnyValue:

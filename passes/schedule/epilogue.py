@@ -11,18 +11,18 @@ from layoutc.analysis.polynomials import TRIP, Polynomials, shape_of
 from layoutc.dialects import arith, scf, tt
 from layoutc.dialects.launch import read_plan
 from layoutc.ir import AnyValue, Builder, DescriptorType, Module, Op, TensorType
-from layoutc.ir.types import I32, element_of
+from layoutc.ir.types import I32
 from layoutc.passmanager import Remarks, option
 
 from ..scalars import Scalars
 from ..specialize.hopper.demands import blocks_that_fit
 from ..specialize.marks import requested_stages
 from .base import Obstacle, SchedulingPass, dots_in, tensor_bytes
-from .cutting import erase_dead_code, static_extent
+from .cutting import erase_dead_code
+from .gains import check_gain
 from .tiles import Tile, is_narrow, tile_of
 
 _FIRST_WITH_TMA = 90
-_SHORT_LOOP = 8
 _WARPS_AT_MOST_REGISTERS = 8
 
 
@@ -60,9 +60,9 @@ class SmemEpilogue(SchedulingPass, name="smem-epilogue"):
             try:
                 tile = tile_of(store, function, Polynomials(function))
                 _check_order(store, function)
-                reason = self._decide(module, store, dots)
+                reason, neighbours = self._decide(module, store, dots)
                 if module.host_descriptors and not self.force:
-                    _check_gain(tile, store, function, dots)
+                    check_gain(module, function, tile, store, dots, neighbours)
             except Obstacle as obstacle:
                 remarks.declined(store, f"kept the store: {obstacle.reason}")
                 continue
@@ -70,7 +70,8 @@ class SmemEpilogue(SchedulingPass, name="smem-epilogue"):
             _store_by_descriptor(store, tile, is_wrapped=module.version < (3, 8))
             erase_dead_code(function)
 
-    def _decide(self, module: Module, store: tt.Store, dots: list[Op]) -> str:
+    def _decide(self, module: Module, store: tt.Store, dots: list[Op]) -> tuple[str, int]:
+        """Returns what to say, and how many other programs will share a multiprocessor."""
         capability = module.capability if self.capability is None else self.capability
         if capability < _FIRST_WITH_TMA:
             raise Obstacle(f"sm_{capability} has no TMA")
@@ -96,29 +97,15 @@ class SmemEpilogue(SchedulingPass, name="smem-epilogue"):
             raise Obstacle(
                 f"with {needed} bytes, an SM would hold {after} program(s), not {before}"
             )
-        return (
+        reason = (
             f"staged the {'x'.join(map(str, block.shape))} {block.element} tile: {block.bytes} "
             f"bytes, {'reusing' if reuses else 'beside'} the operands' {operands}"
         )
+        return reason, after - 1
 
     def _depth(self, module: Module, dot: Op, operand: AnyValue) -> int:
         loops = [loop for loop in loops_around(dot)[:1] if loop.contains(operand)]
         return (requested_stages(loops[0]) or self.stages or module.num_stages or 1) if loops else 1
-
-
-def _check_gain(tile: Tile, store: tt.Store, function: tt.Func, dots: list[Op]) -> None:
-    """What a launcher, which has the original kernel to fall back on, should not take unasked."""
-    if not {*tile.sources} <= {*function.arguments}:
-        raise Obstacle("each program would make its own descriptor, which costs more than it saves")
-    if element_of(store.value.type).bits < 32:
-        return
-    polynomials = Polynomials(function)
-    extents = [static_extent(loop, polynomials) for dot in dots for loop in loops_around(dot)[:1]]
-    if not extents or not all(e and e[0] > _SHORT_LOOP * e[1] for e in extents):
-        raise Obstacle(
-            f"a tile of 32-bit numbers leaves more slowly by TMA, and the loop is not known to make "
-            f"over {_SHORT_LOOP} trips (use bind-args, or force)"
-        )
 
 
 def _check_order(store: tt.Store, function: tt.Func) -> None:

@@ -80,6 +80,12 @@ class Partial:
             op.erase()
 
 
+def partial_size(accumulator: Accumulator) -> int:
+    """The elements that are left of it after its closing reduction, if it has one."""
+    closing = accumulator.closing_reductions()
+    return prod(shape_of(closing[0].results[0] if closing else accumulator.result))
+
+
 def _cast(builder: Builder, value: AnyValue, element: Type) -> AnyValue:
     """Extending by the sign keeps the order of integers, be they signed or not."""
     if element_of(value.type) is element:

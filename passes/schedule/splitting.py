@@ -15,18 +15,14 @@ from layoutc.ir.types import I32, I64
 from layoutc.passmanager import Remarks, option
 
 from ..scalars import Scalar, Scalars
-from .base import SMS_HELP, Obstacle, SchedulingPass, counted, multiprocessors, tensor_bytes
+from .base import SMS_HELP, Obstacle, SchedulingPass, multiprocessors, tensor_bytes
 from .combining import below, combine, neutral, reduce
 from .cutting import Cut, erase_dead_code, static_extent, trips_of
 from .partials import Partial
-from .persistent import length_of, reduction_loops
+from .persistent import reduction_loops
 from .plans import install, require_one_launch
+from .shares import choose_splits
 
-_SHORTEST = 8192
-"""Of a split's share."""
-_SECOND_KERNEL = 16384
-"""The length that a program reduces in the time that another kernel takes to start."""
-_PROGRAMS_AN_SM = 4
 _ELEMENTS_AT_ONCE = 4096
 _PREFETCHED_BYTES = 48 << 10
 
@@ -95,20 +91,9 @@ class SplitReduction(SchedulingPass, name="split-reduction"):
                 ", ".join(arguments_behind(cut.loop.operands[:3], cut.function)) or "the program"
             )
             raise Obstacle(f"length depends on {names} (use bind-args, or give splits)")
-        length = length_of(extent, max(accumulator.width for accumulator in cut.accumulators))
-        if length <= _SHORTEST:
-            raise Obstacle(f"length {length} <= {_SHORTEST}")
         programs = self.programs or module.programs or programs_needed(cut.function)
-        if not isinstance(programs, int):
-            raise Obstacle("no store's mask shows the size of the grid (give programs, or splits)")
-        sms, trips = multiprocessors(module, self.sms), -(-extent[0] // extent[1])
-        if programs >= 2 * sms:
-            raise Obstacle(f"{programs} programs already fill {sms} SMs")
-        wanted = min(-(-_PROGRAMS_AN_SM * sms // max(programs, 1)), -(-length // _SHORTEST))
-        splits = -(-trips // -(-trips // wanted))
-        if length - length // splits <= _SECOND_KERNEL:
-            raise Obstacle(f"length {length} in {splits} part(s) would not pay for a second kernel")
-        return splits, f"length {length}, {counted(programs, 'program')} on {sms} SMs"
+        known = programs if isinstance(programs, int) else None
+        return choose_splits(cut, extent, known, multiprocessors(module, self.sms))
 
 
 def _prefetch(loop: scf.For, stages: int) -> None:

@@ -14,7 +14,7 @@ from layoutc.ir.types import I64, with_element
 from layoutc.passmanager import retype
 
 from ..scalars import Scalars
-from .combining import below, combine, neutral, reduce, reduce_blocks
+from .combining import below, combine, neutral, reduce, reduce_blocks, reduce_start
 from .cutting import advanced
 from .widening import Gathering, View, Widening, view_of
 
@@ -127,7 +127,7 @@ class _Writer:
             # Not left out: it is what `maxnumf` gives for a row of NaNs, and `addf` for one of -0.
             total = neutral(builder, kind, closing[0].results[0].type)
         elif closing:
-            total = reduce(builder, kind, total, closing[0].axis)
+            total = reduce_start(builder, kind, total, closing[0].axis)
         for term, (lanes, axis) in zip(accumulator.terms, gathering.lanes, strict=True):
             part = self._term(gathering, term, lanes, axis)
             step = kind.replace("add", "sub") if term.is_subtracted else kind

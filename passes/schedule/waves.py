@@ -14,8 +14,10 @@ FEWEST_STEPS = 8
 """A shorter segment costs more to start and to store than it saves."""
 _MOST_SEGMENTS = 8
 """One program adds up all of a tile's."""
-_SECOND_KERNEL = 18 * 128 * 128 * 64
+_SECOND_KERNEL = 13 * 128 * 128 * 64
 """The products that a multiprocessor does in the time of another tile's start and a second kernel."""
+_STORING, _ADDING = 384, 96
+"""Likewise for each sum of a tile: to store it to the workspace and finish it, and to add a segment."""
 _FILLS_AN_SM = 128 * 128
 
 
@@ -47,8 +49,9 @@ class Waves:
         segments = steps.over(share)
         pays = do.both(do.test(rest * 2, "slt", self.sms), do.test(FEWEST_STEPS, "slt", steps))
         if self.weighs:
-            # Adding a segment up takes about a step and a half. The original's programs overlap.
-            cost = segments * 3 // 2 + _SECOND_KERNEL // self.products + (full + 1) * steps // 10
+            fixed = _SECOND_KERNEL + _STORING * max(self.area, _FILLS_AN_SM)
+            cost = (segments * (_ADDING * self.area) + fixed) // self.products
+            cost += (full + 1) * steps // 10  # The original's programs overlap.
             pays = do.both(pays, do.test(cost, "slt", steps - share))
             if self.area < _FILLS_AN_SM:
                 pays = do.both(pays, do.test(full, "eq", 0))

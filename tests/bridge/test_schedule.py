@@ -112,7 +112,7 @@ def test_a_result_descriptor_is_made_on_the_host(monkeypatch):
     )
     result = MockTensor(tl.float16)
     result.data_ptr = lambda: 4096
-    kernel = layoutc.schedule(pointers.matmul, "smem-epilogue")
+    kernel = layoutc.schedule(pointers.matmul, "smem-epilogue{force}")
     (compiled,) = kernel[2, 3](*[MockTensor(tl.float16)] * 2, result, 200, 336, 64, 128, 128, 64)
     assert "cp.async.bulk.tensor" in compiled.asm["ptx"]
     assert compiled.metadata.global_scratch_size == 0

@@ -53,6 +53,12 @@ SCHEDULINGS = [
     Scheduling(
         "row_statistics", "bind-args{ROWS=7 N=40000},split-reduction", "2 programs", {"n": 40000}
     ),
+    Scheduling(
+        "column_sums",
+        "bind-args{ROWS=4001},split-reduction{programs=4}",
+        "split 8 ways: length 4001",
+        {"rows": 4001},
+    ),
     Scheduling("column_sums", "split-reduction{splits=130}", "split 130 ways"),
     Scheduling("count_and_least", "split-reduction{splits=2}", "split 2 ways"),
     Scheduling(
@@ -66,9 +72,9 @@ SCHEDULINGS = [
     Scheduling(
         "epilogue_f32", "smem-epilogue{force}", "f32 tile: 65536 bytes, reusing the operands' 98304"
     ),
-    Scheduling("epilogue_bf16", "smem-epilogue", "staged the 128x128 bf16"),
-    Scheduling("epilogue_fp8", "smem-epilogue", "staged the 128x128 f8"),
-    Scheduling("grouped_matmul", "smem-epilogue", "staged the 64x128 f16"),
+    Scheduling("epilogue_bf16", "smem-epilogue{force}", "staged the 128x128 bf16"),
+    Scheduling("epilogue_fp8", "smem-epilogue{force}", "staged the 128x128 f8"),
+    Scheduling("grouped_matmul", "smem-epilogue{force}", "staged the 64x128 f16"),
     Scheduling("batched_residual", "smem-epilogue{force}", "staged the 64x64 f16"),
 ]
 SPECIALIZED = [

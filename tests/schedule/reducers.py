@@ -40,6 +40,16 @@ def subtracts_from_three(x, out, N, B: tl.constexpr):
 
 
 @triton.jit
+def starts_from_arguments(x, out, N, B: tl.constexpr):
+    total, peak = tl.full([B], N, tl.int32), tl.zeros([B], tl.float32)
+    ramp = tl.arange(0, B).to(tl.float32)
+    for start in range(0, N, B):
+        value = block(x, start, N, B)
+        total, peak, ramp = total + value.to(tl.int32), tl.maximum(peak, value - 9), ramp + value
+    put(out, tl.sum(total) + 3 * tl.max(peak) + 5 * tl.sum(ramp))
+
+
+@triton.jit
 def half_maximum(x, out, N, B: tl.constexpr):
     peak = tl.full([B], float("-inf"), tl.float16)
     for start in range(0, N, B):

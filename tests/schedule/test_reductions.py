@@ -17,6 +17,7 @@ VERSION = str(installed_version())
 PERSISTENT, SPLIT = "persistent-reduction{threshold=1024}", "split-reduction{splits=3}"
 BOTH = [
     "subtracts_from_three",
+    "starts_from_arguments",
     "half_maximum",
     "nan_ignoring_maximum",
     "any_all_product",
