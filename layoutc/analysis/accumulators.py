@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import struct
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -99,6 +100,10 @@ def keeps_shape(op: Op) -> bool:
     return isinstance(op, tt.Reshape) and op.source.type is op.result.type
 
 
+def _flattens(op: Op) -> bool:
+    return isinstance(op, tt.Reshape) and len(op.result.type.shape) == 1
+
+
 class Term(NamedTuple):
     """What a trip adds: a value, where each of the conditions has the truth given with it."""
 
@@ -125,22 +130,28 @@ class Accumulator:
         return self.kind in ("addf", "mulf")
 
     def closing_reductions(self) -> list[tt.Reduce]:
-        """All its users, if they reduce it along one axis with its own op."""
+        """All its users, if they reduce it with its own op, along one axis or all of them."""
         readers = [
             reader
             for user in self.result.uses
-            for reader in (user.results[0].uses if keeps_shape(user) else [user])
+            for reader in (user.results[0].uses if _flattens(user) else [user])
         ]
         users = [reader for reader in readers if isinstance(reader, tt.Reduce)]
-        is_all = len(users) == len(readers) and len({user.axis for user in users}) == 1
+        is_all = len(users) == len(readers) and len(set(map(self.axes_of, users))) == 1
         return users if is_all and all(kind_of(user) == self.kind for user in users) else []
+
+    def axes_of(self, closing: tt.Reduce) -> tuple[int, ...]:
+        """Those of its own that a closing reduction takes away, from the last to the first."""
+        if closing.sources[0] is self.result:
+            return (closing.axis,)
+        return tuple(reversed(range(len(shape_of(self.result)))))
 
     def inner_reductions(self) -> list[tt.Reduce]:
         """The reductions that give its terms, if each term is one, with its own op."""
         found = []
         for term in self.terms:
             op = term.value.op
-            while isinstance(op, tt.ExpandDims):
+            while isinstance(op, tt.ExpandDims | tt.Splat):
                 op = op.source.op
             if isinstance(op, tt.Reduce) and kind_of(op) == self.kind and not term.factor:
                 found.append(op)
@@ -149,16 +160,28 @@ class Accumulator:
     @property
     def width(self) -> int:
         """The lanes that a trip works on, going by the nearest reduction of any kind."""
-        found = self.inner_reductions()
-        pending, seen = list(self.result.uses), set()
-        while pending and not found:
-            op = pending.pop(0)
-            if isinstance(op, tt.Reduce):
-                found = [op]
-            elif op not in seen and isinstance(op, arith.Elementwise | tt.Rearrangement):
-                seen.add(op)
-                pending += [user for result in op.results for user in result.uses]
-        return shape_of(found[0].sources[0])[found[0].axis] if found else 1
+        makers = [term.value.op for term in self.terms if term.value.op]
+        found = (
+            next(iter(self.inner_reductions()), None)
+            or _nearest_reduction(list(self.result.uses), _users)
+            or _nearest_reduction(makers, lambda op: [v.op for v in op.operands if v.op])
+        )
+        return shape_of(found.sources[0])[found.axis] if found else 1
+
+
+def _users(op: Op) -> list[Op]:
+    return [user for result in op.results for user in result.uses]
+
+
+def _nearest_reduction(pending: list[Op], beyond: Callable[[Op], list[Op]]) -> tt.Reduce | None:
+    seen = set()
+    while pending:
+        if isinstance(op := pending.pop(0), tt.Reduce):
+            return op
+        if op not in seen and isinstance(op, arith.Elementwise | tt.Rearrangement | tt.Splat):
+            seen.add(op)
+            pending += beyond(op)
+    return None
 
 
 def accumulator_of(loop: scf.For, carried: AnyValue) -> Accumulator | None:

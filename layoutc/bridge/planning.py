@@ -76,19 +76,35 @@ class Compiler:
         return self._toolchain.ttir_of(source)
 
     def program(self, programs: int) -> Program:
-        """The passes may decide otherwise for another grid. Equal results are compiled once."""
+        """The passes may decide otherwise for another grid. Equal results are compiled once.
+
+        They only estimate the memory that Triton will take. If it is too much, the last is undone.
+        """
+        passes, undone = by_level(self.passes)[0], []
+        while True:
+            program, remarks = self._attempt(passes, programs)
+            sizes = (self._toolchain.excess(s.kernel.metadata._asdict()) for s in program.steps)
+            excess = next(filter(None, sizes), None)
+            if not excess or not passes or passes[-1].name == "bind-args":
+                break
+            message = f"undone, since the kernel would need {excess}"
+            undone.append(Remark("declined", passes.pop().name, message, None, None))
+        for remark in remarks + undone:
+            # The TTIR is in no file that the user could open.
+            self.report(replace(remark, location=remark.origin, origin=None))
+        return program
+
+    def _attempt(self, passes: list[Pass], programs: int) -> tuple[Program, list[Remark]]:
         module = read_module(Source("<ttir>", self._ttir), installed_version())
         module.num_stages, module.num_warps = self.options.num_stages, self.options.num_warps
         module.capability, module.multiprocessors = self._toolchain.capability, multiprocessors()
         module.programs, module.host_descriptors = programs, True
         names = self.kernel.arg_names
         module.constants = {names[at[0]]: v for at, v in self.constants.items() if len(at) == 1}
-        for remark in PassManager(by_level(self.passes)[0]).run(module):
-            # The TTIR is in no file that the user could open.
-            self.report(replace(remark, location=remark.origin, origin=None))
+        remarks = list(PassManager(passes).run(module))
         plan, text = read_plan(module), str(module)
         steps = [self._compile(text, plan, launch) for _, launch in launches_of(module, plan)]
-        return Program(plan, steps, [v.name or "" for v in original_arguments(module)])
+        return Program(plan, steps, [v.name or "" for v in original_arguments(module)]), remarks
 
     def _compile(self, whole: str, plan: Plan, launch: Launch) -> Step:
         import triton

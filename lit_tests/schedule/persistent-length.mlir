@@ -40,7 +40,7 @@ tt.func public @differs_by_program(%out: !tt.ptr<f32>) {
   %pid = tt.get_program_id x : i32
   %lanes = tt.make_range {start = 0 : i32, end = 16 : i32} : !ints
   %outs = tt.splat %out : !tt.ptr<f32> -> !pointers
-  // expected-remark @below {{length is not static}}
+  // expected-remark @below {{length depends on the program}}
   %sum = scf.for %i = %c0 to %pid step %c16 iter_args(%acc = %zero) -> (!floats) : i32 {
     %next = arith.addf %acc, %two : !floats
     scf.yield %next : !floats

@@ -1,7 +1,9 @@
 // RUN: layoutc-opt %s --smem-epilogue='capability=80 force' --remarks 2>&1 >/dev/null | FileCheck %s --check-prefix=OLD
 // RUN: layoutc-opt %s --smem-epilogue='smem=65536 force' --remarks 2>&1 >/dev/null | FileCheck %s --check-prefix=FIT
 // RUN: layoutc-opt %s --smem-epilogue='smem=300000' --remarks 2>&1 >/dev/null | FileCheck %s --check-prefix=FEWER
+// RUN: layoutc-opt %s --smem-epilogue='capability=120' --remarks 2>&1 >/dev/null | FileCheck %s --check-prefix=NEW
 
+// NEW:   kept the store: the shared memory of sm_120 is not known (give smem)
 // OLD:   kept the store: sm_80 has no TMA
 // FIT:   kept the store: 262144 bytes > smem 65536
 // FEWER: kept the store: with 262144 bytes, an SM would hold

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from layoutc.analysis.kernel import kernels_of, original_arguments
-from layoutc.dialects import arith, tt
+from layoutc.dialects import arith, scf, tt
 from layoutc.dialects.launch import Binding, read_plan
 from layoutc.errors import UsageError
 from layoutc.ir import AnyValue, Builder, FloatType, IntegerType, Module, Op
@@ -132,7 +132,9 @@ def _number(text: str, type_: IntegerType | FloatType) -> int | float | None:
         if isinstance(type_, FloatType):
             fits = abs(float(text)) <= _LARGEST_FLOATS.get(type_.name, sys.float_info.max)
             return float(text) if fits else None
-        number = int({"true": "1", "false": "0"}.get(text, text) if type_.bits == 1 else text)
+        number = int(
+            {"true": "1", "false": "0"}.get(text.lower(), text) if type_.bits == 1 else text
+        )
     except ValueError:
         return None
     return number if number == _wrapped(number, type_.bits) else None
@@ -144,10 +146,21 @@ def _wrapped(number: int, bits: int) -> int:
 
 def _fold(function: tt.Func) -> None:
     for op in function.walk():
-        if (value := _simplified(op)) is not None:
+        if function not in op.ancestors():  # It was on the side of a branch that has gone.
+            continue
+        if isinstance(op, scf.If) and (truth := arith.known_integer(op.condition)) is not None:
+            _take_side(op, bool(truth))
+        elif (value := _simplified(op)) is not None:
             sources = [operand.op for operand in op.operands]
             op.replace_with(value)
             erase_unused(sources)
+
+
+def _take_side(branch: scf.If, truth: bool) -> None:
+    *ops, end = branch.then if truth else branch.otherwise()
+    for op in ops:
+        op.move_before(branch)
+    branch.replace_with(*end.operands)
 
 
 def _simplified(op: Op) -> AnyValue | None:

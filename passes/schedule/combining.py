@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from math import prod
 
 from layoutc.analysis.accumulators import Accumulator, identity, is_identity
 from layoutc.dialects import arith, tt
@@ -38,21 +39,28 @@ def reduce(builder: Builder, kind: str, value: AnyValue, axis: int) -> AnyValue:
     return op.results[0]
 
 
-def reduce_start(builder: Builder, kind: str, value: AnyValue, axis: int) -> AnyValue:
+def reduce_along(builder: Builder, kind: str, value: AnyValue, axes: tuple[int, ...]) -> AnyValue:
+    """The axes come from the last to the first."""
+    for axis in axes:
+        value = reduce(builder, kind, value, axis)
+    return value
+
+
+def reduce_start(builder: Builder, kind: str, value: AnyValue, axes: tuple[int, ...]) -> AnyValue:
     """Where all lanes start alike, one is combined with itself, and no threads need to meet."""
     op, type_ = value.op, value.type
     assert isinstance(type_, TensorType)
-    lane = replace(type_, shape=(*type_.shape[:axis], 1, *type_.shape[axis + 1 :]))
+    lane = replace(type_, shape=tuple(1 if a in axes else n for a, n in enumerate(type_.shape)))
     if isinstance(op, tt.Splat):
         value = builder.value(tt.Splat, lane, source=op.source)
     elif isinstance(op, arith.Constant) and isinstance(op.value, Dense) and op.value.is_splat:
         attributes: dict[str, Attribute] = {"value": Dense(op.value.literal, lane)}
         value = builder.insert(arith.Constant.create(lane, attributes=attributes)).result
     else:
-        return reduce(builder, kind, value, axis)
-    for _ in range(type_.shape[axis].bit_length() - 1):
+        return reduce_along(builder, kind, value, axes)
+    for _ in range(prod(type_.shape[axis] for axis in axes).bit_length() - 1):
         value = combine(builder, kind, value, value)
-    return reduce(builder, kind, value, axis)
+    return reduce_along(builder, kind, value, axes)
 
 
 def reduce_blocks(builder: Builder, kind: str, value: AnyValue, axis: int, block: int) -> AnyValue:

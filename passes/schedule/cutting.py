@@ -10,14 +10,15 @@ from layoutc.analysis.dataflow import free_values
 from layoutc.analysis.effects import orders_everything, writes_global
 from layoutc.analysis.loops import Advance, advance_of
 from layoutc.analysis.polynomials import Polynomials
-from layoutc.dialects import arith, cf, scf, tt
-from layoutc.ir import AnyValue, Builder, Effects, IntegerType, Op, PointerType, TensorType
+from layoutc.dialects import arith, scf, tt
+from layoutc.ir import AnyValue, Block, Builder, Effects, IntegerType, Op, PointerType, TensorType
 from layoutc.ir.types import I64, element_of, with_element
 from layoutc.passmanager import erase_unused
 
 from ..scalars import Scalar, Scalars
 from .base import Obstacle
 from .combining import identity_like
+from .returns import fold_early_returns
 
 _GRID_REGISTERS = "ctaid", "clusterid"
 
@@ -107,7 +108,7 @@ class Cut:
     def of(cls, original: tt.Func, loop: scf.For) -> Cut:
         copies: dict[Any, Any] = {}
         function = original.clone(copies)
-        _fold_early_returns(function)
+        fold_early_returns(function, copies[loop])
         cut = cls(function, copies[loop], *carried_by(copies[loop]))
         cut._check({copies[call] for call in original.find(tt.Call) if _is_arithmetic(call)})
         return cut
@@ -118,6 +119,13 @@ class Cut:
         ops = list(self.loop.block)
         return ops[ops.index(self.loop) + 1 : -1]
 
+    @property
+    def detours(self) -> list[Block]:
+        """What a program runs in place of the loop. Like the epilogue, it must run just once."""
+        guards = (op for op in self.loop.ancestors() if isinstance(op, scf.If))
+        arms = (block for op in guards for region in op.regions for block in region.blocks)
+        return [block for block in arms if not self.loop.ancestor_in(block)]
+
     def _check(self, harmless: set[Op]) -> None:
         if self.function.signature.results:
             raise Obstacle("the kernel returns a value")
@@ -125,6 +133,7 @@ class Cut:
         if any(not isinstance(op, scf.If) or op.results for op in around):
             raise Obstacle("the loop is not at the kernel's top level")
         after = {inner for op in self.epilogue for inner in op.walk()}
+        after.update(op for block in self.detours for op in block.collect([]))
         for op in self.function.walk()[1:]:
             if isinstance(op, tt.Assert) or op in harmless or op.effects is Effects.NESTED:
                 continue
@@ -179,32 +188,3 @@ def _is_arithmetic(call: tt.Call) -> bool:
         for callee in callees
         for op in callee.walk()
     )
-
-
-def _fold_early_returns(function: tt.Func) -> None:
-    """`if c: return` becomes an `scf.if` around the rest of the kernel."""
-    region = function.regions[0]
-    end = region.blocks[0]
-    while isinstance(branch := end.terminator, cf.ConditionalBranch):
-        returns = [isinstance(block.first, tt.Return) for block in branch.successors]
-        if sum(returns) != 1 or branch.if_true or branch.if_false:
-            break
-        rest = branch.successors[returns.index(False)]
-        if rest not in region.blocks[1:]:
-            break
-        builder = Builder.before(branch)
-        guard = scf.If.build(builder, branch.condition)
-        inner = guard.otherwise() if returns[0] else guard.then
-        builder.add(tt.Return if end is region.blocks[0] else scf.Yield)
-        branch.erase()
-        inner.terminator.erase()
-        for op in rest:
-            inner.insert(op)
-        region.blocks.remove(rest)
-        end = inner
-    if not isinstance(end.terminator, tt.Return):
-        raise Obstacle("the kernel has branches other than early returns")
-    if end is not region.blocks[0]:
-        Builder.before(end.terminator).add(scf.Yield)
-        end.terminator.erase()
-    del region.blocks[1:]

@@ -1,4 +1,4 @@
-"""Deepens the pipeline of a loop whose program has a multiprocessor to itself."""
+"""How much shared memory a loop's pipeline takes, and how deep it can be."""
 
 from __future__ import annotations
 
@@ -20,14 +20,25 @@ def _bytes(values: Iterable[AnyValue]) -> int:
     return tensor_bytes(value.type for value in set(values))
 
 
+def _step_bytes(loop: scf.For) -> tuple[int, int]:
+    """What a trip loads, and what its dots take."""
+    loads = (op for op in loop.walk() if isinstance(op, tt.Load | tt.DescriptorRead))
+    operands = (value for dot in dots_in(loop) for value in (dot.a, dot.b))
+    return _bytes(op.result for op in loads), _bytes(operands)
+
+
+def staging_bytes(loop: scf.For, stages: int) -> int:
+    """The shared memory beyond the operands' own, where more is loaded than the dots take."""
+    loaded, operands = _step_bytes(loop)
+    return (stages - 1) * max(loaded - operands, 0)
+
+
 def deepen(module: Module, loop: scf.For) -> None:
-    """No second program hides its loads' latency, and none needs the shared memory."""
-    target, ops = TARGETS.get(module.capability), loop.walk()
+    """For a program alone on its SM: no other hides its loads' latency, or needs the memory."""
+    target = TARGETS.get(module.capability)
     if target is None or module.num_stages < 2 or "tt.num_stages" in loop.attributes:
         return
-    dots = dots_in(loop)
-    loaded = _bytes(op.result for op in ops if isinstance(op, tt.Load | tt.DescriptorRead))
-    step = max(loaded, _bytes(value for dot in dots for value in (dot.a, dot.b)), 1)
+    dots, step = dots_in(loop), max(*_step_bytes(loop), 1)
     # Triton may keep the epilogue's buffers beside the operands'.
     stores = [op for outer in loop.ancestors() for op in outer.find(tt.DescriptorWrite)]
     kept = max(_bytes(dot.result for dot in dots), _bytes(store.source for store in stores))

@@ -13,12 +13,14 @@ from layoutc.dialects.launch import read_plan
 from layoutc.ir import AnyValue, Builder, DescriptorType, Module, Op, TensorType
 from layoutc.ir.types import I32
 from layoutc.passmanager import Remarks, option
+from layoutc.target import TARGETS
 
 from ..scalars import Scalars
 from ..specialize.hopper.demands import blocks_that_fit
 from ..specialize.marks import requested_stages
 from .base import Obstacle, SchedulingPass, dots_in, tensor_bytes
 from .cutting import erase_dead_code
+from .depth import staging_bytes
 from .gains import check_gain
 from .tiles import Tile, is_narrow, tile_of
 
@@ -33,7 +35,9 @@ class SmemEpilogue(SchedulingPass, name="smem-epilogue"):
     It takes the row stride, and the tile's first row and column, not to be negative.
     """
 
-    smem: int = option(232448, "the bytes of shared memory that a program may have", minimum=0)
+    smem: int | None = option(
+        None, "the bytes of shared memory that a program may have (default: the chip's)", minimum=0
+    )
     stages: int | None = option(
         None, "the kernel's num_stages (default: the launch's, else 3)", minimum=1
     )
@@ -75,6 +79,9 @@ class SmemEpilogue(SchedulingPass, name="smem-epilogue"):
         capability = module.capability if self.capability is None else self.capability
         if capability < _FIRST_WITH_TMA:
             raise Obstacle(f"sm_{capability} has no TMA")
+        if self.smem is None and capability not in TARGETS:
+            raise Obstacle(f"the shared memory of sm_{capability} is not known (give smem)")
+        smem = TARGETS[capability].shared_bytes if self.smem is None else self.smem
         block = store.value.type
         assert isinstance(block, TensorType)
         operands = sum(
@@ -82,6 +89,8 @@ class SmemEpilogue(SchedulingPass, name="smem-epilogue"):
             for value, dot in {value: dot for dot in dots for value in dot.operands[:2]}.items()
             if isinstance(value.type, TensorType)
         )
+        loops = {loop for dot in dots for loop in loops_around(dot)[:1] if not loop.contains(store)}
+        operands += sum(staging_bytes(loop, self._stages(module, loop)) for loop in loops)
         # In a loop, the next tile's operands may be on their way while this one is stored.
         around = loops_around(store)
         reuses = not around
@@ -89,8 +98,8 @@ class SmemEpilogue(SchedulingPass, name="smem-epilogue"):
         others = {op.source.type for loop in around[-1:] for op in loop.find(tt.DescriptorWrite)}
         kept = tensor_bytes({block, *others})
         needed = max(operands, kept) if reuses else operands + kept
-        if needed > self.smem:
-            raise Obstacle(f"{needed} bytes > smem {self.smem}")
+        if needed > smem:
+            raise Obstacle(f"{needed} bytes > smem {smem}")
         most = max(_WARPS_AT_MOST_REGISTERS // (self.warps or module.num_warps), 1)
         before, after = (min(blocks_that_fit(size), most) for size in (operands, needed))
         if after < before and not self.force:
@@ -105,7 +114,10 @@ class SmemEpilogue(SchedulingPass, name="smem-epilogue"):
 
     def _depth(self, module: Module, dot: Op, operand: AnyValue) -> int:
         loops = [loop for loop in loops_around(dot)[:1] if loop.contains(operand)]
-        return (requested_stages(loops[0]) or self.stages or module.num_stages or 1) if loops else 1
+        return self._stages(module, loops[0]) if loops else 1
+
+    def _stages(self, module: Module, loop: scf.For) -> int:
+        return requested_stages(loop) or self.stages or module.num_stages or 1
 
 
 def _check_order(store: tt.Store, function: tt.Func) -> None:
@@ -167,5 +179,19 @@ def _store_by_descriptor(store: tt.Store, tile: Tile, is_wrapped: bool) -> None:
         if not is_narrow(index):  # A tile far beyond the matrix must not wrap around into it.
             start = start.at_most(do.evaluate(size))
         corner.append(start.to(I32))
-    inside.add(tt.DescriptorStore, descriptor=descriptor, source=store.value, indices=corner)
+    source = _after_the_loop(store, do)
+    inside.add(tt.DescriptorStore, descriptor=descriptor, source=source, indices=corner)
     store.erase()
+
+
+def _after_the_loop(store: tt.Store, do: Scalars) -> AnyValue:
+    """Triton stages a tile straight after the op that gives it, and a loop's operands are freed later.
+
+    So that their space is reused, a loop's own result goes through a choice that only LLVM folds.
+    """
+    tile = store.value
+    if not isinstance(tile.op, scf.For) or loops_around(store):
+        return tile
+    always = do.test(do.of_grid(tt.NumPrograms, "x"), "sgt", 0)
+    zeros = arith.constant(do.builder, 0, tile.type)
+    return do.builder.value(arith.Select, condition=always, if_true=tile, if_false=zeros)

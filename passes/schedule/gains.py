@@ -5,6 +5,7 @@ from __future__ import annotations
 from layoutc.analysis.kernel import loops_around
 from layoutc.analysis.polynomials import Polynomials, shape_of
 from layoutc.dialects import tt
+from layoutc.dialects.launch import read_plan
 from layoutc.ir import Module, Op
 from layoutc.ir.types import element_of
 
@@ -22,7 +23,8 @@ def check_gain(
         raise Obstacle("each program would make its own descriptor, which costs more than it saves")
     if _slows_the_loads(store, function):
         return
-    if element_of(store.value.type).bits >= 32 and not _are_long(function, dots):
+    is_streamed = bool(read_plan(module).launches)  # Its loop is long, though no longer static.
+    if element_of(store.value.type).bits >= 32 and not (is_streamed or _are_long(function, dots)):
         raise Obstacle(
             f"a tile of 32-bit numbers leaves more slowly by TMA, and the loop is not known to make "
             f"over {_SHORT_LOOP} trips (use bind-args, or force)"

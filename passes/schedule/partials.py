@@ -12,7 +12,7 @@ from layoutc.ir import AnyValue, Builder, FloatType, Op, PointerType, TensorType
 from layoutc.ir.types import F32, I32, element_of, with_element
 
 from ..scalars import Scalar
-from .combining import lanes, reduce, spread
+from .combining import lanes, reduce_along, spread
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,8 @@ class Partial:
         builder, accumulator = slot.scalars.builder, self.accumulator
         value = _cast(builder, accumulator.result, self.element)
         if self.closing:
-            value = reduce(builder, accumulator.kind, value, self.closing[0].axis)
+            axes = accumulator.axes_of(self.closing[0])
+            value = reduce_along(builder, accumulator.kind, value, axes)
         builder.add(tt.Store, pointer=self.pointers(slot, self.shape), value=value)
 
     def hand_over(self, builder: Builder, total: AnyValue) -> None:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from layoutc.analysis.loops import advance_of, arguments_behind
+from layoutc.analysis.loops import advance_of, arguments_behind, sources_of
 from layoutc.analysis.polynomials import Polynomials
 from layoutc.dialects import scf, tt
-from layoutc.ir import Module, Op
+from layoutc.ir import Effects, Module, Op
 from layoutc.passmanager import Remarks, option
 
 from .base import Obstacle, SchedulingPass, counted, dots_in
@@ -28,6 +28,20 @@ def reduction_loops(function: tt.Func) -> list[scf.For]:
         for loop in function.find(scf.For)
         if not dots_in(loop) and not all(advance_of(loop, value) for value in loop.carried)
     ]
+
+
+def why_dynamic(loop: scf.For, function: tt.Func) -> tuple[str, bool]:
+    """What its length depends on, and whether binding arguments would make it static."""
+    polynomials = Polynomials(function, loop)
+    parts = polynomials[loop.upper] - polynomials[loop.lower], polynomials[loop.step]
+    values = [atom.value for part in parts for atom in part.atoms if atom.value]
+    ops = [value.op for value in sources_of(values) if value.op]
+    if any(op.effects is not Effects.NONE for op in ops):
+        return "length depends on what is in memory", False
+    if any(isinstance(op, tt.ProgramId | tt.NumPrograms) for op in ops):
+        return "length depends on the program", False
+    names = ", ".join(arguments_behind(values, function))
+    return f"length depends on {names}" if names else "length is not static", bool(names)
 
 
 def length_of(extent: tuple[int, int], block: int) -> int:
@@ -85,7 +99,9 @@ class PersistentReduction(SchedulingPass, name="persistent-reduction"):
         usual = _CONTIGUOUS if widening.is_contiguous else _STRIDED
         threshold = usual if self.threshold is None else self.threshold
         if length > threshold:
-            raise Obstacle(f"length {length} > threshold {threshold}")
+            is_lowered = self.threshold is None and not widening.is_contiguous
+            why = ", that of a row that is not known to be contiguous" * is_lowered
+            raise Obstacle(f"length {length} > threshold {threshold}{why}")
         warning = self._check_size(widening)
         if widening.keeps_lanes_apart and self.threshold is None:
             raise Obstacle(
@@ -118,10 +134,8 @@ def _plan(function: tt.Func, loop: scf.For) -> tuple[Widening, int]:
     polynomials = Polynomials(function, loop)
     extent = static_extent(loop, polynomials)
     if extent is None:
-        names = ", ".join(arguments_behind(loop.operands[:3], function))
-        raise Obstacle(
-            f"length depends on {names} (use bind-args)" if names else "length is not static"
-        )
+        reason, can_bind = why_dynamic(loop, function)
+        raise Obstacle(reason + " (use bind-args)" * can_bind)
     if extent[0] == 0:
         raise Obstacle("it makes no trip")
     widening = Widening.of(loop, polynomials, -(-extent[0] // extent[1]))

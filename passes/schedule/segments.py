@@ -102,6 +102,11 @@ def make_first(cut: Cut, waves: Waves, programs: int) -> list[Workspace]:
     frame.replay(do.choose(is_whole, item, whole + tile))
     do.builder = Builder.before(cut.loop)
     cut.restrict(do, start, stop)
+    for detour in cut.detours:
+        if ops := list(detour)[:-1]:
+            guard = scf.If.build(Builder.at_end(detour), is_whole)
+            for op in ops:
+                Builder.at_end(guard.then).insert(op)
     branch = scf.If.build(Builder.after(cut.loop), is_whole)
     for op in epilogue:
         Builder.at_end(branch.then).insert(op)

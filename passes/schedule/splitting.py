@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from layoutc.analysis.bounds import axes_read, programs_needed
-from layoutc.analysis.loops import arguments_behind
 from layoutc.analysis.polynomials import Polynomials
 from layoutc.dialects import arith, scf, tt
 from layoutc.dialects.launch import AXES, Launch, Workspace
@@ -19,7 +18,7 @@ from .base import SMS_HELP, Obstacle, SchedulingPass, multiprocessors, tensor_by
 from .combining import below, combine, neutral, reduce
 from .cutting import Cut, erase_dead_code, static_extent, trips_of
 from .partials import Partial
-from .persistent import reduction_loops
+from .persistent import reduction_loops, why_dynamic
 from .plans import install, require_one_launch
 from .shares import choose_splits
 
@@ -87,10 +86,8 @@ class SplitReduction(SchedulingPass, name="split-reduction"):
         if self.splits:
             return self.splits, "as asked"
         if extent is None:
-            names = (
-                ", ".join(arguments_behind(cut.loop.operands[:3], cut.function)) or "the program"
-            )
-            raise Obstacle(f"length depends on {names} (use bind-args, or give splits)")
+            reason, can_bind = why_dynamic(cut.loop, cut.function)
+            raise Obstacle(f"{reason} ({'use bind-args, or ' * can_bind}give splits)")
         programs = self.programs or module.programs or programs_needed(cut.function)
         known = programs if isinstance(programs, int) else None
         return choose_splits(cut, extent, known, multiprocessors(module, self.sms))
@@ -124,7 +121,7 @@ def _make_first(cut: Cut, axis: str, splits: int) -> list[Workspace]:
     slot = _first_slot(do, axes, splits) + split
     for partial in partials:
         partial.store(slot)
-    for op in reversed(epilogue):
+    for op in reversed([*epilogue, *(op for block in cut.detours for op in list(block)[:-1])]):
         op.erase()
     erase_dead_code(function)
     return [Workspace(p.element, p.size * splits, per_program=True) for p in partials]

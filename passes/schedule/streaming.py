@@ -20,7 +20,7 @@ from ..scalars import Scalars
 from ..specialize.marks import requested_stages
 from .base import SMS_HELP, Obstacle, SchedulingPass, dots_in, multiprocessors, tensor_bytes
 from .cutting import Cut, static_extent
-from .depth import deepen
+from .depth import deepen, staging_bytes
 from .plans import install, require_one_launch
 from .segments import decides_steps, make_first, make_second
 from .waves import FEWEST_STEPS, Waves
@@ -137,6 +137,7 @@ def _check_room(module: Module, cut: Cut) -> None:
     operands = {value for op in dots_in(cut.loop) for value in (op.a, op.b)}
     stages = requested_stages(cut.loop) or module.num_stages or 1
     needed = stored + stages * tensor_bytes(value.type for value in operands)
+    needed += staging_bytes(cut.loop, stages)
     target = TARGETS.get(module.capability)
     if stored and target and needed > target.shared_bytes:
         raise Obstacle(

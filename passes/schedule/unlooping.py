@@ -14,7 +14,16 @@ from layoutc.ir.types import I64, with_element
 from layoutc.passmanager import retype
 
 from ..scalars import Scalars
-from .combining import below, combine, neutral, reduce, reduce_blocks, reduce_start
+from .combining import (
+    below,
+    combine,
+    neutral,
+    reduce,
+    reduce_along,
+    reduce_blocks,
+    reduce_start,
+    spread,
+)
 from .cutting import advanced
 from .widening import Gathering, View, Widening, view_of
 
@@ -127,7 +136,7 @@ class _Writer:
             # Not left out: it is what `maxnumf` gives for a row of NaNs, and `addf` for one of -0.
             total = neutral(builder, kind, closing[0].results[0].type)
         elif closing:
-            total = reduce_start(builder, kind, total, closing[0].axis)
+            total = reduce_start(builder, kind, total, accumulator.axes_of(closing[0]))
         for term, (lanes, axis) in zip(accumulator.terms, gathering.lanes, strict=True):
             part = self._term(gathering, term, lanes, axis)
             step = kind.replace("add", "sub") if term.is_subtracted else kind
@@ -151,11 +160,17 @@ class _Writer:
         if gathering.is_inner:
             return value
         if gathering.closing:
-            return reduce(self.builder, kind, value, axis)
+            return reduce_along(
+                self.builder, kind, value, gathering.accumulator.axes_of(gathering.closing[0])
+            )
         return reduce_blocks(self.builder, kind, value, axis, self._widening.block)
 
     def _shaped_like(self, old: AnyValue, kind: str, reduced: AnyValue) -> AnyValue:
         """Without the axes that a trip's reduction flattened, and with those that it kept."""
+        if isinstance(old.op, tt.Splat):
+            return spread(
+                self.builder, self._shaped_like(old.op.source, kind, reduced), shape_of(old)
+            )
         if not isinstance(old.op, tt.ExpandDims):
             while len(shape_of(reduced)) > len(shape_of(old)):
                 reduced = reduce(self.builder, kind, reduced, 0)

@@ -48,10 +48,15 @@ class Gathering(NamedTuple):
             if inner := accumulator.inner_reductions():
                 return cls(accumulator, [_reduced_by(op, axis) for op in inner], True, [])
             if not closing:
-                raise Obstacle(f"'{accumulator.result.name}' does not gather a block of lanes")
-            axis = closing[0].axis
+                raise Obstacle(
+                    f"'{accumulator.result.name}' does not gather a block of lanes, or their "
+                    "reduction as it is"
+                )
+            axis = accumulator.axes_of(closing[0])[0]
         lanes = [(term.value, axis) for term in accumulator.terms]
-        return cls(accumulator, lanes, False, [op for op in closing if op.axis == axis])
+        return cls(
+            accumulator, lanes, False, [op for op in closing if axis in accumulator.axes_of(op)]
+        )
 
     @property
     def views(self) -> list[View]:
@@ -219,7 +224,7 @@ class Widening:
                 mine, theirs = roots_of(store.pointer), roots_of(other.pointer)
                 gap = self._offset(store.pointer) - self._offset(other.pointer)
                 is_same = gap.constant == 0 and axis == other_axis and len(mine or ()) == 1
-                is_elsewhere = any(atom.kind == "value" for atom in gap.atoms) or (
+                is_elsewhere = _is_more_than_a_shift(gap) or (
                     element_of(store.pointer.type) is not element_of(other.pointer.type)
                 )
                 are_apart = mine and theirs and mine.isdisjoint(theirs) and is_elsewhere
@@ -229,6 +234,13 @@ class Widening:
     def _offset(self, pointer: AnyValue) -> Polynomial:
         address, roots = self._polynomials[pointer], roots_of(pointer) or ()
         return address.substitute({atom: 0 for atom in address.atoms if atom.value in roots})
+
+
+def _is_more_than_a_shift(gap: Polynomial) -> bool:
+    """Addresses that differ by arguments alone may well be those of one array, some way apart."""
+    values = [atom.value for atom in gap.atoms if atom.kind == "value" and atom.value]
+    is_fixed = all(v.op is None and isinstance(v.block.op, tt.Func) for v in values)
+    return bool(values) and not (is_fixed and len(values) == len(gap.atoms))
 
 
 def _reduced_by(op: tt.Reduce, axis: int | None) -> tuple[AnyValue, int]:

@@ -1,6 +1,7 @@
 """What `schedule()` takes by default, on shapes where a GPU has shown a gain or a loss."""
 
 import pytest
+import triton
 import triton.language as tl
 from triton import cdiv
 from triton.runtime.jit import MockTensor
@@ -10,6 +11,18 @@ from examples.kernels import pointers, reductions, schedulable
 
 pytestmark = pytest.mark.usefixtures("named_chip")
 FLOATS, HALVES = MockTensor(tl.float32), MockTensor(tl.float16)
+
+
+@triton.jit
+def casting(a, b, c, M, N, K):
+    rows = tl.program_id(0) * 128 + tl.arange(0, 128)[:, None]
+    columns = tl.program_id(1) * 128 + tl.arange(0, 128)[None, :]
+    acc = tl.zeros((128, 128), tl.float32)
+    for k in range(0, K, 64):
+        ks = k + tl.arange(0, 64)
+        x, y = tl.load(a + rows * K + ks[None, :]), tl.load(b + ks[:, None] * N + columns)
+        acc = tl.dot(x.to(tl.float16), y.to(tl.float16), acc)
+    tl.store(c + rows * N + columns, acc, (rows < M) & (columns < N))
 
 
 def decision(kernel, pipeline, grid, arrays, sizes, **constants):
@@ -68,3 +81,24 @@ def test_a_tile_is_staged_where_the_wait_is_hidden_or_the_loads_gain(
     assert said in decision(
         pointers.matmul, "smem-epilogue", grid, arrays, sizes, **tile, num_warps=warps
     )
+
+
+def shared_bytes(pipeline, arrays, **constants):
+    remarks, sizes = [], dict.fromkeys("MNK", 4096)
+    kernel = layoutc.schedule(casting, f"bind-args{{K=4096}},{pipeline}", on_remark=remarks.append)
+    compiled = kernel.warmup(*arrays, grid=(1, 2), **sizes, **constants)
+    return compiled[0].metadata.shared, remarks[-1].message
+
+
+def test_an_accumulator_that_is_stored_as_it_is_reuses_the_operands_space():
+    size, said = shared_bytes("smem-epilogue{force}", [HALVES, HALVES, FLOATS])
+    assert "reusing the operands' 98304" in said and 98304 <= size < 99328
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"), [("", "bytes > smem 232448"), ("smem=999999", "undone, since")]
+)
+def test_a_kernel_that_fitted_still_fits(options, reason):
+    pipeline = f"stream-k,smem-epilogue{{force {options}}}"
+    size, said = shared_bytes(pipeline, [FLOATS, FLOATS, HALVES], num_warps=8, num_stages=4)
+    assert reason in said and size <= 232448

@@ -169,6 +169,17 @@ def calling(a, b, c, M, N, K, ASKS: tl.constexpr):
     _put(c, _product(a, b, rows, columns, M, N, K, 0, K), rows, columns, M, N)
 
 
+@triton.jit
+def skips_a_column(a, b, c, M, N, K):
+    """A program that only updates its tile, as one for a missing expert clears it."""
+    rows, columns = _indices()
+    old = tl.load(c + rows[:, None] * N + columns, (rows[:, None] < M) & (columns < N))
+    if tl.program_id(1) == 1:
+        _put(c, 2 * old, rows, columns, M, N)
+        return
+    _put(c, old + _product(a, b, rows, columns, M, N, K, 0, K), rows, columns, M, N)
+
+
 def _case(kernel, grid=lambda i, j: (i, j), operands=np.float16, result=np.float16, **constants):
     def build(rng, m=80, n=48, k=1136, **_):
         a, b = (normal(rng, shape, operands, 4) for shape in ((m, k), (k, n)))
@@ -179,6 +190,10 @@ def _case(kernel, grid=lambda i, j: (i, j), operands=np.float16, result=np.float
             more["scales"] = normal(rng, cdiv(k, BLOCK), np.float32)
             weights = more["scales"].repeat(BLOCK)[:k]
         expected = {"c": wide(a) * weights @ wide(b) + (c if result is np.float32 else 0)}
+        if kernel is skips_a_column:
+            c *= 1000
+            expected["c"] = wide(a) @ wide(b) + c
+            expected["c"][:, BLOCK : 2 * BLOCK] = 2 * c[:, BLOCK : 2 * BLOCK]
         if kernel is two_outputs:
             more["d"], expected["d"] = blank((n, m)), expected["c"].T
         if kernel is host_descriptors:
@@ -199,6 +214,7 @@ CASES = {
     "strided_split": _case(strided_split, lambda i, j: (i, j, 2), result=np.float32),
     "chunked_split": _case(chunked_split, lambda i, j: (i, j, 2), result=np.float32),
     "remainders": _case(remainders, result=np.float32),
+    "skips_a_column": _case(skips_a_column, result=np.float32),
     "persistent": _case(persistent, lambda i, j: (4,)),
     "calling": _case(calling, ASKS=False),
     "calling_for_its_id": _case(calling, ASKS=True),

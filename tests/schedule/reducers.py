@@ -174,6 +174,77 @@ def asserts_and_gathers(x, out, N, B: tl.constexpr):
 
 
 @triton.jit
+def stores_and_returns(x, out, N, B: tl.constexpr):
+    if tl.program_id(0) == 1:
+        tl.atomic_add(out + 1, 5)
+        return
+    if tl.program_id(0) < 2:
+        total = tl.zeros([B], tl.float32)
+        for start in range(0, N, B):
+            total += block(x, start, N, B)
+        put(out, tl.sum(total))
+    else:
+        put(out, 2 * tl.load(out + 2))
+
+
+@triton.jit
+def sums_into_one_lane(x, out, N, B: tl.constexpr):
+    total = tl.zeros([1], tl.float32)
+    for number in range(tl.cdiv(N, B)):
+        total += tl.sum(block(x, number * B, N, B))
+    tl.store(out + tl.program_id(0) + tl.arange(0, 1), total)
+
+
+@triton.jit
+def sums_a_whole_tile(x, out, N, B: tl.constexpr):
+    rows, total = tl.arange(0, 4)[:, None], tl.full([4, B], 2, tl.float32)
+    for start in range(0, N, B):
+        columns = start + tl.arange(0, B)[None, :]
+        total += tl.load(x + rows * N + columns, columns < N, 0)
+    put(out, tl.sum(total))
+
+
+@triton.jit
+def chooses_by_length(x, out, N, B: tl.constexpr):
+    if N <= 4:
+        total = tl.sum(block(x, 0, N, B))
+    else:
+        total = 0.0
+        for start in range(0, N, B):
+            value = block(x, start, N, B)
+            if N > 70:
+                value *= block(x, start, N, B, 1) + tl.load(x)
+            total += tl.sum(value)
+    put(out, total)
+
+
+@triton.jit
+def lags_by_an_argument(x, out, N, B: tl.constexpr):
+    total = tl.zeros([B], tl.float32)
+    for start in range(0, 64, B):
+        columns = start + tl.arange(0, B)
+        total += tl.load(x + columns)
+        tl.store(out + N + columns, tl.load(x + columns) + 1)
+    put(out, tl.sum(total))
+
+
+@triton.jit
+def scales_each_sum(x, out, N, B: tl.constexpr):
+    total = 0.0
+    for number in range(tl.cdiv(N, B)):
+        total += tl.sum(block(x, number * B, N, B)) / 4
+    put(out, total)
+
+
+@triton.jit
+def reads_its_length(x, out, N, B: tl.constexpr):
+    total = tl.zeros([B], tl.float32)
+    for start in range(0, tl.load(x).to(tl.int32), B):
+        total += block(x, start, N, B)
+    put(out, tl.sum(total))
+
+
+@triton.jit
 def returns_early(x, out, N, B: tl.constexpr):
     if tl.program_id(0) == 1:
         return

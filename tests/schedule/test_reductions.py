@@ -33,9 +33,12 @@ BOTH = [
     "divides_by_what_is_left",
     "asserts_and_gathers",
     "returns_early",
+    "stores_and_returns",
+    "sums_into_one_lane",
+    "sums_a_whole_tile",
 ]
 ONLY_PERSISTENT = ["reads_back", "in_place_over_rows", "stores_booleans"]
-ONLY_SPLIT = ["unrolled", "weighs_by_trip", "backwards"]
+ONLY_SPLIT = ["scales_each_sum", "unrolled", "weighs_by_trip", "backwards"]
 NEITHER = ["online_softmax", "welford", "argmax", "alternates"]
 
 
@@ -118,3 +121,27 @@ def test_threads_meet_only_before_reading_what_was_stored(name, barriers):
 def test_a_persistent_kernel_compiles(name):
     text = rewritten(bound(name, 83), PERSISTENT)
     assert layoutc.compile(text, target="sm_90", pipeline="").startswith(b"\x7fELF")
+
+
+@pytest.mark.parametrize("pipeline", [PERSISTENT, SPLIT])
+@pytest.mark.parametrize("n", [64, 83])
+def test_binding_takes_the_side_of_a_branch(pipeline, n):
+    name = "chooses_by_length"
+    assert "scf.if" in ttir(name) and "scf.if" not in bound(name, n)
+    text = rewritten(bound(name, n), pipeline)
+    np.testing.assert_array_equal(memory_after(text, n), memory_after(ttir(name), n))
+
+
+@pytest.mark.parametrize(
+    ("name", "n", "pipeline", "said"),
+    [
+        ("lags_by_an_argument", None, PERSISTENT, "may read or overwrite what another stores"),
+        ("reads_its_length", None, PERSISTENT, "length depends on what is in memory"),
+        ("reads_its_length", None, "split-reduction", "what is in memory (give splits)"),
+        ("scales_each_sum", 1 << 20, "split-reduction{programs=1}", "128 ways: length 1048576"),
+        ("sums_a_whole_tile", 83, "persistent-reduction", "made 1 loop persistent"),
+    ],
+)
+def test_a_remark_gives_the_true_reason(name, n, pipeline, said):
+    _, (remark,) = optimize(bound(name, n) if n else ttir(name), pipeline)
+    assert said in remark.message
