@@ -14,6 +14,8 @@ from .cutting import static_extent
 from .tiles import Tile
 
 _SHORT_LOOP = 8
+_STORED_AS_MATRICES = 16
+"""Numbers of these bits alone reach shared memory by `stmatrix`."""
 
 
 def check_gain(
@@ -24,9 +26,10 @@ def check_gain(
     if _slows_the_loads(store, function):
         return
     is_streamed = bool(read_plan(module).launches)  # Its loop is long, though no longer static.
-    if element_of(store.value.type).bits >= 32 and not (is_streamed or _are_long(function, dots)):
+    bits = element_of(store.value.type).bits
+    if bits != _STORED_AS_MATRICES and not (is_streamed or _are_long(function, dots)):
         raise Obstacle(
-            f"a tile of 32-bit numbers leaves more slowly by TMA, and the loop is not known to make "
+            f"a tile of {bits}-bit numbers leaves more slowly by TMA, and the loop is not known to make "
             f"over {_SHORT_LOOP} trips (use bind-args, or force)"
         )
     if loops_around(store):  # The next tile hides the wait.

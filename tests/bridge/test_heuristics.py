@@ -71,6 +71,7 @@ def test_a_large_tile_needs_more_steps_to_be_streamed(k, said):
         (4096, 128, 8, tl.float16, "an SM holds one program"),
         (512, 64, 4, tl.float16, "with 64 programs on 132 SMs"),
         (512, 64, 4, tl.float8e4nv, "staged"),
+        (512, 128, 4, tl.float8e4nv, "8-bit numbers leaves more slowly"),
     ],
 )
 def test_a_tile_is_staged_where_the_wait_is_hidden_or_the_loads_gain(
