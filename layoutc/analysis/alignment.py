@@ -191,14 +191,14 @@ def _position(value: AnyValue, order: dict[Op, int]) -> tuple[int, int]:
 
 
 class Alignment:
-    """What is known about the addresses and masks of some loads."""
+    """What is known about the addresses and masks of some loads or stores."""
 
-    def __init__(self, loads: Iterable[tt.Load], order: dict[Op, int]) -> None:
+    def __init__(self, loads: Iterable[tt.Load | tt.Store], order: dict[Op, int]) -> None:
         self._roots = [value for load in loads for value in (load.pointer, load.mask) if value]
         self._order = order
         self._by_width: dict[int, dict[AnyValue, _Facts]] = {}
 
-    def vector_width(self, load: tt.Load, axis: int, most: int) -> int:
+    def vector_width(self, load: tt.Load | tt.Store, axis: int, most: int) -> int:
         """The most elements along an axis, up to `most`, that are adjacent, aligned and masked alike."""
         width = most
         while width > 1:

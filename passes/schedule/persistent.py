@@ -11,6 +11,7 @@ from layoutc.ir import Effects, Module, Op
 from layoutc.passmanager import Remarks, option
 
 from .base import Obstacle, SchedulingPass, counted, dots_in
+from .coalescing import understate_alignment
 from .cutting import erase_dead_code, static_extent
 from .synchronizing import synchronize
 from .unlooping import unloop
@@ -93,6 +94,7 @@ class PersistentReduction(SchedulingPass, name="persistent-reduction"):
             )
         if taken:
             erase_dead_code(function)
+            understate_alignment(function, widened)
             synchronize(function, set(widened))
 
     def _decide(self, widening: Widening, length: int) -> str:

@@ -1,5 +1,7 @@
 """What `schedule()` takes by default, on shapes where a GPU has shown a gain or a loss."""
 
+import re
+
 import pytest
 import triton
 import triton.language as tl
@@ -103,3 +105,11 @@ def test_a_kernel_that_fitted_still_fits(options, reason):
     pipeline = f"stream-k,smem-epilogue{{force {options}}}"
     size, said = shared_bytes(pipeline, [FLOATS, FLOATS, HALVES], num_warps=8, num_stages=4)
     assert reason in said and size <= 232448
+
+
+@pytest.mark.parametrize(("n", "width"), [(911, 1), (914, 2), (916, 4), (920, 8)])
+def test_a_thread_holds_only_the_neighbours_that_a_ragged_row_lets_it_load_at_once(n, width):
+    kernel = layoutc.schedule(reductions.layer_norm, f"bind-args{{N={n}}},persistent-reduction")
+    (compiled,) = kernel.warmup(*[HALVES] * 4, n, BLOCK=128, grid=(4096,))
+    assert re.findall(r"sizePerThread = \[(\d+)\]", compiled.asm["ttgir"]) == [str(width)]
+    assert compiled.asm["ttgir"].count("tt.load") == 3
