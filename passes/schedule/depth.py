@@ -33,6 +33,11 @@ def staging_bytes(loop: scf.For, stages: int) -> int:
     return (stages - 1) * max(loaded - operands, 0)
 
 
+def pipeline_bytes(loop: scf.For, stages: int) -> int:
+    _, operands = _step_bytes(loop)
+    return stages * operands + staging_bytes(loop, stages)
+
+
 def deepen(module: Module, loop: scf.For) -> None:
     """For a program alone on its SM: no other hides its loads' latency, or needs the memory."""
     target = TARGETS.get(module.capability)

@@ -20,7 +20,7 @@ from ..scalars import Scalars
 from ..specialize.marks import requested_stages
 from .base import SMS_HELP, Obstacle, SchedulingPass, dots_in, multiprocessors, tensor_bytes
 from .cutting import Cut, static_extent
-from .depth import deepen, staging_bytes
+from .depth import deepen, pipeline_bytes
 from .plans import install, require_one_launch
 from .segments import decides_steps, make_first, make_second
 from .waves import FEWEST_STEPS, Waves
@@ -134,10 +134,8 @@ def _check(cut: Cut) -> None:
 def _check_room(module: Module, cut: Cut) -> None:
     """In a loop over tiles, Triton no longer lets a TMA store reuse the operands' shared memory."""
     stored = tensor_bytes({store.source.type for store in cut.function.find(tt.DescriptorWrite)})
-    operands = {value for op in dots_in(cut.loop) for value in (op.a, op.b)}
     stages = requested_stages(cut.loop) or module.num_stages or 1
-    needed = stored + stages * tensor_bytes(value.type for value in operands)
-    needed += staging_bytes(cut.loop, stages)
+    needed = stored + pipeline_bytes(cut.loop, stages)
     target = TARGETS.get(module.capability)
     if stored and target and needed > target.shared_bytes:
         raise Obstacle(
