@@ -11,6 +11,7 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
+from layoutc.bridge.ptxas import avoid_ptxas_faults
 from layoutc.errors import Error
 from layoutc.target import TARGETS, TritonVersion
 
@@ -157,7 +158,8 @@ class Toolchain:
         current = self.parse(ttgir)
         for name in "llir", "ptx", "cubin":
             stage = getattr(self.backend, f"make_{name}")
-            current = products[name] = stage(current, metadata, self.options, self.capability)
+            current = stage(current, metadata, self.options, self.capability)
+            current = products[name] = avoid_ptxas_faults(current) if name == "ptx" else current
             if name == last:
                 break
         return products
