@@ -1,26 +1,27 @@
 """Takes work on each element out of softmax, where a scalar test shows that it is not needed.
 
 A causal mask hides nothing on most trips. And for 0 < c < inf, max(x * c) is exactly max(x) * c, so
-the products are needed only by the next subtraction, which Triton fuses with them.
+the products are needed only by the next subtraction, which Triton fuses with them. Where a mask
+stands between the two, Triton rounds each product. Then so do we, also on trips that skip the mask.
 """
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
-from layoutc.dialects import arith, scf, tt, ttng
+from layoutc.dialects import arith, scf, tt
 from layoutc.ir import AnyValue, Builder, TensorType
 from layoutc.ir.attributes import Dense, Float
 from layoutc.ir.types import F32, I1
 from layoutc.layouts import NvidiaMma
 from layoutc.passmanager import erase_unused
 
+from ..fusion import feeds_a_sum, fuse_across, keep_apart, product_behind
 from ..stage import HopperStage, Kernel
 from .demands import innermost_loops
 from .ranges import all_true
-
-_LARGEST_FLOAT = 3.4e38
 
 
 @dataclass(frozen=True)
@@ -28,13 +29,14 @@ class LightenScores(HopperStage, name="lighten-scores"):
     """Masks a dot's result only on trips that need it, and scales its maxima instead of all of it."""
 
     def rewrite(self, kernel: Kernel) -> None:
+        for scope in kernel.split_scopes():
+            keep_apart(scope)
         for loop in (loop for scope in kernel.split_scopes() for loop in innermost_loops(scope)):
             masks = filter(_masks_a_product, loop.find(arith.Select))
-            skips = {branch for select in masks if (branch := _skip_mask(select, loop))}
-            if skips:
+            if [select for select in masks if _skip_mask(select, loop)]:
                 kernel.remarks.applied(loop, "the mask is applied only where it hides something")
             for reduce in loop.find(tt.Reduce):
-                if _is_maximum(reduce) and _scale_late(reduce, skips):
+                if _is_maximum(reduce) and _scale_late(reduce):
                     kernel.remarks.applied(loop, "the maxima are taken before the scale is applied")
 
 
@@ -44,15 +46,16 @@ def _in_fragments(value: AnyValue) -> bool:
 
 def _masks_a_product(select: arith.Select) -> bool:
     is_computed = not isinstance(select.if_true.op, arith.Constant | tt.Splat)
+    if product_behind(select.if_true) and feeds_a_sum(select.result):
+        return False  # Of a type whose rounding cannot be pinned down.
     return _in_fragments(select.result) and is_computed and select.condition.type is not I1
 
 
-def _skip_mask(select: arith.Select, loop: scf.For) -> scf.If | None:
-    """Returns the branch. Its `else` is right whatever the condition."""
+def _skip_mask(select: arith.Select, loop: scf.For) -> bool:
     builder = Builder.before(select)
     always = all_true(builder, select.condition)
     if always is None:
-        return None
+        return False
     branch = scf.If.build(builder, always)
     masked = Builder.at_end(branch.otherwise())
     mapping: dict[Any, Any] = {}
@@ -62,7 +65,8 @@ def _skip_mask(select: arith.Select, loop: scf.For) -> scf.If | None:
     condition = select.condition.op
     select.replace_with(branch.add_result(select.result.type))
     erase_unused([condition])
-    return branch
+    fuse_across(branch)
+    return True
 
 
 def _repeat(value: AnyValue, loop: scf.For, builder: Builder, mapping: dict[Any, Any]) -> None:
@@ -101,43 +105,50 @@ def _scalar(builder: Builder, uniform: AnyValue) -> AnyValue:
     return op.source
 
 
-def _scale_late(reduce: tt.Reduce, skips: set[scf.If]) -> bool:
-    """A branch gives the scores as `x * f`: unscaled and `c` if it may, else finished and 1."""
-    scores = reduce.sources[0]
-    branch = next((op for op in skips if op.results == [scores]), None)
-    product = branch.then.terminator.operands[0].op if branch else scores.op
+def _scale_late(reduce: tt.Reduce) -> bool:
+    """A branch writes `x * c` as `y * f` with 0 < f < inf, where y is exact: mostly x itself."""
+    product, (peak,) = reduce.sources[0].op, reduce.results
     if not isinstance(product, arith.MulF) or not any(map(_is_uniform, product.operands)):
         return False
-    if branch and (branch.contains(product) or not all(map(branch.contains, product.result.uses))):
+    if product.block is not reduce.block or feeds_a_sum(peak):
         return False
     unscaled, uniform = sorted(product.operands, key=_is_uniform)
-    # The mask kept the product and the subtraction apart. Fused, they leave the product's rounding
-    # error, which overflows `exp` if a bias such as -1e38 has been added to a whole row.
-    dot = unscaled.op
-    if branch and not (isinstance(dot, ttng.WarpGroupDot) and arith.is_zero(dot.c)):
-        return False
-    builder = Builder.before(branch or product)
-    factor, holds = _scalar(builder, uniform), branch.condition if branch else None
-    for predicate, bound in ("ogt", 0.0), ("olt", _LARGEST_FLOAT):
-        test = builder.value(
-            arith.CmpF, predicate=predicate, lhs=factor, rhs=arith.constant(builder, bound, F32)
-        )
-        holds = builder.value(arith.AndI, lhs=holds, rhs=test) if holds else test
-    assert holds is not None
-    if branch is None:
-        branch = scf.If.build(builder, holds)
-        scores.replace_uses(branch.add_result(scores.type))
-        for block in branch.then, branch.otherwise():
-            scf.yield_also(block, scores)
-    branch.condition = holds
-    Builder.at_start(branch.otherwise()).insert(product)
-    branch.then.terminator.set_operands([unscaled])
-    scf.yield_also(branch.then, factor)
-    scf.yield_also(branch.otherwise(), arith.constant(Builder.before(branch), 1.0, F32))
-    scores, late = branch.results[0], branch.add_result(F32)
-    for value in scores, reduce.results[0]:
-        for user in [user for user in value.uses if user is not reduce]:
-            builder = Builder.before(user)
-            spread = builder.value(tt.Splat, value.type, source=late)
-            value.replace_uses(builder.value(arith.MulF, lhs=value, rhs=spread), [user])
+    builder = Builder.before(product)
+    factor = _scalar(builder, uniform)
+    branch = scf.If.build(builder, _lies_between(builder, factor, 0.0, math.inf))
+    scf.yield_also(branch.then, unscaled, factor)
+    rare = Builder.at_end(branch.otherwise())
+    # A product with zero, an infinity or NaN needs no rounding.
+    is_negative = _lies_between(rare, factor, -math.inf, 0.0)
+    one, minus_one = (arith.constant(rare, number, F32) for number in (1.0, -1.0))
+    size = rare.value(arith.MulF, lhs=factor, rhs=minus_one)
+    exact, rest = (
+        rare.value(arith.Select, condition=is_negative, if_true=if_true, if_false=if_false)
+        for if_true, if_false in ((minus_one, factor), (size, one))
+    )
+    scf.yield_also(branch.otherwise(), _times(rare, unscaled, exact), rest)
+    scores, late = branch.add_result(unscaled.type), branch.add_result(F32)
+    reduce.set_operands([scores])
+    users = list(peak.uses)
+    peak.replace_uses(_times(Builder.after(reduce), peak, late), users)
+    holders = {user.ancestor_in(builder.block) for user in product.result.uses}
+    if first := next((op for op in builder.block if op in holders), None):
+        product.replace_with(_times(Builder.before(first), scores, late))
+    erase_unused([product, uniform.op])
+    fuse_across(branch)
     return True
+
+
+def _lies_between(builder: Builder, number: AnyValue, low: float, high: float) -> AnyValue:
+    above, below = (
+        builder.value(
+            arith.CmpF, predicate=predicate, lhs=number, rhs=arith.constant(builder, bound, F32)
+        )
+        for predicate, bound in (("ogt", low), ("olt", high))
+    )
+    return builder.value(arith.AndI, lhs=above, rhs=below)
+
+
+def _times(builder: Builder, tensor: AnyValue, factor: AnyValue) -> AnyValue:
+    spread = builder.value(tt.Splat, tensor.type, source=factor)
+    return builder.value(arith.MulF, lhs=tensor, rhs=spread)

@@ -15,6 +15,7 @@ from layoutc.passmanager import erase_unused, retype
 from layoutc.target import TritonVersion
 
 from ...views import add_view
+from ..fusion import is_sum, product_behind
 from ..stage import HopperStage, Kernel
 from ..warps import pins_layouts, tensors_of
 
@@ -133,8 +134,14 @@ def _computed_in(value: AnyValue, encoding: RegisterEncoding, depth: int) -> Any
     repeatable = arith.Elementwise | arith.Constant | tt.Splat | tt.Broadcast
     if op is None or not depth or not isinstance(op, repeatable) or isinstance(op, tt.Foreign):
         return place.value(ttg.ConvertLayout, type_, source=value)
+
+    def reach(source: AnyValue) -> int:
+        """No conversion may come between a product and its sum."""
+        fused = len(product_behind(source)) if is_sum(op) or product_behind(value)[1:] else 0
+        return max(fused, depth - 1 if len(source.uses) == 1 else 0)
+
     operands = {
-        source: _computed_in(source, encoding, depth - 1 if len(source.uses) == 1 else 0)
+        source: _computed_in(source, encoding, reach(source))
         for source in op.operands
         if isinstance(source.type, TensorType)
     }
