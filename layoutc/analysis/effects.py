@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
 from layoutc.analysis.dataflow import merged_into
@@ -42,6 +43,11 @@ def _only_reads(op: Op) -> bool:
 
 def is_global(value: AnyValue) -> bool:
     return isinstance(element_of(value.type), PointerType | DescriptorType)
+
+
+def global_address(op: Op) -> AnyValue | None:
+    """The pointer or descriptor through which the op itself reads or writes global memory."""
+    return next((value for value, _ in op.accesses() if is_global(value)), None)
 
 
 def writes_global(op: Op) -> bool:
@@ -88,6 +94,18 @@ def orders_everything(op: Op) -> bool:
     return op.effects is Effects.UNKNOWN and not isinstance(op, _LEAVE_GLOBAL_MEMORY_ALONE)
 
 
+def may_change_memory(op: Op) -> bool:
+    """Whether a load from any address could give one thing before this op, and another after."""
+    return writes_global(op) or any(map(orders_everything, op.walk()))
+
+
+def reads_registers(op: Op, *names: str) -> bool:
+    """Whether foreign code names one of PTX's special registers, such as `tid` or `ctaid`."""
+    text = op.text if isinstance(op, tt.InlineAsm) else ""
+    text = op.function if isinstance(op, tt.ExternElementwise) else text
+    return not set(re.findall(r"(?:%|sreg\.)([a-z]+)", text)).isdisjoint(names)
+
+
 def _calls_pure_code(call: tt.Call) -> bool:
     functions = (op for outer in call.ancestors() if outer.block for op in outer.block)
     for function in functions:
@@ -98,14 +116,9 @@ def _calls_pure_code(call: tt.Call) -> bool:
 
 
 class GlobalAccesses:
-    """The accesses to global memory among some ops.
+    """The accesses to global memory among some ops, where different arguments do not overlap."""
 
-    With `disjoint`, different arguments of the kernel are taken not to overlap, as Triton's own
-    pipeliner takes them.
-    """
-
-    def __init__(self, ops: Iterable[Op], disjoint: bool = True) -> None:
-        self._disjoint = disjoint
+    def __init__(self, ops: Iterable[Op]) -> None:
         self._fence: Op | None = None
         self._readers: dict[Roots, list[Op]] = {}
         self._writers: dict[Roots, list[Op]] = {}
@@ -130,7 +143,7 @@ class GlobalAccesses:
                     (self._writers, self._readers) if access & Access.WRITE else (self._writers,)
                 )
                 for roots, others in (item for table in tables for item in table.items()):
-                    apart = self._disjoint and mine and roots and mine.isdisjoint(roots)
+                    apart = mine and roots and mine.isdisjoint(roots)
                     candidates = (o for o in others if o is not op and not isinstance(o, ignore))
                     if not apart and (other := next(candidates, None)):
                         return other

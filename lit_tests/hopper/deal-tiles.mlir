@@ -22,7 +22,7 @@ module attributes {"ttg.num-warps" = 8 : i32, ttg.target = "cuda:90"} {
   // CHECK: %[[ROW:.+]] = arith.muli %[[X]], %c128
   // CHECK: tt.descriptor_load %a[%[[ROW]],
   // CHECK: tt.descriptor_store %c[%[[ROW]],
-  // CHECK-NEXT: } {tt.num_stages = 0 : i32}
+  // CHECK-NEXT: } {lc.programs, tt.num_stages = 0 : i32}
   tt.func public @first_programs_do_every_tile(%a: !tt.tensordesc<128x64xf16, #shared>, %b: !tt.tensordesc<64x256xf16, #shared>, %c: !tt.tensordesc<128x256xf16, #shared>, %n: i32) {
     %c0 = arith.constant 0 : i32
     %c64 = arith.constant 64 : i32

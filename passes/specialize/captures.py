@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from layoutc.analysis.effects import GlobalAccesses
+from layoutc.analysis.effects import may_change_memory
 from layoutc.dialects import arith, tt, ttg
 from layoutc.ir import AnyValue, Block, Builder, Effects, Op, TensorType
 from layoutc.passmanager import erase_unused
 
 from .spilling import reload, spill_buffer, storable
-from .stage import Declined, Kernel, before_channels, is_disjoint
+from .stage import Declined, Kernel, before_channels
 
 
 def outer_values(block: Block) -> list[AnyValue]:
@@ -26,7 +26,6 @@ def _replace_in(block: Block, replacements: dict[AnyValue, AnyValue]) -> None:
 
 def bring_tensors_in(kernel: Kernel, op: ttg.WarpSpecialize, blocks: list[Block]) -> None:
     """A tensor cannot be captured: the worker computes it again, or else reads a copy."""
-    accesses = GlobalAccesses(kernel.function.walk(), is_disjoint(op))
     order = {inner: index for index, inner in enumerate(kernel.function.walk())}
     for block in blocks:
         repeated: set[Op] = set()
@@ -36,7 +35,7 @@ def bring_tensors_in(kernel: Kernel, op: ttg.WarpSpecialize, blocks: list[Block]
             value = pending.pop()
             if not isinstance(value.type, TensorType) or value.op in repeated:
                 continue
-            if value.op is not None and _is_repeatable(value.op, accesses):
+            if value.op is not None and _is_repeatable(value.op, op):
                 repeated.add(value.op)
                 pending += value.op.operands
             else:
@@ -50,10 +49,22 @@ def bring_tensors_in(kernel: Kernel, op: ttg.WarpSpecialize, blocks: list[Block]
         erase_unused(originals)
 
 
-def _is_repeatable(op: Op, accesses: GlobalAccesses) -> bool:
+def _is_repeatable(op: Op, scope: Op) -> bool:
     if isinstance(op, tt.Load):
-        return not op.is_volatile and accesses.conflict(op) is None
+        return _stays_unchanged(op, scope)
     return op.effects is Effects.NONE and not op.regions and not isinstance(op, tt.Dot)
+
+
+def _stays_unchanged(load: Op, scope: Op) -> bool:
+    """Whether what the load reads is still the same until the scope has ended."""
+    assert load.block is not None
+    last = scope.ancestor_in(load.block)
+    op: Op | None = load
+    while op is not None and not may_change_memory(op):
+        if op is last:
+            return True
+        op = op.next
+    return False
 
 
 def _spill(kernel: Kernel, op: ttg.WarpSpecialize, inside: Builder, value: AnyValue) -> AnyValue:

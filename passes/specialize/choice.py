@@ -16,6 +16,7 @@ from .fetching import tile_loads
 from .hopper import demands
 from .hopper.consumers import GROUP_ROWS
 from .hopper.dealing import deals_out_work
+from .scopes import Extent
 
 _FEWEST_TRIPS = 4
 
@@ -47,7 +48,7 @@ def _consider(module: Module, loop: scf.For, remarks: Remarks) -> None:
     elif reason := _why_no_gain(module, loop) or _why_not_unasked(module, loop):
         remarks.missed(loop, f"left the loop to Triton: {reason}")
     else:
-        loop.attributes[marks.MARK] = UNIT
+        loop.attributes |= {marks.MARK: UNIT, marks.UNASKED: UNIT}
 
 
 def _stages(module: Module, loop: scf.For) -> int:
@@ -61,10 +62,13 @@ def _why_not_unasked(module: Module, loop: scf.For) -> str | None:
     tensor_ops = (
         op for op in loop.walk()[1:] if any(isinstance(v.type, TensorType) for v in op.results)
     )
-    if loops_around(loop) or not all(isinstance(op, bare) for op in tensor_ops):
+    if not all(isinstance(op, bare) for op in tensor_ops):
         return None
     if not loop.find(ttng.WarpGroupDot) or demands.waits_for_registers(loop):
         return None
+    if loops_around(loop):
+        is_confined = Extent(module, is_asked=False).widen(loop) is loop
+        return "it is a bare product, and the next tile's loads must wait" if is_confined else None
     if deals_out_work(loop):
         return "it is a bare product, and each program does one tile"
     warps = ttg.warp_count(loop) or WARP_GROUP

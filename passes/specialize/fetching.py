@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from layoutc.analysis.dataflow import passed_on_as
-from layoutc.analysis.effects import GlobalAccesses, is_global
+from layoutc.analysis.effects import is_global
 from layoutc.analysis.views import chains_from, tma_buffer
 from layoutc.dialects import scf, tt
 from layoutc.ir import FloatType, Op, TensorType
 from layoutc.ir.types import I32, element_of
+
+from .dependences import Dependences
 
 _TMA_ALIGNMENT = 128
 _BULK_BYTES = 4096
@@ -81,9 +83,9 @@ def _is_descriptor_tile(op: Op) -> bool:
     )
 
 
-def held_back(load: Op, root: Op, accesses: GlobalAccesses) -> str | None:
+def held_back(load: Op, root: Op, dependences: Dependences) -> str | None:
     """Why a load must stay in program order within `root`, if it must."""
-    if other := accesses.conflict(load):
+    if other := dependences.obstacle(load, is_tile=True):
         return f"'{other.name}' in the same loop may change what it reads"
     if isinstance(load, tt.DescriptorRead) and _is_made_in(root, load):
         return "its descriptor is made in the loop, and would be overwritten while a copy reads it"

@@ -13,6 +13,7 @@ from layoutc.dialects import arith, lc, ttg, ttng
 from layoutc.ir import AnyValue, Block, BufferType, Builder, Op, Value
 from layoutc.passmanager import erase_unused
 
+from . import marks
 from .captures import capture
 from .explanation import explain
 from .registers import lower_register_cap
@@ -48,6 +49,7 @@ class LowerChannels(Stage, name="lower-channels"):
                 _Lowering(rings, ops).run(block)
             capture(op)
             op.attributes = {k: v for k, v in op.attributes.items() if k in _TRITONS_ATTRIBUTES}
+            marks.forget_order(op)
             lower_register_cap(kernel, op)
             for block in blocks:
                 _gather_constants(block)

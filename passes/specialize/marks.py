@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from layoutc.analysis.kernel import loops_around
 from layoutc.dialects import scf
 from layoutc.ir import Op
@@ -15,6 +17,12 @@ UNDIVIDED, UNDEALT = "lc.undivided", "lc.undealt"
 """On a marked loop and then its scope: an earlier attempt with that rewrite has failed."""
 DIVIDE, DEALT = "lc.divide", "lc.dealt"
 """On a scope: its rows are to be divided; it loops over the whole grid's tiles."""
+UNASKED = "lc.unasked"
+"""On a marked loop: the mark is the cost model's, so the user has promised nothing."""
+PIPELINED, PROGRAMS = "lc.pipelined", "lc.programs"
+"""On a loop in a scope: Triton would have pipelined it; its trips are different programs."""
+RELAID = "lc.relaid"
+"""On a function: its tensors' elements have gone to other threads."""
 RETRIES = ALONE, UNDIVIDED, UNDEALT
 _STAGES = "tt.num_stages"
 _SCHEDULE = (
@@ -28,6 +36,16 @@ _SCHEDULE = (
 
 def marked_loops(root: Op) -> list[scf.For]:
     return [loop for loop in root.find(scf.For) if MARK in loop.attributes]
+
+
+def loops_over_programs(ops: Iterable[Op]) -> set[Op]:
+    return {op for op in ops if PROGRAMS in op.attributes}
+
+
+def pipelined_loops(root: Op, default: int) -> list[scf.For]:
+    """Those that Triton would pipeline, given the kernel's `num_stages`."""
+    stages = {loop: integer_value(loop.attributes.get(_STAGES)) for loop in root.find(scf.For)}
+    return [loop for loop, count in stages.items() if (default if count is None else count) > 1]
 
 
 def requested_stages(root: Op) -> int | None:
@@ -44,9 +62,15 @@ def forget_schedule(root: Op) -> None:
                 op.attributes.pop(key, None)
 
 
+def forget_order(root: Op) -> None:
+    for loop in root.find(scf.For):
+        for key in PIPELINED, PROGRAMS:
+            loop.attributes.pop(key, None)
+
+
 def unmark(*loops: scf.For) -> None:
     for loop in loops:
-        for key in MARK, *RETRIES:
+        for key in MARK, UNASKED, *RETRIES:
             loop.attributes.pop(key, None)
 
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from layoutc.analysis.dataflow import passed_on_as
-from layoutc.analysis.effects import GlobalAccesses, is_removable
+from layoutc.analysis.effects import is_removable
 from layoutc.dialects import lc, scf, tt, ttg, ttng
 from layoutc.ir import AnyValue, Effects, Op, TensorType
 from layoutc.passmanager import erase_unused
 
+from .dependences import Dependences
 from .fetching import held_back, movable_ops, tile_loads
 from .slices import Slice, assign
 from .stage import COMPUTE, DEFAULT, LOAD, MMA, Declined, Kernel, Stage
@@ -33,7 +34,7 @@ class _Partitioner:
         erase_unused(movable_ops(scope))
         self._kernel, self._scope = kernel, scope
         self._ops = movable_ops(scope)
-        self._accesses = GlobalAccesses(scope.walk(), scope.disjoint)
+        self._dependences = Dependences.within(scope)
         self._tiles = set(tile_loads(scope))
         self._computed = self._computed_tensors()
 
@@ -72,14 +73,14 @@ class _Partitioner:
     def _why_held(self, load: Op) -> str | None:
         if not self._computed.isdisjoint(load.operands):
             return "its addresses come from what the loop computes"
-        return held_back(load, self._scope, self._accesses)
+        return held_back(load, self._scope, self._dependences)
 
     def _is_plain(self, op: Op) -> bool:
         """Whether running an op a second time gives the same result, and does nothing else."""
         if op.regions or not is_removable(op) or isinstance(op, tt.MakeDescriptor | tt.Dot):
             return False
         if isinstance(op, tt.Load):
-            return op not in self._tiles and self._accesses.conflict(op) is None
+            return op not in self._tiles and not self._dependences.obstacle(op, is_tile=False)
         return op.effects is Effects.NONE
 
     def _is_repeatable(self, op: Op) -> bool:

@@ -31,6 +31,7 @@ from .hopper.turns import TakeTurns
 from .lookahead import IssueAhead
 from .lowering import LowerChannels
 from .operands import FoldViews
+from .ordering import OrderAccesses
 from .partition import Partition
 from .placement import MATCH_HELP, PlaceBuffers
 from .scopes import DISJOINT_HELP, NUM_STAGES_HELP, OpenScopes, mark_innermost
@@ -85,6 +86,7 @@ class WarpSpecialize(
             OverlapDots(),
             TakeTurns(),
             ShareRegisters(),
+            OrderAccesses(),
             LowerChannels(),
         ]
 
@@ -101,6 +103,11 @@ class WarpSpecialize(
                     _run_stage(stage, kernels, remarks, observe)
             for kernel in kernels:
                 remarks.all += kernel.remarks.all
+        # Where the last marked loop was declined, that stage has yet to see the whole function.
+        if left := [f for f in module.find(tt.Func) if marks.RELAID in f.attributes]:
+            with observe(stage := OrderAccesses()):
+                for function in left:
+                    stage.rewrite(Kernel(module, function, remarks))
 
 
 def _run_stage(stage: Stage, kernels: list[Kernel], remarks: Remarks, observe: Observer) -> None:
@@ -132,5 +139,6 @@ def _give_up(kernel: Kernel, declined: Declined, remarks: Remarks) -> None:
     elif isinstance(declined, OverBudget) and mark_innermost(loop):
         remarks.missed(loop, f"no load runs ahead from one tile into the next: {declined.reason}")
     else:
-        remarks.declined(culprit or loop, f"did not specialize the loop: {declined.reason}")
+        say = remarks.missed if marks.UNASKED in loop.attributes else remarks.declined
+        say(culprit or loop, f"did not specialize the loop: {declined.reason}")
         marks.unmark(loop)

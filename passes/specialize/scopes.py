@@ -5,15 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from layoutc.analysis.dataflow import free_values
-from layoutc.analysis.effects import GlobalAccesses, writes_global
+from layoutc.analysis.effects import writes_global
 from layoutc.analysis.kernel import inherited, loops_around
 from layoutc.dialects import arith, lc, scf, tt, ttg, ttng
-from layoutc.ir import Block, Builder, Op, Region
+from layoutc.ir import Block, Builder, Module, Op, Region
 from layoutc.ir.attributes import UNIT, integer_value
 from layoutc.passmanager import option
 from layoutc.target import WARP_GROUP
 
 from . import marks
+from .dependences import Dependences
 from .fetching import held_back, tile_loads
 from .stage import Declined, Kernel, Stage
 
@@ -38,48 +39,17 @@ class OpenScopes(Stage, name="open-scopes"):
     def rewrite(self, kernel: Kernel) -> None:
         while loops := marks.marked_loops(kernel.function):
             _check_kernel(kernel, loops[0])
-            if self._narrow(loops[0]):
+            extent = Extent(
+                kernel.module, marks.UNASKED not in loops[0].attributes, self.assume_disjoint
+            )
+            if extent.narrow(loops[0]):
                 continue
             retries = {key: UNIT for key in marks.RETRIES if key in loops[0].attributes}
-            self._open(kernel, self._widen(loops[0])).attributes |= retries
+            self._open(kernel, extent.widen(loops[0]), extent).attributes |= retries
             if self.first_only:
                 return
 
-    def _blocked(self, loop: scf.For) -> set[Op]:
-        accesses = GlobalAccesses(loop.walk(), self.assume_disjoint)
-        return {load for load in tile_loads(loop) if held_back(load, loop, accesses)}
-
-    def _narrow(self, loop: scf.For) -> bool:
-        """Hands the mark to the inner loops, if loads can run ahead there that cannot here."""
-        _hoist_descriptors(loop)
-        blocked = self._blocked(loop)
-        inner = [op for op in _loops_directly_in(loop) if tile_loads(op)]
-        out_of_reach = (
-            isinstance(outer, scf.While) and loop.contains(outer)
-            for op in inner
-            for outer in op.ancestors()
-        )
-        gains = ((set(tile_loads(op)) & blocked) - self._blocked(op) for op in inner)
-        if not any(gains) and not any(out_of_reach):
-            return False
-        del loop.attributes[marks.MARK]
-        for op in inner:
-            op.attributes[marks.MARK] = UNIT
-        return True
-
-    def _widen(self, loop: scf.For) -> scf.For:
-        loads, blocked = set(tile_loads(loop)), self._blocked(loop)
-        for outer in [] if marks.ALONE in loop.attributes else list(loop.ancestors()):
-            if isinstance(outer, scf.If):
-                continue
-            if not isinstance(outer, scf.For) or foreign_synchronization(outer):
-                break
-            if self._blocked(outer) & loads != blocked or not _may_overlap_trips(outer):
-                break
-            loop = outer
-        return loop
-
-    def _open(self, kernel: Kernel, loop: scf.For) -> lc.Scope:
+    def _open(self, kernel: Kernel, loop: scf.For, extent: Extent) -> lc.Scope:
         stages = self.num_stages or marks.requested_stages(loop)
         body = Block()
         scope = Builder.before(loop).add(
@@ -88,8 +58,10 @@ class OpenScopes(Stage, name="open-scopes"):
             regions=[Region(body)],
             stages=max(1, kernel.module.num_stages if stages is None else stages),
         )
-        if not self.assume_disjoint:
+        if not extent.is_disjoint:
             scope.disjoint = False
+        for pipelined in extent.pipelined_loops(loop):
+            pipelined.attributes[marks.PIPELINED] = UNIT
         for inner, outer in zip(loop.results, scope.results, strict=True):
             outer.name = inner.name
             inner.replace_uses(outer)
@@ -101,6 +73,58 @@ class OpenScopes(Stage, name="open-scopes"):
         return scope
 
 
+@dataclass(frozen=True)
+class Extent:
+    """Finds the loop that a marked one's scope should cover, under what may be assumed of it."""
+
+    module: Module
+    is_asked: bool
+    may_assume: bool = True
+
+    @property
+    def is_disjoint(self) -> bool:
+        return self.is_asked and self.may_assume
+
+    def pipelined_loops(self, loop: scf.For) -> list[scf.For]:
+        return marks.pipelined_loops(loop, self.module.num_stages) if self.may_assume else []
+
+    def blocked(self, loop: scf.For) -> set[Op]:
+        dependences = Dependences(loop.walk(), self.is_disjoint, self.pipelined_loops(loop))
+        return {load for load in tile_loads(loop) if held_back(load, loop, dependences)}
+
+    def narrow(self, loop: scf.For) -> bool:
+        """Hands the mark to the inner loops, if loads can run ahead there that cannot here."""
+        _hoist_descriptors(loop)
+        blocked = self.blocked(loop)
+        inner = [op for op in _loops_directly_in(loop) if tile_loads(op)]
+        out_of_reach = (
+            isinstance(outer, scf.While) and loop.contains(outer)
+            for op in inner
+            for outer in op.ancestors()
+        )
+        gains = ((set(tile_loads(op)) & blocked) - self.blocked(op) for op in inner)
+        if not any(gains) and not any(out_of_reach):
+            return False
+        del loop.attributes[marks.MARK]
+        for op in inner:
+            op.attributes[marks.MARK] = UNIT
+        return True
+
+    def widen(self, loop: scf.For) -> scf.For:
+        loads, blocked = set(tile_loads(loop)), self.blocked(loop)
+        for outer in [] if marks.ALONE in loop.attributes else list(loop.ancestors()):
+            if isinstance(outer, scf.If):
+                continue
+            if not isinstance(outer, scf.For) or foreign_synchronization(outer):
+                break
+            if self.blocked(outer) & loads != blocked:
+                break
+            if self.is_disjoint and not _inherits_promise(outer):
+                break
+            loop = outer
+        return loop
+
+
 def mark_innermost(loop: scf.For) -> bool:
     """Asks for the smallest scopes instead of this loop's. False if it had one of those already."""
     loaders = [op for op in loop.find(scf.For) if tile_loads(op)]
@@ -108,13 +132,14 @@ def mark_innermost(loop: scf.For) -> bool:
     is_smallest = innermost == [loop] and not loops_around(loop)
     if marks.ALONE in loop.attributes or not innermost or is_smallest:
         return False
+    keys = [marks.MARK, marks.ALONE] + [marks.UNASKED] * (marks.UNASKED in loop.attributes)
     marks.unmark(*loop.find(scf.For))
     for op in innermost:
-        op.attributes |= {marks.MARK: UNIT, marks.ALONE: UNIT}
+        op.attributes |= dict.fromkeys(keys, UNIT)
     return True
 
 
-def _may_overlap_trips(loop: scf.For) -> bool:
+def _inherits_promise(loop: scf.For) -> bool:
     """Whether to take it that no trip reads what an earlier one wrote through another argument.
 
     The user says so by marking a loop. A loop that deals tiles out over the programs cannot rely

@@ -20,7 +20,8 @@ from ..descriptors import shrink_block, why_fixed
 from .budgets import SHARED_HELP, Memory
 from .captures import capture
 from .columns import most_pieces, split_columns
-from .stage import Kernel, Stage, before_channels, is_disjoint
+from .dependences import Dependences
+from .stage import Kernel, Stage, before_channels
 
 _MOST_PIECES = 8
 
@@ -54,11 +55,15 @@ def _shape(tile: AnyValue) -> tuple[int, ...]:
 class _Stager:
     def __init__(self, kernel: Kernel, scope: ttg.WarpSpecialize) -> None:
         self._kernel, self._scope = kernel, scope
+        blocks = (region.blocks[0] for region in scope.regions)
+        self._dependences = {
+            block: Dependences.within(scope, block.collect([])) for block in blocks
+        }
         self._buffers: dict[tuple[Block, BufferType, int], list[AnyValue]] = {}
 
     def run(self, memory: Memory) -> None:
         scope = self._scope
-        accesses = GlobalAccesses(scope.walk(), is_disjoint(scope))
+        accesses = GlobalAccesses(scope.walk())
         stores = [op for op in scope.find(tt.DescriptorStore) if self._can_overlap(op, accesses)]
         pieces = self._slice(stores, memory.needed(scope) - memory.limit)
         for store in stores:
@@ -76,8 +81,11 @@ class _Stager:
             return False
         if self._scope.contains(outermost(store.descriptor)):
             return False
-        # Triton does not order two descriptor stores either: it waits only until the source is read.
-        return accesses.conflict(store, ignore=tt.DescriptorStore) is None
+        if accesses.conflict(store, ignore=tt.DescriptorStore):
+            return False
+        dependences, version = self._dependences[self._partition(store)], self._kernel.version
+        later = (op for op in dependences.accesses if dependences.may_follow(store, op))
+        return not any(dependences.is_ordered(store, op, version) for op in later)
 
     def _slice(
         self, stores: list[tt.DescriptorStore], lacking: int

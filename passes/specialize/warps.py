@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from layoutc.analysis.effects import reads_registers
 from layoutc.analysis.views import step_of
 from layoutc.dialects import tt, ttg
 from layoutc.ir import AnyValue, Builder, Op, TensorType, UnknownOp
-from layoutc.ir.attributes import Integer
+from layoutc.ir.attributes import UNIT, Integer
 from layoutc.ir.types import I32
 from layoutc.layouts import Blocked, DotOperand, Linear, NvidiaMma, Slice
 from layoutc.layouts.linear import Shape
@@ -16,9 +18,12 @@ from layoutc.layouts.registers import RegisterEncoding
 from layoutc.passmanager import retype
 from layoutc.target import TritonVersion
 
+from . import marks
 from .stage import Kernel
 
 _WARPS = "ttg.num-warps"
+_ONLY_GRID_CONTROL = re.compile(r"(\s*(griddepcontrol\.\w+;|//.*))+\s*")
+"""To do it twice is to do it once."""
 _TIED_TO_THEIR_LAYOUTS = (
     tt.Join | tt.Split | tt.Cat | tt.Gather | tt.Histogram | tt.MapElementwise | ttg.Fp4ToFp
 )
@@ -38,11 +43,23 @@ def pins_layouts(ops: Iterable[Op]) -> Op | None:
     for op in ops:
         types = [v.type for v in (*op.operands, *op.results) if isinstance(v.type, TensorType)]
         is_packed = isinstance(op, tt.InlineAsm) and op.packed > 1
-        if types and (is_packed or isinstance(op, _TIED_TO_THEIR_LAYOUTS | UnknownOp | tt.Call)):
+        if types and (is_packed or isinstance(op, _TIED_TO_THEIR_LAYOUTS | UnknownOp)):
             return op
         if not all(isinstance(type_.encoding, RegisterEncoding) for type_ in types):
             return op
+        if _depends_on_its_threads(op):
+            return op
     return None
+
+
+def _depends_on_its_threads(op: Op) -> bool:
+    """Every thread that holds a copy of an element runs foreign code for it, effects and all."""
+    if isinstance(op, tt.InlineAsm) and _ONLY_GRID_CONTROL.fullmatch(op.text):
+        return False
+    has_effects = isinstance(op, tt.Print | tt.Call) or (
+        isinstance(op, tt.Foreign) and not op.is_pure
+    )
+    return has_effects or reads_registers(op, "tid", "ntid", "laneid", "warpid")
 
 
 def on_warps(encoding: RegisterEncoding, warps: int) -> RegisterEncoding:
@@ -87,6 +104,7 @@ def lay_out_kernel(
     """Changes the module's number of warps. Workers that have fewer keep theirs."""
     ops = [op for op in kernel.function.walk() if ttg.warp_count(op) in (kernel.warps, warps)]
     lay_out_anew(ops, warps, kernel.version, shapes)
+    kernel.function.attributes[marks.RELAID] = UNIT
     for outer in kernel.function, *kernel.function.ancestors():
         if _WARPS in outer.attributes:
             outer.attributes[_WARPS] = Integer(warps, I32)

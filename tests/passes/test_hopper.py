@@ -111,11 +111,12 @@ def test_attention_has_two_consumers_that_take_turns_and_overlap_softmax(name):
     assert len(re.findall(r"dot_wait .*pendings = 1", kernel.finished)) == 2
 
 
-@pytest.mark.parametrize("scale", [0.2, -0.2, 0.0])
+@pytest.mark.parametrize("scale", [0.2, -0.2, 0.0, 1e-40])
 @pytest.mark.parametrize("name", ["attention", "attention_causal"])
 def test_softmax_is_right_for_a_scale_of_any_sign(name, scale):
     kernel = compiled(name)
-    assert "the maxima are taken before the scale is applied" in kernel.said
+    is_late = "the maxima are taken before the scale is applied" in kernel.said
+    assert is_late == (name == "attention"), "a masked score is rounded before it is used"
     check(kernel, scale=scale, length=256)
 
 

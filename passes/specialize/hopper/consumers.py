@@ -36,12 +36,15 @@ class SizeConsumers(HopperStage, name="size-consumers"):
             dots = scope.find(ttng.WarpGroupDot)
             if not dots or any(dot.result.type.shape[0] < 2 * GROUP_ROWS for dot in dots):
                 continue
-            if not _may_change_warps(kernel):
-                continue
-            if self._wants_division(kernel, scope) and _plan_division(kernel, scope):
-                continue
             needed = demands.peak_registers(scope, kernel.version) + demands.SPARE_REGISTERS
-            if kernel.warps == WARP_GROUP and needed > demands.CONSUMER_REGISTERS:
+            is_too_large = kernel.warps == WARP_GROUP and needed > demands.CONSUMER_REGISTERS
+            divides = self._wants_division(kernel, scope)
+            if not (divides or is_too_large) or not _may_change_warps(kernel):
+                continue
+            if pinned := pins_layouts(kernel.function.walk()):
+                message = f"the kernel keeps its warps, since '{pinned.name}' depends on them"
+                kernel.remarks.missed(pinned, message)
+            elif not (divides and _plan_division(kernel, scope)) and is_too_large:
                 lay_out_kernel(kernel, 2 * WARP_GROUP)
                 message = f"the tile needs {needed} registers a thread on 4 warps, so it gets 8"
                 kernel.remarks.applied(scope, message)
@@ -66,12 +69,7 @@ def _may_change_warps(kernel: Kernel) -> bool:
     alone = len(kernel.module.find(tt.Func)) == 1 and not kernel.function.find(ttg.WarpSpecialize)
     takes_tensors = any(isinstance(value.type, TensorType) for value in kernel.function.arguments)
     gives_tensors = bool(kernel.function.signature.results)
-    return (
-        alone
-        and not takes_tensors
-        and not gives_tensors
-        and pins_layouts(kernel.function.walk()) is None
-    )
+    return alone and not takes_tensors and not gives_tensors
 
 
 def _plan_division(kernel: Kernel, scope: lc.Scope) -> bool:

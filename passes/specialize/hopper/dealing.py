@@ -8,7 +8,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from layoutc.analysis.dataflow import free_values, merged_into
-from layoutc.analysis.effects import orders_everything
+from layoutc.analysis.effects import orders_everything, reads_registers
 from layoutc.analysis.kernel import loops_around
 from layoutc.dialects import arith, lc, scf, tt, ttng
 from layoutc.dialects.launch import AXES
@@ -66,7 +66,7 @@ def _is_invariant(op: Op) -> bool:
 def _knows_its_program(op: Op) -> bool:
     """Whether the op may wait for another program, or asks the hardware which one it is in."""
     spins = isinstance(op, scf.While) and bool(op.find(tt.Atomic))
-    return spins or (isinstance(op, tt.InlineAsm) and "ctaid" in op.text)
+    return spins or isinstance(op, tt.Print) or reads_registers(op, "ctaid", "clusterid")
 
 
 def _is_worth_it(kernel: Kernel, scope: lc.Scope) -> bool:
@@ -147,6 +147,7 @@ def _deal(scope: lc.Scope, count: int, uneven: str | None) -> None:
 def _loop(do: Scalars, lower: Scalar, upper: Scalar, step: int) -> Scalar:
     """Leaves the builder inside the new loop, and returns its counter."""
     loop = scf.For.build(do.builder, [lower.to(), upper.to(), do(step).to()])
+    loop.attributes[marks.PROGRAMS] = UNIT
     do.builder = Builder.at_end(loop.body)
     return do(loop.counter)
 

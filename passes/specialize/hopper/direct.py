@@ -12,7 +12,7 @@ from layoutc.layouts import NvidiaMma, RegisterEncoding, Slice
 from layoutc.passmanager import erase_unused, option, retype
 
 from ..budgets import SHARED_HELP, Memory
-from ..stage import HopperStage, Kernel, channels_of, is_disjoint
+from ..stage import HopperStage, Kernel, channels_of
 
 _FILLS_A_SECTOR = 32
 """Four threads hold eight neighbours of a row. With this many bits each, they are 32 bytes."""
@@ -32,11 +32,9 @@ class StoreDirectly(HopperStage, name="store-directly"):
         for scope in kernel.split_scopes():
             if (lacking := memory.needed(scope) - memory.limit) <= 0:
                 continue
-            stores = [
-                store
-                for region in scope.regions
-                for store in _candidates(region.blocks[0].collect([]), is_disjoint(scope))
-            ]
+            # A tile that is updated in place is converted for its load anyway.
+            loads = GlobalAccesses(scope.find(tt.Load))
+            stores = [op for op in scope.find(tt.Store) if _can_skip(op) and not loads.conflict(op)]
             slot = max(map(memory.slot, channels_of(scope).values()))
             saved = sum(memory.of_op(s.value.op, kernel.version) for s in stores if s.value.op)
             if saved > (lacking - 1) % slot:  # It buys a slot.
@@ -44,13 +42,6 @@ class StoreDirectly(HopperStage, name="store-directly"):
                     _store_directly(store)
                     message = "the tile is stored from its registers, to leave room for the rings"
                     kernel.remarks.applied(store, message)
-
-
-def _candidates(partition: list[Op], disjoint: bool) -> list[tt.Store]:
-    """Other threads will store each element, so nothing in the partition may count on their order."""
-    accesses = GlobalAccesses(partition, disjoint)
-    stores = (op for op in partition if isinstance(op, tt.Store))
-    return [store for store in stores if _can_skip(store) and not accesses.conflict(store)]
 
 
 def _can_skip(store: tt.Store) -> bool:

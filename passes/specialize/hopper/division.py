@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from layoutc.analysis.dataflow import all_users, outermost
-from layoutc.analysis.effects import GlobalAccesses, orders_everything, writes_global
+from layoutc.analysis.effects import orders_everything, writes_global
 from layoutc.analysis.kernel import loops_around
 from layoutc.dialects import arith, lc, tt, ttg, ttng
 from layoutc.ir import AnyValue, Block, BufferType, Builder, Op, TensorType
@@ -20,8 +20,9 @@ from layoutc.target import WARP_GROUP
 from ...descriptors import shrink_block, why_fixed
 from .. import marks
 from ..captures import bring_tensors_in, capture
-from ..stage import COMPUTE, Declined, HopperStage, Kernel, is_disjoint
+from ..stage import COMPUTE, Declined, HopperStage, Kernel
 from ..warps import lay_out_kernel
+from .rendezvous import make_rendezvous, plan_rendezvous
 from .rows import Axes, row_axes, shape_of
 
 _HINTS = "tt.contiguity", "tt.divisibility", "tt.constancy"
@@ -44,6 +45,7 @@ def _divide(kernel: Kernel, op: ttg.WarpSpecialize) -> None:
     axes = row_axes(op.default)
     _check_effects(op, axes)
     _shrink_descriptors(kernel, op, axes)
+    barriers = plan_rendezvous(kernel, op, lambda access: _is_divided(access, axes))
     mapping: dict[Any, Any] = {}
     region = op.regions[0].clone(mapping)
     second = region.blocks[0]
@@ -55,6 +57,7 @@ def _divide(kernel: Kernel, op: ttg.WarpSpecialize) -> None:
     del op.regions[-1]
     op.worker_warps = (WARP_GROUP, *op.worker_warps)
     lc.set_roles(op, [COMPUTE, *lc.roles_of(op)])
+    make_rendezvous(kernel, op, barriers, mapping)
     twins = {mapping[value]: axis for value, axis in axes.items()}
     shapes = _Half(kernel, 0, axes).take(op.default) | _Half(kernel, 1, twins).take(second)
     lay_out_kernel(kernel, WARP_GROUP, shapes)
@@ -74,14 +77,10 @@ def _is_divided(op: Op, axes: Axes) -> bool:
 
 
 def _check_effects(scope: ttg.WarpSpecialize, axes: Axes) -> None:
-    """The two halves run in no order, and what is not divided is done twice or by the first."""
-    ops = scope.default.collect([])
-    accesses = GlobalAccesses(ops, is_disjoint(scope))
-    for op in ops:
+    """What is not divided is done twice, or by the first half."""
+    for op in scope.default.collect([]):
         if orders_everything(op) or isinstance(op, lc.Acquire | tt.Print | tt.DescriptorRead):
             raise Declined(op, f"'{op.name}' cannot be done in two halves")
-        if isinstance(op, tt.Load) and (other := accesses.conflict(op)):
-            raise Declined(op, f"'{other.name}' in the other half may change what this load reads")
         if isinstance(op, tt.Atomic) and op.result.uses and not _is_divided(op, axes):
             raise Declined(op, "both halves need the result of one atomic")
         if isinstance(op, ttg.LocalAlloc) and op.result not in axes and loops_around(op, scope):

@@ -5,16 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from layoutc.analysis.dataflow import free_values, text_order
-from layoutc.analysis.effects import GlobalAccesses, writes_global
-from layoutc.dialects import lc, scf, tt, ttg
+from layoutc.analysis.effects import writes_global
+from layoutc.dialects import lc, scf, tt
 from layoutc.ir import AnyValue, Op
 from layoutc.ir.types import BufferType, TensorType
 
+from ...barriers import accesses_in
 from .. import marks
+from ..dependences import Dependences
 from ..fetching import held_back, tile_loads
 from ..operands import fold_views
 from ..scopes import foreign_synchronization
 from ..stage import Kernel
+
+_LOOPS = scf.For | scf.While
 
 
 def is_scalar(op: Op) -> bool:
@@ -37,47 +41,37 @@ def ops_to_take_in(scope: lc.Scope, may_stay: Callable[[Op], bool]) -> list[Op] 
             return None
         inside[op] = None
     ops = [op for op in inside if op is not None]
+    # What the scope assumes of its loops would come to hold of these too.
+    others = (
+        loop for op in ops if op is not scope for loop in op.walk() if isinstance(loop, _LOOPS)
+    )
+    if scope.disjoint and any(len(accesses_in(o)) > 1 and writes_global(o) for o in others):
+        return None
     return ops if _reads_come_first(scope) and _loads_stay_free(scope, ops) else None
 
 
 def _reads_come_first(scope: lc.Scope) -> bool:
     """Only within a marked loop may two arguments be taken not to overlap.
 
-    So around it, every load must have landed before anything is written.
+    So around it, every load must come before anything is written.
     """
     block, function = scope.block, scope.parent
     assert block is not None and function is not None
-    order, tiles = text_order(function), set(tile_loads(function))
+    order = text_order(function)
     steps = [step for op in block for step in ([op] if op is scope else op.walk())]
     # A loop writes from its start on, since the next trip's loads follow this one's stores.
     writes = (op for op in steps if not isinstance(op, scf.If) and writes_global(op))
     first_write = next((order[op] for op in writes), len(order))
     reads = (op for op in steps if op is scope or isinstance(op, tt.Load | tt.DescriptorRead))
-    return all(
-        (_landing(read, order) if read in tiles else order[read]) <= first_write for read in reads
-    )
-
-
-def _landing(load: Op, order: dict[Op, int]) -> int:
-    """Where a tile is waited for: before the first op that does more than move it about."""
-    assert load.block is not None
-    moves = ttg.ConvertLayout | ttg.LocalAlloc | ttg.View | tt.Rearrangement
-    places, pending = [], list(load.results[0].uses)
-    while pending:
-        user = pending.pop()
-        if isinstance(user, moves):
-            pending += user.results[0].uses
-        else:
-            places.append(order[user.ancestor_in(load.block) or user])
-    return min(places, default=order[load])
+    return all(order[read] <= first_write for read in reads)
 
 
 def _loads_stay_free(scope: lc.Scope, ops: list[Op]) -> bool:
     covered = [inner for op in ops for inner in op.walk()]
     if any(isinstance(op, tt.MakeDescriptor) for op in covered):
         return False
-    accesses = GlobalAccesses(covered, scope.disjoint)
-    return not any(held_back(load, scope, accesses) for load in tile_loads(scope))
+    dependences = Dependences.within(scope, covered)
+    return not any(held_back(load, scope, dependences) for load in tile_loads(scope))
 
 
 def take_in(kernel: Kernel, scope: lc.Scope, ops: list[Op]) -> None:

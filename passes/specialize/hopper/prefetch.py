@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from layoutc.analysis.effects import GlobalAccesses
+from layoutc.analysis.effects import orders_everything
 from layoutc.dialects import tt, ttng
 from layoutc.ir import Op, TensorType
 
+from ..dependences import Dependences
 from ..fetching import tile_loads
 from ..motion import hoist_after
-from ..stage import HopperStage, Kernel, is_disjoint
+from ..stage import HopperStage, Kernel
 from . import demands
 
 _BESIDE_A_DOT = 16
@@ -24,16 +25,27 @@ class LoadEarly(HopperStage, name="load-early"):
 
     def rewrite(self, kernel: Kernel) -> None:
         for scope in kernel.scopes():
-            accesses = GlobalAccesses(scope.walk(), is_disjoint(scope))
+            dependences = Dependences.within(scope)
             tiles = set(tile_loads(scope))
             for load in scope.find(tt.Load):
                 dots = None if load in tiles else _dots_before(load)
-                if dots is None or accesses.conflict(load):
+                if dots is None or not _may_pass(load, dots, dependences):
                     continue
                 is_tensor = isinstance(load.result.type, TensorType)
                 size = demands.registers_of(load.result, kernel.version) if is_tensor else 1
                 if size <= (_BESIDE_A_LOOP if dots.regions else _BESIDE_A_DOT) and dots.previous:
                     hoist_after(load, dots.previous)
+
+
+def _may_pass(load: Op, dots: Op, dependences: Dependences) -> bool:
+    passed, op = load.walk(), dots
+    while op is not load:
+        passed += op.walk()
+        assert op.next is not None
+        op = op.next
+    writes = set(passed).intersection(dependences.writes)
+    is_overwritten = any(dependences.may_overlap(write, load) for write in writes)
+    return not is_overwritten and not any(map(orders_everything, passed))
 
 
 def _dots_before(load: Op) -> Op | None:

@@ -14,6 +14,7 @@ from ..stage import COMPUTE, HopperStage, Kernel
 from . import demands
 from .dots import make_asynchronous, may_be_asynchronous, wait_for_dots
 from .occupancy import programs_that_fit
+from .rendezvous import rendezvous_channels
 
 _CASTS = arith.TruncF | tt.FpToFp | ttg.ConvertLayout
 
@@ -38,7 +39,8 @@ class OverlapSoftmax(HopperStage, name="overlap-softmax"):
 
 def _obstacle(kernel: Kernel, scope: ttg.WarpSpecialize, plan: _Plan) -> str | None:
     loop = plan.loop
-    if not {op.channel for op in loop.find(lc.ChannelOp)} <= can_run_a_trip_ahead(scope, loop):
+    channels = {op.channel for op in loop.find(lc.ChannelOp)} - rendezvous_channels(scope)
+    if not channels <= can_run_a_trip_ahead(scope, loop):
         return "the loader cannot be a trip ahead"
     if programs_that_fit(kernel, scope) > 1:
         return "another program on the multiprocessor fills the gaps"

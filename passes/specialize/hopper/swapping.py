@@ -10,11 +10,13 @@ from layoutc.analysis.respelling import substituted
 from layoutc.analysis.views import Step, compose, trace
 from layoutc.dialects import arith, lc, tt, ttg, ttng
 from layoutc.ir import AnyValue, BufferType, Builder, Op, TensorType, Value
+from layoutc.ir.attributes import UNIT
 from layoutc.layouts import DotOperand, Linear, NvidiaMma, RegisterEncoding, Slice
 from layoutc.passmanager import erase_unused, retype
 from layoutc.target import TritonVersion
 
 from ...views import add_view
+from .. import marks
 from ..fusion import is_sum, product_behind
 from ..stage import HopperStage, Kernel
 from ..warps import pins_layouts, tensors_of
@@ -35,6 +37,7 @@ class SwapOperands(HopperStage, name="swap-operands"):
             each_can = all(_can_swap(kernel, scope, dot) for dot in dots)
             if alike and each_can and _is_swappable(kernel, dots):
                 _swap(dots, kernel.warps, kernel.version)
+                kernel.function.attributes[marks.RELAID] = UNIT
                 message = "the product is transposed, so its right operand stays in registers"
                 kernel.remarks.applied(dots[0], message)
 

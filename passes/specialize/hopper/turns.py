@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from layoutc.dialects import lc, scf, ttng
 from layoutc.ir import Builder
 
+from ...barriers import accesses_in
 from ..stage import COMPUTE, HopperStage, Kernel
 from ..wiring import Wiring
 from .demands import innermost_loops, waits_for_registers
@@ -48,6 +49,9 @@ def _issues_dots_at_once(loop: scf.For) -> bool:
     dots = loop.find(ttng.WarpGroupDot)
     if not dots or any(dot.block is not loop.body for dot in dots):
         return False
+    body = list(loop.body)
+    if any(map(accesses_in, body[body.index(dots[0]) : body.index(dots[-1])])):
+        return False  # The one whose turn it is may have to wait there for the other.
     if len(dots) == 1 and may_be_asynchronous(dots[0]):
         return waits_for_registers(loop) and not loop.find(ttng.WarpGroupDotWait)
     return len(loop.find(ttng.WarpGroupDotWait)) == 2 and all(dot.is_async for dot in dots)

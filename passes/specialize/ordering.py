@@ -1,0 +1,92 @@
+"""Keeps a program's own global accesses in order, where other threads or partitions now make them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from layoutc.analysis.effects import writes_global
+from layoutc.dialects import lc, tt
+from layoutc.ir import Block, Builder, Op
+
+from ..barriers import insert_barriers
+from . import marks
+from .dependences import Dependences
+from .slices import partitions_of
+from .stage import DEFAULT, Kernel, Stage
+from .wiring import PartitionBuilder, Wiring
+
+_BY_THREADS = tt.Load | tt.Store | tt.Atomic
+
+
+@dataclass(frozen=True)
+class OrderAccesses(Stage, name="order-accesses"):
+    """Puts a barrier between two accesses through pointers that may overlap, if one of them writes.
+
+        tt.store %row, %x            tt.store %row, %x
+                               ->    gpu.barrier
+        %y = tt.load %same           %y = tt.load %same
+
+    It does so in each partition, and in the whole kernel if that has got other warps or layouts.
+    """
+
+    def rewrite(self, kernel: Kernel) -> None:
+        for scope in kernel.split_scopes():
+            for block in (region.blocks[0] for region in scope.regions):
+                ops = block.collect([])
+                _add_barriers([block], ops, Dependences.within(scope, ops))
+        function = kernel.function
+        # A barrier would keep the loads of a loop that is still marked from running ahead.
+        if marks.RELAID in function.attributes and not marks.marked_loops(function):
+            del function.attributes[marks.RELAID]
+            ops = function.walk()
+            _add_barriers(function.regions[0].blocks, ops, Dependences(ops, disjoint=False))
+
+
+def _add_barriers(blocks: list[Block], ops: list[Op], dependences: Dependences) -> None:
+    def is_ordered(first: Op, second: Op) -> bool:
+        """Triton's lowering of a TMA copy has a barrier of its own."""
+        by_threads = isinstance(first, _BY_THREADS) and isinstance(second, _BY_THREADS)
+        writes = writes_global(first) or writes_global(second)
+        return by_threads and writes and dependences.may_overlap(first, second)
+
+    insert_barriers(blocks, is_ordered, marks.loops_over_programs(ops))
+
+
+def await_workers_loads(wiring: Wiring[lc.Scope]) -> None:
+    """A worker repeats small loads, such as of a flag. No write may overtake one that it overlaps."""
+    scope = wiring.scope
+    dependences = Dependences.within(scope)
+    awaited: set[tuple[Op, int, Block]] = set()
+    for write in dependences.writes:
+        places: dict[tuple[Op, int], None] = {}
+        for load in (op for op in dependences.accesses if isinstance(op, tt.Load)):
+            workers = [index for index in partitions_of(load) if index != DEFAULT]
+            if not workers or not dependences.may_follow(load, write):
+                continue
+            holder = next(o for o in (write, *write.ancestors()) if _is_beside(o, load))
+            assert holder.block is not None
+            for worker in workers:
+                key = load, worker, holder.block
+                if key not in awaited:
+                    places[holder, worker] = None
+                if _comes_before(load, holder):
+                    awaited.add(key)
+        for holder, worker in places:
+            channel = wiring.declare("loaded", scope.stages, [], holder)
+            for partition, enter, leave in (
+                (worker, lc.Acquire, lc.Publish),
+                (DEFAULT, lc.Wait, lc.Release),
+            ):
+                builder = PartitionBuilder(Builder.before(holder), partition)
+                builder.enter(enter, channel)
+                builder.leave(leave, channel)
+
+
+def _is_beside(op: Op, load: Op) -> bool:
+    return op.block is not None and load.ancestor_in(op.block) is not None
+
+
+def _comes_before(load: Op, holder: Op) -> bool:
+    assert holder.block is not None
+    ops = list(holder.block)
+    return ops.index(load.ancestor_in(holder.block) or holder) < ops.index(holder)
