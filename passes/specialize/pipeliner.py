@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from layoutc.analysis.alignment import Alignment
 from layoutc.analysis.dataflow import free_values, text_order
+from layoutc.analysis.effects import orders_everything
 from layoutc.analysis.loops import sources_of
 from layoutc.analysis.views import matrix_operands
 from layoutc.dialects import scf, tt, ttng
@@ -20,7 +21,7 @@ _DOTS = tt.Dot | ttng.WarpGroupDot | ttng.QueuedMma
 def prefetched_loads(loop: scf.For) -> set[Op]:
     """The loads that it starts in an earlier trip: dots' operands, and what gives their addresses."""
     stops_it = scf.For | scf.While | tt.Assert | tt.Print
-    if any(isinstance(op, stops_it) for op in loop.walk()[1:]):
+    if any(isinstance(op, stops_it) or orders_everything(op) for op in loop.walk()[1:]):
         return set()
     if any(value.op is None for value in loop.yielded):
         return set()

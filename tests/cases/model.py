@@ -10,6 +10,7 @@ from triton.compiler import ASTSource
 
 import layoutc
 from layoutc.bridge.toolchain import Toolchain, installed_version
+from tools.generator.program import Tiled, array_of
 
 BF16, FP8 = ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn
 TRITON_NAMES = {
@@ -25,14 +26,6 @@ TRITON_NAMES = {
 
 
 @dataclass
-class Tiled:
-    """An array that the kernel gets as a tensor descriptor."""
-
-    array: np.ndarray
-    block: tuple[int, ...]
-
-
-@dataclass
 class Problem:
     grid: tuple[int, ...]
     arguments: dict
@@ -40,9 +33,7 @@ class Problem:
     """The arrays that the kernel writes, by argument name, in float64."""
 
     def values(self):
-        return [
-            value.array if isinstance(value, Tiled) else value for value in self.arguments.values()
-        ]
+        return list(map(array_of, self.arguments.values()))
 
     def check(self, results=None):
         """Compares within the rounding of each result's type, relative to its largest element."""

@@ -1,30 +1,33 @@
 """Takes one random kernel through layoutc and Triton, and judges it by its own TTIR's results."""
 
-import importlib.util
 from pathlib import Path
+from random import Random
 
 import numpy as np
 
 import layoutc
 from layoutc.bridge.toolchain import installed_version
+from layoutc.passmanager import PassManager, parse_pipeline
 from tests.cases.model import Case, Problem, assemble, finish, simulate, ttgir, ttir, wide
-from tests.generated.writer import Kernel
+from tools.generator import draw
+from tools.generator.products import Products
+from tools.generator.program import Program, Traits, array_of
+from tools.gpu_judge.reference import run_in_float64
+from tools.gpu_judge.verdicts import Outcome, Verdict, compare
+
+
+def case_of(program, chip, path):
+    def build(rng):
+        return Problem(program.grid, program.arguments(rng), dict.fromkeys(program.outputs))
+
+    return Case(program.load(path), build, {}, program.num_warps, program.num_stages, (chip,))
 
 
 def generate(seed, chip, folder):
-    """The kernel as a `Case`. Triton wants its source in a file, which goes into `folder`."""
-    kernel = Kernel(seed, chip)
-    path = Path(folder, f"generated_{chip}_{seed}.py")
-    path.write_text(kernel.program.text())
-    spec = importlib.util.spec_from_file_location(path.stem, path)
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-
-    def build(rng):
-        arguments = {name: make(rng) for name, make in kernel.program.makers.items()}
-        return Problem(kernel.grid, arguments, dict.fromkeys(kernel.program.outputs))
-
-    return Case(module.generated, build, {}, kernel.num_warps, kernel.num_stages, (chip,))
+    """A kernel of marked loops as a `Case`. Its source goes into `folder`."""
+    program = Program(Random(seed), Traits())
+    Products(program, chip, seed)
+    return case_of(program, chip, Path(folder, f"generated_{chip}_{seed}.py"))
 
 
 def options_for(seed):
@@ -66,3 +69,29 @@ def judge(case, options=""):
         simulate(finished, solved(case, seed), seed)
     assert case.toolchain(chip).excess(assemble(case, chip, finished)) is None
     return []
+
+
+def simulate_drawn(seed, folder, chip=90):
+    """As the GPU judge does, with the simulator for the GPU and float64 for plain Triton."""
+    drawn, version = draw(seed, assembly=False), str(installed_version())
+    case = case_of(drawn.program, chip, Path(folder, f"drawn_{seed}.py"))
+    choice = {"auto": "choose-loops{unmarked=true},", "marked": "choose-loops,"}.get(
+        drawn.loops, ""
+    )
+    module = layoutc.parse(ttgir(case, chip), version=version)
+    module.num_stages, module.multiprocessors = case.num_stages, 2
+    PassManager(parse_pipeline(choice + drawn.pipeline)).run(module)
+    if "ttg.warp_specialize" not in str(module):
+        return Verdict(Outcome.UNCHANGED)
+    exact, finished = case.problem(), finish(case, chip, str(module))
+    run_in_float64(drawn.program, exact.arguments)
+    verdicts = []
+    for order in range(2):
+        ours = case.problem()
+        layoutc.simulate(finished, ours.grid, *ours.values(), seed=order, version=version)
+        found, wanted = (
+            {name: array_of(problem.arguments[name]) for name in problem.expected}
+            for problem in (ours, exact)
+        )
+        verdicts.append(compare(found, wanted, wanted.copy))
+    return max(verdicts, key=lambda verdict: verdict.outcome.rank)

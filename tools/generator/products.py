@@ -1,30 +1,33 @@
-"""Writes a random Triton kernel: marked loops over K, in a kernel that works on BM x BN tiles."""
+"""Writes a random kernel of products and folds: loops over K, for each BM x BN tile of a result."""
 
-from contextlib import nullcontext
-from random import Random
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 
-from tests.cases.model import FP8
-from tests.generated.program import TYPES, Program
-from tests.generated.tiles import Tile
+from tools.generator.program import FP8, TYPES, Program, Shape
+from tools.generator.tiles import Tile
+from tools.generator.traffic import Traffic
 
 _COLUMNS = 2
 """Tiles across the result."""
 
 
-class Kernel:
-    def __init__(self, seed, chip):
-        p = self.program = Program(Random(seed))
-        self.chip, self.num_warps, self.num_stages = chip, p.pick(4, 4, 8), p.pick(1, 2, 2, 3, 3, 4)
+class Products:
+    def __init__(self, program: Program, chip: int, variant: int = 0) -> None:
+        """`variant` chooses among grids, without changing what else is drawn."""
+        p = self.program = program
+        self.chip, p.num_warps, p.num_stages = chip, p.pick(4, 4, 8), p.pick(1, 2, 2, 3, 3, 4)
         self.bm, self.bn = p.pick(64, 128, 128, 128, 256), p.pick(32, 64, 64, 128, 128, 256)
         if self.bm * self.bn > 128 * 256:
             self.bn = 64
-        shape = p.pick(single=5, nested=2, flattened=2, inner_marked=1, sequential=1)
-        self.is_planar = shape == "single" and seed % 3 > 0
+        shape = self.shape = p.weigh(single=5, nested=2, flattened=2, inner_marked=1, sequential=1)
+        self.is_planar = shape == "single" and variant % 3 > 0
         self.tiles = _COLUMNS * (1 if shape == "single" and not self.is_planar else 3)
-        self.grid = (3, _COLUMNS) if self.is_planar else (2,)
-        self.is_causal = self.is_planar and seed % 4 == 0
+        p.grid = (3, _COLUMNS) if self.is_planar else (2,)
+        self.is_causal = self.is_planar and variant % 4 == 0
         self.height, self.width = self.tiles // _COLUMNS * self.bm, _COLUMNS * self.bn
         self.at_top = p.place()
         if p.chance(0.15):
@@ -37,9 +40,9 @@ class Kernel:
             p.line(f"m, n = {row} * {self.bm}, {column} * {self.bn}")
             loops = 1 if shape == "flattened" else p.pick(1, 1, 1, 2)
             for _ in range(loops):
-                _Loop(self, marked=shape in ("single", "inner_marked", "sequential"), share=loops)
+                Loop(self, marked=shape in ("single", "inner_marked", "sequential"), share=loops)
 
-    def _over_tiles(self, shape):
+    def _over_tiles(self, shape: str) -> AbstractContextManager[None]:
         p = self.program
         if shape == "single":
             p.line("t = tl.program_id(0)" + f" * {_COLUMNS} + tl.program_id(1)" * self.is_planar)
@@ -47,12 +50,12 @@ class Kernel:
         if shape == "sequential":
             return p.block("for t in range(tl.program_id(0) * 3, tl.program_id(0) * 3 + 3):")
         bounds = f"tl.program_id(0), {p.scalar('tiles', self.tiles)}, tl.num_programs(0)"
-        marks = f"flatten={shape == 'flattened'}, warp_specialize={shape != 'inner_marked'}"
+        marks = f"flatten={shape == 'flattened'}, {p.mark(shape != 'inner_marked')}"
         return p.block(f"for t in tl.range({bounds}, {marks}):")
 
 
-class _Loop:
-    def __init__(self, kernel, marked, share):
+class Loop:
+    def __init__(self, kernel: Products, marked: bool, share: int) -> None:
         p = self.p = kernel.program
         self.kernel, self.chip, self.at_top = kernel, kernel.chip, kernel.at_top
         self.bm, self.bn = kernel.bm, kernel.bn
@@ -66,23 +69,32 @@ class _Loop:
             self.bound = p.let(
                 "bound", f"min({self.bound}, (tl.program_id(0) + 1) * {3 * self.bk})"
             )
-        self.before, self.after, self.left = p.place(), [], None
+        self.before = p.place()
+        self.after: list[Callable[[], None]] = []
+        self.left: str | None = None
+        self.sums: list[tuple[str, int]] = []
+        """The carried tiles, each with its width."""
+        traffic = Traffic(p, kernel.tiles, self.bm, self.before)
         self.room = 128 * 384 // (self.bm * self.bn * share)
         """How many more tiles of sums there is room for."""
         stages = p.pick("", "", "", f", num_stages={p.pick(1, 2, 4)}")
-        with p.block(
-            f"for k in tl.range(0, {self.bound}, {self.bk}, warp_specialize={marked}{stages}):"
-        ):
+        with p.block(f"for k in tl.range(0, {self.bound}, {self.bk}, {p.mark(marked)}{stages}):"):
             for index in range(p.pick(1, 1, 2, 2, 3)):
                 self._statement(first=index == 0)
+            if p.traits.has_traffic and p.chance(0.3):
+                traffic.in_each_trip(f"k // {self.bk}", self.trips)
         for write in self.after:
             guard = (
                 p.block(f"if {self._flag('t', kernel.tiles)}:") if p.chance(0.15) else nullcontext()
             )
             with guard:
                 write()
+        if p.traits.has_traffic and self.sums:
+            tile, width = p.pick(*self.sums)
+            column = p.let("column", f"tl.max({tile}, 1)")
+            traffic.after_loops(column, tile, width, in_loop=kernel.shape != "single")
 
-    def _statement(self, first):
+    def _statement(self, first: bool) -> None:
         weights = {"row_sums": 2, "map": 1, "feedback": 0 if first else 1}
         if self.room >= 1 or first:
             weights |= {"accumulate": 12, "decay": 1, "best": 1, "scan": 1, "scatter": 1}
@@ -90,7 +102,7 @@ class _Loop:
             weights |= {"scaled": 2} if self.chip == 100 and min(self.bm, self.bn) >= 128 else {}
         if self.room >= 2:
             weights |= {"attend": 4, "chain": 2}
-        write = getattr(self, f"_{self.p.pick(**weights)}")
+        write = getattr(self, f"_{self.p.weigh(**weights)}")
         if not self.p.chance(0.2):
             write()
             return
@@ -103,11 +115,13 @@ class _Loop:
                 (self._accumulate if self.room >= 1 else self._row_sums)()
             self.left = left
 
-    def _flag(self, index, count):
-        flags = self.p.parameter("flags", lambda rng: np.resize(np.int32([1, 0, 1, 1]), count + 1))
+    def _flag(self, index: str, count: int) -> str:
+        flags = self.p.parameter(
+            "flags", lambda rng: np.resize(np.array([1, 0, 1, 1], np.int32), count + 1)
+        )
         return f"tl.load({flags} + {index}) != 0"
 
-    def _condition(self):
+    def _condition(self) -> str:
         kind = self.p.pick("flag", "counter", "data")
         if kind == "flag":
             return self._flag(f"k // {self.bk}", self.trips)
@@ -115,34 +129,35 @@ class _Loop:
             return f"(k // {self.bk} + t) % 3 != 1"
         return f"tl.sum({self._left()}.to(tl.float32)) > 0"
 
-    def _left(self):
+    def _left(self) -> str:
         if self.left is None or self.p.chance(0.4):
             self.left = Tile(self.p, self, "m", self.bm, self.kernel.height).any()
         return self.left
 
-    def _right(self):
+    def _right(self) -> str:
         return Tile(self.p, self, "n", self.bn, self.kernel.width).any()
 
-    def _scores(self):
+    def _scores(self) -> str:
         self.room -= 1
         return self.p.let("scores", f"tl.dot({self._left()}, {self._right()}.T)")
 
-    def _carried(self, shape, start="0", type_="tl.float32"):
+    def _carried(self, shape: Shape, start: str = "0", type_: str = "tl.float32") -> str:
         """A new variable of the loop, which is written out after it."""
         name = self.before("acc", f"tl.full({shape}, {start}, {type_})")
+        self.sums += [(name, width) for width in shape[1:]]
         self.after.append(
             lambda: self._write(f"{name}.to(tl.float32)", shape, "t", self.kernel.tiles)
         )
         return name
 
-    def _write(self, value, shape, index, count):
+    def _write(self, value: str, shape: Shape, index: str, count: int) -> None:
         """Writes a tensor as block number `index` of a new array."""
         p, rows = self.p, shape[0]
         offsets = f"({index}) * {rows} + tl.arange(0, {rows})"
         if len(shape) == 1:
             p.line(f"tl.store({p.output(count * rows)} + {offsets}, {value})")
             return
-        whole, way = (count * rows, shape[1]), p.pick(descriptor=4, pointer=1, atomic=1)
+        whole, way = (count * rows, shape[1]), p.weigh(descriptor=4, pointer=1, atomic=1)
         offsets = f"({offsets})[:, None] * {shape[1]} + tl.arange(0, {shape[1]})[None, :]"
         if way == "descriptor":
             out = p.output(whole, shape, np.float16)
@@ -152,48 +167,48 @@ class _Loop:
         else:
             p.line(f"tl.atomic_add({p.output(whole)} + {offsets}, {value}, sem='relaxed')")
 
-    def _write_each_trip(self, value, shape):
+    def _write_each_trip(self, value: str, shape: Shape) -> None:
         trips = max(self.trips, 1)
         self._write(value, shape, f"t * {trips} + k // {self.bk}", self.kernel.tiles * trips)
 
-    def _accumulate(self):
+    def _accumulate(self) -> None:
         self.room -= 1
         acc = self._carried((self.bm, self.bn), self.p.pick("0", "0", "0", "1"))
         for _ in range(self.p.pick(1, 1, 1, 2)):
             self.p.line(f"{acc} = tl.dot({self._left()}, {self._right()}.T, {acc})")
 
-    def _decay(self):
+    def _decay(self) -> None:
         self.room -= 1
         acc = self._carried((self.bm, self.bn))
         self.p.line(f"{acc} = tl.dot({self._left()}, {self._right()}.T, {acc} * 0.5)")
 
-    def _plain_right(self, column):
+    def _plain_right(self, column: str) -> str:
         return (
             Tile(self.p, self, "n", self.bn, self.kernel.width).plain().replace("k]", f"{column}]")
         )
 
-    def _inner(self):
+    def _inner(self) -> None:
         """A loop of its own, which sometimes makes no trip, over a tile of the outer one."""
         self.room -= 1
         acc, left = self._carried((self.bm, self.bn)), self._left()
         with self.p.block(f"for j in range(k // {self.bk} % 3):"):
             self.p.line(f"{acc} = tl.dot({left}, {self._plain_right(f'j * {self.bk}')}.T, {acc})")
 
-    def _prefetched(self):
+    def _prefetched(self) -> None:
         self.room -= 1
         acc, load = self._carried((self.bm, self.bn)), self._plain_right("@")
         right = self.before("tile", load.replace("@", "0"))
         self.p.line(f"{acc} = tl.dot({self._left()}, {right}.T, {acc})")
         self.p.line(f"{right} = {load.replace('@', f'k + {self.bk}')}")
 
-    def _chase(self):
+    def _chase(self) -> None:
         """Where a trip loads depends on what the one before computed."""
         self.room -= 1
         acc, at = self._carried((self.bm, self.bn)), self.before("at", "0")
         self.p.line(f"{acc} = tl.dot({self._left()}, {self._plain_right(at)}.T, {acc})")
         self.p.line(f"{at} = tl.max({acc}).to(tl.int32) % 2 * {self.bk}")
 
-    def _snapshot(self):
+    def _snapshot(self) -> None:
         """Register code reads an accumulator that the MMAs go on with."""
         self.room -= 1
         acc, seen = self._carried((self.bm, self.bn)), self._carried((self.bm,))
@@ -202,7 +217,7 @@ class _Loop:
         for line in lines:
             self.p.line(line)
 
-    def _scaled(self):
+    def _scaled(self) -> None:
         p, operands = self.p, []
         self.room -= 1
         spelling = p.pick("usual", "two_steps", "split_rows", "scrambled")
@@ -220,21 +235,21 @@ class _Loop:
         acc = self._carried((self.bm, self.bn))
         p.line(f"{acc} = tl.dot_scaled({', '.join(operands)}, {acc})")
 
-    def _best(self):
+    def _best(self) -> None:
         best, where = self._carried((self.bm,), "-1000"), self._carried((self.bm,), "0", "tl.int32")
         self.p.line(f"value, column = tl.max({self._scores()}, 1, return_indices=True)")
         self.p.line(f"{where} = tl.where(value > {best}, k + column, {where})")
         self.p.line(f"{best} = tl.maximum({best}, value)")
 
-    def _scan(self):
+    def _scan(self) -> None:
         self._write_each_trip(
             f"tl.cumsum({self._scores()}, {self.p.pick(0, 1)})", (self.bm, self.bn)
         )
 
-    def _scatter(self):
+    def _scatter(self) -> None:
         self._write_each_trip(self._scores(), (self.bm, self.bn))
 
-    def _values(self):
+    def _values(self) -> tuple[str, str]:
         self.room -= 1
         width = self.p.pick(32, 64, self.bn)
         source = self.p.array(
@@ -242,7 +257,7 @@ class _Loop:
         )
         return f"{source}.load([k // {self.bk} * {self.bn}, 0])", self._carried((self.bm, width))
 
-    def _attend(self):
+    def _attend(self) -> None:
         p, peak, total = self.p, self._carried((self.bm,), "-100"), self._carried((self.bm,))
         scores = p.let("scores", f"{self._scores()} * 0.25")
         if p.chance(0.3):
@@ -258,20 +273,20 @@ class _Loop:
         p.line(f"{acc} = tl.dot({weights}.to(tl.float16), {values}, {acc} * {decay}[:, None])")
         p.line(f"{peak} = {new_peak}")
 
-    def _chain(self):
+    def _chain(self) -> None:
         hidden = self.p.let("hidden", f"tl.clamp({self._scores()}, 0.0, 3.0).to(tl.float16)")
         values, acc = self._values()
         self.p.line(f"{acc} = tl.dot({hidden}, {values}, {acc})")
 
-    def _row_sums(self):
+    def _row_sums(self) -> None:
         axis = self.p.pick(0, 1)
         total = self._carried(((self.bk, self.bm)[axis],))
         self.p.line(f"{total} += tl.sum({self._left()}.to(tl.float32), {axis})")
 
-    def _map(self):
+    def _map(self) -> None:
         self._write_each_trip(f"{self._left()}.to(tl.float32) * 3.0 + 1.0", (self.bm, self.bk))
 
-    def _feedback(self):
+    def _feedback(self) -> None:
         """Each trip reads what the one before wrote."""
         p, size = self.p, 2048
         state = p.output(self.kernel.tiles * (self.trips + 1) * size)

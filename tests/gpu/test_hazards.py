@@ -1,0 +1,51 @@
+"""What the simulator cannot judge: ptxas, fused floats, and the order among a partition's warps."""
+
+import numpy as np
+import pytest
+
+import layoutc
+from tests.cases import hazards
+
+pytestmark = pytest.mark.gpu
+RUNS = 50
+
+
+def assert_same_as_plain(launcher, case, pipeline="warp-specialize"):
+    launch = launcher(case, case.problem())
+    unmarked = {"WS": False} if "WS" in case.kernel.arg_names else {}
+    plain = launch(**unmarked)
+    with layoutc.jit_hook(pipeline, loops="auto", on_remark=id):
+        for _ in range(RUNS):
+            for name, result in launch(**unmarked).items():
+                np.testing.assert_array_equal(result, plain[name], name)
+    assert "ttg.warp_specialize(" in launch.compiled.asm["ttgir"]
+    return plain
+
+
+@pytest.mark.parametrize("width", [32, 64, 128])
+def test_a_second_loop_is_right_where_the_first_makes_no_trip(launcher, width):
+    case = hazards.attention_case("two_loops", width, tiles=4)
+    assert_same_as_plain(launcher, case, "warp-specialize{multiprocessors=1 consumers=2}")
+
+
+@pytest.mark.parametrize("scale", [0.1275, -0.1275, 0.0])
+@pytest.mark.parametrize("kind", ["full", "causal", "two_loops"])
+def test_huge_scores_give_plain_tritons_bits(launcher, kind, scale):
+    plain = assert_same_as_plain(launcher, hazards.attention_case(kind, 128, 1e4, scale, tiles=8))
+    assert kind != "causal" or np.isfinite(plain["out"]).all()
+
+
+@pytest.mark.parametrize("how", hazards.AFTER_ATTENTION)
+def test_two_consumers_keep_their_accesses_in_order(launcher, how):
+    case = hazards.epilogue_case(hazards.after_attention, how)
+    assert_same_as_plain(launcher, case, "warp-specialize{multiprocessors=1 consumers=2}")
+
+
+@pytest.mark.parametrize("how", ["row_before", "row_after", "counts", "asks_its_thread"])
+def test_a_tile_too_large_for_four_warps_changes_nothing_around_it(launcher, how):
+    assert_same_as_plain(launcher, hazards.epilogue_case(hazards.after_product, how))
+
+
+@pytest.mark.parametrize("how", ["recurrence", "layers"])
+def test_an_unmarked_loop_may_read_what_it_wrote(launcher, how):
+    assert_same_as_plain(launcher, hazards.steps_case(how))

@@ -1,0 +1,83 @@
+"""Products and sums are fused as in plain Triton. Only the PTX shows it: the simulator never fuses."""
+
+import re
+from collections import Counter
+
+import pytest
+import triton
+import triton.language as tl
+
+import layoutc
+from layoutc.bridge.toolchain import installed_version
+from tests.cases import hazards
+from tests.cases.model import Case, Problem, Tiled, finish, normal, ttgir, ttir
+
+
+def both_ptx(case, options="multiprocessors=1"):
+    toolchain, remarks = case.toolchain(90), []
+    ours = layoutc.optimize(
+        ttgir(case, 90),
+        f"warp-specialize{{{options}}}",
+        version=str(installed_version()),
+        on_remark=remarks.append,
+    )
+    plain = toolchain.unspecialized(toolchain.parse(ttir(case, 90)), {}).str()
+    texts = [toolchain.assemble(text, {}, "ptx")["ptx"] for text in (plain, finish(case, 90, ours))]
+    return *texts, "\n".join(remark.message for remark in remarks)
+
+
+def share_of_fused_exponents(ptx):
+    makers = {name: op for op, name in re.findall(r"^\s*(\w+)[.\w]*\s+(%\w+),", ptx, re.M)}
+    feeds = Counter(makers[name] for name in re.findall(r"ex2\.\S+\s+%\w+, (%\w+);", ptx))
+    return feeds["fma"] / feeds.total()
+
+
+@pytest.mark.parametrize("kind", ["full", "causal"])
+def test_scores_are_fused_with_their_scale_only_where_triton_fuses_them(kind):
+    plain, ours, said = both_ptx(hazards.attention_case(kind, width=128))
+    assert "overlaps the last trip's dots" in said
+    assert ("before the scale" in said) == (kind != "causal")
+    expected = share_of_fused_exponents(plain)
+    assert share_of_fused_exponents(ours) == pytest.approx(expected, abs=0.02)
+    assert (expected == 0) == (kind == "causal")
+
+
+def test_ptxas_cannot_fuse_a_masked_product_either():
+    _, ours, _ = both_ptx(hazards.attention_case("causal"))
+    assert ours.count("mul.rn.f32") >= ours.count("ex2.") * 0.9
+
+
+@triton.jit
+def spans_a_mask(a, b, out, K, scale):
+    query, total = a.load([0, 0]), tl.zeros((128, 64), tl.float32)
+    for k in tl.range(0, K, 64, warp_specialize=True):
+        scores = tl.dot(query, b.load([k, 0]))
+        scaled = scores * scale
+        hidden = tl.where((k + tl.arange(0, 64))[None, :] < K - 5, scores, 0.0)
+        total = tl.maximum(total, tl.exp2(scaled - tl.max(hidden, 1)[:, None]))
+    out.store([0, 0], total.to(tl.float16))
+
+
+@triton.jit
+def shares_a_product(a, b, out, K, scale):
+    acc = tl.zeros((128, 64), tl.float32)
+    for k in tl.range(0, K, 64, warp_specialize=True):
+        scaled = b.load([k, 0]).to(tl.float32) * scale
+        weights = tl.maximum(tl.exp2(scaled - 3.0), scaled)
+        acc = tl.dot(a.load([0, k]), weights.to(tl.float16), acc)
+    out.store([0, 0], acc.to(tl.float16))
+
+
+@pytest.mark.parametrize(
+    ("kernel", "rewrite"),
+    [(spans_a_mask, "the mask is applied only"), (shares_a_product, "product is transposed")],
+)
+def test_no_new_branch_or_conversion_comes_between_a_product_and_its_sum(kernel, rewrite):
+    def build(rng):
+        blocks = {"a": (128, 64), "b": (64, 64), "out": (128, 64)}
+        tiles = {name: Tiled(normal(rng, (256, 256)), block) for name, block in blocks.items()}
+        return Problem((1,), tiles | {"K": 256, "scale": 0.3}, {})
+
+    plain, ours, said = both_ptx(Case(kernel, build, {}))
+    assert rewrite in said
+    assert share_of_fused_exponents(plain) == share_of_fused_exponents(ours) == 1

@@ -1,0 +1,1 @@
+"""Fuzzers and generators, for those who work on layoutc."""

@@ -1,0 +1,47 @@
+"""Writes random Triton kernels, each with its arguments and the way to launch it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from random import Random
+from typing import Literal
+
+from tools.generator.attention import Attention
+from tools.generator.products import Products
+from tools.generator.program import Program, Traits, Values
+
+_VALUES: dict[bool, list[Values]] = {
+    False: ["integers", "integers", "special"],
+    True: ["normal", "normal", "huge", "special"],
+}
+"""For products, and for attention."""
+_LOOPS: list[Literal["marked", "auto", "forced"]] = ["auto", "marked", "forced"]
+
+
+@dataclass(frozen=True)
+class Draw:
+    """A kernel for Hopper, and what to give `layoutc.jit_hook` for it."""
+
+    program: Program
+    loops: Literal["marked", "auto", "forced"]
+    pipeline: str
+
+
+def draw(seed: int, assembly: bool = True) -> Draw:
+    """Most go through the README's hook. The rest are forced, so that no cost model shields a fault."""
+    random = Random(f"draw {seed}")
+    is_attention = random.random() < 0.6
+    loops = random.choices(_LOOPS, [7, 1, 2] if is_attention else [4, 1, 5])[0]
+    values = random.choice(_VALUES[is_attention])
+    traits = Traits(loops != "auto", values, random.random() < 0.6, assembly)
+    program = Program(Random(seed), traits)
+    if is_attention:
+        Attention(program)
+    else:
+        Products(program, 90, seed)
+    options = ""
+    if loops == "forced" or (not is_attention and random.random() < 0.5):
+        # So few multiprocessors that each program has several tiles to do.
+        options = f"multiprocessors={random.choice([0, 1, 2])}"
+        options += " consumers=2" * (random.random() < 0.4)
+    return Draw(program, loops, f"optimize-scales,warp-specialize{{{options}}}")

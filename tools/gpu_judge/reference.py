@@ -1,0 +1,164 @@
+"""Runs a generated kernel's Python source on NumPy, a program at a time and in float64.
+
+It shares nothing with Triton or layoutc. `tl.float32` stands for float64 here. A cast or a store to
+a narrower type rounds, since the kernel asks for that.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from tools.generator.program import BF16, FP8, Array, Program, Tiled
+from tools.generator.traffic import COUNT
+
+
+class Tensor(np.ndarray[Any, Any]):
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return array.view(Tensor)
+
+    def __iadd__(self, other: Any) -> Any:  # type: ignore[misc]
+        """Triton's values are never changed in place."""
+        return self + other
+
+    def __imul__(self, other: Any) -> Any:  # type: ignore[misc]
+        return self * other
+
+    def __mod__(self, other: Any) -> Any:
+        return np.fmod(self, other)
+
+    def to(self, dtype: Any) -> Tensor:
+        return _tensor(_narrowed(self, dtype))
+
+    def permute(self, *order: int) -> Tensor:
+        return _tensor(self.transpose(order))
+
+
+def _tensor(values: Any) -> Tensor:
+    array = np.asarray(values)
+    return array.astype(array.dtype if array.dtype.kind in "biu" else np.float64).view(Tensor)
+
+
+def _narrowed(values: Any, dtype: Any) -> Array:
+    """As on a GPU, fp8 and integers saturate, and NaN becomes the integer 0."""
+    array = np.asarray(values)
+    if np.issubdtype(dtype, np.integer):
+        array = np.clip(np.nan_to_num(array), np.iinfo(dtype).min, np.iinfo(dtype).max)
+    return np.asarray(np.clip(array, -448, 448) if dtype == FP8 else array).astype(dtype)
+
+
+@dataclass
+class Pointer:
+    memory: Array
+    offsets: Any = 0
+    __array_ufunc__ = None
+
+    def __add__(self, offsets: Any) -> Pointer:
+        return Pointer(self.memory, self.offsets + np.asarray(offsets))
+
+    def _live(self, mask: Any, values: Any) -> tuple[Array, Array, Array]:
+        offsets, mask, values = np.broadcast_arrays(self.offsets, mask, values)
+        return offsets[mask], mask, values
+
+    def load(self, mask: Any = True, other: Any = 0) -> Tensor:
+        offsets, mask, others = self._live(mask, other)
+        values = others.astype(self.memory.dtype)
+        values[mask] = self.memory[offsets]
+        return _tensor(values)
+
+    def store(self, values: Any, mask: Any = True) -> None:
+        offsets, mask, values = self._live(mask, values)
+        self.memory[offsets] = _narrowed(values[mask], self.memory.dtype)
+
+    def add(self, values: Any, sem: str = "") -> None:
+        self.store(self.load() + values)
+
+
+@dataclass
+class Descriptor:
+    base: Pointer
+    shape: Sequence[int]
+    strides: Sequence[int]
+    block: Sequence[int]
+
+    def _at(self, corner: Sequence[Any]) -> tuple[Pointer, Any]:
+        axes = np.ix_(*(int(at) + np.arange(n) for at, n in zip(corner, self.block, strict=True)))
+        pointer, inside = self.base, np.ones((), bool)
+        for indices, size, stride in zip(axes, self.shape, self.strides, strict=True):
+            pointer, inside = pointer + indices * stride, inside & (indices >= 0) & (indices < size)
+        return pointer, inside
+
+    def load(self, corner: Sequence[Any]) -> Tensor:
+        pointer, inside = self._at(corner)
+        return pointer.load(inside)
+
+    def store(self, corner: Sequence[Any], values: Tensor) -> None:
+        pointer, inside = self._at(corner)
+        pointer.store(values, inside)
+
+
+def _max(values: Tensor, axis: int | None = None, return_indices: bool = False) -> Any:
+    peak = _tensor(np.fmax.reduce(np.asarray(values), axis))
+    return (peak, _tensor(np.argmax(values, axis))) if return_indices else peak
+
+
+def _assembly(text: str, constraints: str, operands: list[Pointer], *rest: object) -> None:
+    assert text == COUNT
+    operands[0].add(1.0)
+
+
+def _language(program: tuple[int, ...], grid: tuple[int, ...]) -> SimpleNamespace:
+    return SimpleNamespace(
+        constexpr=None,
+        float16=np.float16,
+        bfloat16=BF16,
+        float8e4nv=FP8,
+        float32=np.float64,
+        int32=np.int32,
+        program_id=program.__getitem__,
+        num_programs=grid.__getitem__,
+        range=lambda *bounds, **hints: range(*bounds),
+        arange=lambda start, end: _tensor(np.arange(start, end)),
+        full=lambda shape, value, dtype: _tensor(np.full(shape, value, dtype)),
+        zeros=lambda shape, dtype: _tensor(np.zeros(shape, dtype)),
+        load=Pointer.load,
+        store=Pointer.store,
+        atomic_add=Pointer.add,
+        make_tensor_descriptor=Descriptor,
+        dot=lambda a, b, c=0: a @ b + c,
+        where=lambda *operands: _tensor(np.where(*operands)),
+        maximum=np.fmax,
+        clamp=lambda values, low, high: np.fmin(np.fmax(values, low), high),
+        max=_max,
+        sum=lambda values, axis=None: _tensor(np.sum(values, axis)),
+        cumsum=np.cumsum,
+        exp2=np.exp2,
+        log2=np.log2,
+        debug_barrier=lambda: None,
+        inline_asm_elementwise=_assembly,
+    )
+
+
+def _argument(value: Any) -> Any:
+    if isinstance(value, Tiled):
+        strides = [stride // value.array.itemsize for stride in value.array.strides]
+        return Descriptor(_argument(value.array), value.array.shape, strides, value.block)
+    if isinstance(value, np.ndarray):
+        return Pointer(value.reshape(-1))
+    return float(np.float32(value)) if isinstance(value, float) else value
+
+
+def run_in_float64(program: Program, arguments: dict[str, Any]) -> None:
+    """Writes the results into the arguments' arrays."""
+    code = compile(program.function(), "<generated>", "exec")
+    values = [_argument(value) for value in arguments.values()]
+    with np.errstate(all="ignore"):
+        for index in product(*map(range, program.grid)):
+            scope: dict[str, Any] = {"tl": _language(index, program.grid)}
+            exec(code, scope)
+            scope["generated"](*values, WS=False)

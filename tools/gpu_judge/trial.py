@@ -1,0 +1,84 @@
+"""Compiles one random kernel with and without the hook, runs both on the GPU, and compares."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from triton.errors import TritonError
+
+import layoutc
+from layoutc.passmanager import Remark
+from tools.generator import draw
+from tools.generator.program import Program, array_of
+from tools.gpu_judge.device import OnDevice, give_triton_an_allocator
+from tools.gpu_judge.reference import run_in_float64
+from tools.gpu_judge.verdicts import Outcome, Results, Verdict, compare
+
+Phase = Literal["compiling", "compiling plainly", "running", "running plainly", "comparing"]
+_REPEATS = 3
+"""A race does not show in every run."""
+
+
+class _Launcher:
+    def __init__(self, program: Program, path: Path, seed: int) -> None:
+        self._program, self._kernel = program, program.load(path)
+        self._arguments = program.arguments(np.random.default_rng(seed))
+        give_triton_an_allocator()
+
+    def _call(self, copies: OnDevice, is_marked: bool, warmup: bool) -> Any:
+        program = self._program
+        options = {"num_warps": program.num_warps, "num_stages": program.num_stages}
+        return self._kernel.run(
+            *copies.values, is_marked, grid=program.grid, warmup=warmup, **options
+        )
+
+    def compile(self, is_marked: bool) -> Any:
+        """Returns the kernel, or why there is none."""
+        try:
+            compiled = self._call(OnDevice(self._arguments), is_marked, warmup=True)
+            compiled[1, 1, 1]  # Loads it, which fails if it does not fit the chip.
+        except (TritonError, RuntimeError) as fault:
+            return str(fault).partition("\n")[0]
+        return compiled
+
+    def run(self, is_marked: bool) -> Results:
+        self._call(copies := OnDevice(self._arguments), is_marked, warmup=False)
+        return copies.download(self._program.outputs)
+
+
+def judge(seed: int, folder: Path, enter: Callable[[Phase], object]) -> Verdict:
+    """Tells `enter` what it is about to do, since that may hang or kill the process."""
+    drawn = draw(seed)
+    program = drawn.program
+    launcher = _Launcher(program, folder / f"generated_{seed}.py", seed)
+
+    @cache
+    def exact() -> Results:
+        arguments = program.arguments(np.random.default_rng(seed))
+        run_in_float64(program, arguments)
+        return {name: array_of(arguments[name]) for name in program.outputs}
+
+    enter("compiling")
+    remarks: list[Remark] = []
+    with layoutc.jit_hook(drawn.pipeline, loops=drawn.loops, on_remark=remarks.append):
+        ours = launcher.compile(is_marked=True)
+        if not isinstance(ours, str):
+            if "ttg.warp_specialize(" not in ours.asm["ttgir"]:
+                return Verdict(Outcome.UNCHANGED, remarks[-1].message if remarks else "")
+            enter("running")
+            runs = [launcher.run(is_marked=True) for _ in range(_REPEATS)]
+    enter("compiling plainly")
+    if isinstance(reason := launcher.compile(is_marked=False), str):
+        enter("comparing")
+        alone = None if isinstance(ours, str) else compare(runs[0], exact(), exact)
+        return alone if alone and alone.outcome.is_failure else Verdict(Outcome.PLAIN_FAILS, reason)
+    if isinstance(ours, str):
+        return Verdict(Outcome.CRASHES, ours)
+    enter("running plainly")
+    plain = launcher.run(is_marked=False)
+    enter("comparing")
+    return max((compare(run, plain, exact) for run in runs), key=lambda v: v.outcome.rank)
