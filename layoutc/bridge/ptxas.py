@@ -1,43 +1,75 @@
-"""Writes PTX in a way that the `ptxas` of CUDA 12.8, in Triton 3.6 and 3.7, cannot get wrong.
+"""Rewrites LLVM IR so that the `ptxas` of CUDA 12.8, in Triton 3.6 and 3.7, cannot get it wrong.
 
 A `wgmma` descriptor is a buffer's address plus a 64-bit constant. Where two dots add constants to
 one address, that `ptxas` derives the second dot's descriptors from the first's, even if the first
 does not always run: it may stand in a branch, or in a loop that makes no trip. The optimization
 knows only 64-bit sums, and no carry ever leaves a descriptor's low word. So
 
-    add.s64 %descriptor, %address, 0x4000004000000002;
+    %descriptor = add i64 %address, 0x4000004000000002
 
-becomes a 32-bit sum, packed with the constant high word. Any address can set the fault off, since
-two buffers may come to lie at the same one. That is why it is mended here, and not in the TTGIR.
+becomes a 32-bit sum, packed with the constant high word. That takes one instruction more, so an
+address that only one basic block knows is left as it is. Two buffers may come to lie at the same
+address, which is why this is mended here, and not in the TTGIR.
 """
 
 from __future__ import annotations
 
 import re
+from bisect import bisect
+from collections import defaultdict
+from functools import cache
 
-_LAST_FAULTY_ISA = 8, 7
-"""Triton writes the version of PTX that came with its `ptxas`."""
-_ISA = re.compile(r"^\.version (\d+)\.(\d+)", re.MULTILINE)
-_DOT = re.compile(r"^\s*wgmma\.mma_async[^;]*;", re.MULTILINE)
-_WIDENED = re.compile(r"^\s*cvt\.u64\.u32\s+(%rd\d+),", re.MULTILINE)
-_SUM = re.compile(r"add\.s64\s+(%rd\d+), (%rd\d+), (-?\d+);")
+_NAME = r"%[\w.$-]+"
+_FUNCTION = re.compile(r"^define .*?^\}", re.MULTILINE | re.DOTALL)
+_LABEL = re.compile(r"^\S+:", re.MULTILINE)
+_DOT = re.compile(r"wgmma\.mma_async.*")
+_WIDENING = re.compile(rf"({_NAME}) = zext (?:nneg )?i32 ({_NAME}) to i64")
+_SUM = re.compile(rf"({_NAME}) = add (?:n[us]w )*i64 ({_NAME}), (-?\d+)")
+_ARITHMETIC = re.compile(
+    rf"({_NAME}) = ((?:add|sub|mul|shl|[al]shr|and|x?or|[sz]ext|trunc|select|icmp|ptrtoint"
+    r"|getelementptr) .*?)(?:, !.*)?$",
+    re.MULTILINE,
+)
+_FLAGS = re.compile(r"\b(?:nuw|nsw|nusw|nneg|exact|disjoint|inbounds|samesign) ")
 
 
-def avoid_ptxas_faults(ptx: str) -> str:
-    isa = _ISA.search(ptx)
-    if isa and (int(isa[1]), int(isa[2])) > _LAST_FAULTY_ISA:
-        return ptx
-    descriptors = {name for dot in _DOT.findall(ptx) for name in re.findall(r"%rd\d+", dot)}
-    addresses = set(_WIDENED.findall(ptx))
+def is_faulty(ptxas_version: str) -> bool:
+    return tuple(map(int, ptxas_version.split("."))) < (12, 9)
+
+
+def avoid_ptxas_fault(llir: str) -> str:
+    return _FUNCTION.sub(lambda function: _mended(function[0]), llir)
+
+
+def _mended(function: str) -> str:
+    labels = [match.start() for match in _LABEL.finditer(function)]
+    users: dict[str, set[int]] = defaultdict(set)
+    for dot in _DOT.finditer(function):
+        for descriptor in re.findall(rf"i64 ({_NAME})", dot[0]):
+            users[descriptor].add(bisect(labels, dot.start()))
+    narrow, formulas = dict(_WIDENING.findall(function)), dict(_ARITHMETIC.findall(function))
+    numbers: dict[str, str] = {}
+
+    @cache
+    def number(name: str) -> str:
+        """The same for two values that are computed alike."""
+        if name not in formulas:
+            return name
+        formula = re.sub(_NAME, lambda operand: number(operand[0]), _FLAGS.sub("", formulas[name]))
+        return numbers.setdefault(formula, name)
+
+    sums = [match for match in _SUM.finditer(function) if match[1] in users and match[2] in narrow]
+    blocks: dict[str, set[int]] = defaultdict(set)
+    for match in sums:
+        blocks[number(match[2])] |= users[match[1]] | {bisect(labels, match.start())}
+    shared = {match[1] for match in sums if len(blocks[number(match[2])]) > 1}
 
     def in_two_words(match: re.Match[str]) -> str:
         descriptor, address, constant = match.groups()
-        if descriptor not in descriptors or address not in addresses:
+        if descriptor not in shared:
             return match[0]
         high, low = divmod(int(constant) % (1 << 64), 1 << 32)
-        return (
-            f"{{ .reg .b32 low; cvt.u32.u64 low, {address}; add.u32 low, low, {low}; "
-            f"mov.b64 {descriptor}, {{low, {high}}}; }}"
-        )
+        code = f"{{ .reg .b32 low; add.u32 low, $1, {low}; mov.b64 $0, {{low, {high}}}; }}"
+        return f'{descriptor} = call i64 asm "{code}", "=l,r"(i32 {narrow[address]})'
 
-    return _SUM.sub(in_two_words, ptx)
+    return _SUM.sub(in_two_words, function)

@@ -11,7 +11,7 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
-from layoutc.bridge.ptxas import avoid_ptxas_faults
+from layoutc.bridge.ptxas import avoid_ptxas_fault, is_faulty
 from layoutc.errors import Error
 from layoutc.target import TARGETS, TritonVersion
 
@@ -154,12 +154,16 @@ class Toolchain:
 
     def assemble(self, ttgir: str, metadata: Metadata, last: str = "cubin") -> dict[str, Any]:
         """Lowers finished TTGIR. Returns `llir`, `ptx` and `cubin`, or those up to `last`."""
+        from triton.backends.nvidia.compiler import get_ptxas
+
         products: dict[str, Any] = {}
         current = self.parse(ttgir)
         for name in "llir", "ptx", "cubin":
             stage = getattr(self.backend, f"make_{name}")
             current = stage(current, metadata, self.options, self.capability)
-            current = products[name] = avoid_ptxas_faults(current) if name == "ptx" else current
+            if name == "llir" and is_faulty(get_ptxas(self.capability).version):
+                current = avoid_ptxas_fault(current)
+            products[name] = current
             if name == last:
                 break
         return products

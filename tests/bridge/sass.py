@@ -26,7 +26,8 @@ def _following(register, count=1):
 def _is_high_word(word):
     """A descriptor's has the swizzle in its top two bits, and a short stride in its low ones."""
     number = int(word, 16) % 2**32 if re.fullmatch(r"-?0x\w+", word) else 0
-    return number >> 30 and not number & 0x3FFFC000 and number & 0x3FFF
+    subtracted = 2**32 - 1 - number if number else 0
+    return any(n >> 30 and not n & 0x3FFFC000 and n & 0x3FFF for n in (number, subtracted))
 
 
 def _step(known, is_guarded, name, operands):
