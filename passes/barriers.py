@@ -17,13 +17,17 @@ _ALL_THREADS_MEET = builtin.Barrier | ttg.Barrier | ttg.WarpSpecialize
 
 
 def insert_barriers(
-    blocks: Iterable[Block], is_ordered: Callable[[Op, Op], bool], unordered: Container[Op] = ()
+    blocks: Iterable[Block],
+    is_ordered: Callable[[Op, Op], bool],
+    unordered: Container[Op] = (),
+    spared: Container[Op] = (),
 ) -> list[Op]:
     """Returns the barriers, each as late as it can be without entering a loop for nothing.
 
-    `is_ordered` takes an earlier and a later access. The trips of `unordered` loops have no order.
+    `is_ordered` takes an earlier and a later access. The trips of `unordered` loops have no order,
+    and `spared` loops get no barrier inside.
     """
-    placer = _Placer(is_ordered, unordered)
+    placer = _Placer(is_ordered, unordered, spared)
     pending: list[Op] = []
     for block in blocks:  # Triton branches between a function's blocks only forward.
         pending += placer.run(block, pending)
@@ -38,6 +42,7 @@ def accesses_in(op: Op) -> list[Op]:
 class _Placer:
     is_ordered: Callable[[Op, Op], bool]
     unordered: Container[Op]
+    spared: Container[Op]
     barriers: list[Op] = field(default_factory=list)
 
     def run(self, block: Block, pending: list[Op]) -> list[Op]:
@@ -52,9 +57,8 @@ class _Placer:
                 if any(self.is_ordered(first, second) for first in pending for second in later):
                     self.barriers.append(Builder.before(op).add(builtin.Barrier))
                     pending = []
-                pending = pending + (
-                    self._loop(op) if isinstance(op, scf.For | scf.While) else later
-                )
+                enters = isinstance(op, scf.For | scf.While) and op not in self.spared
+                pending = pending + (self._loop(op) if enters else later)
         return pending
 
     def _loop(self, loop: Op) -> list[Op]:

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 
 from layoutc.analysis.effects import writes_global
+from layoutc.analysis.kernel import loops_around
 from layoutc.dialects import lc, tt
 from layoutc.ir import Block, Builder, Op
 
 from ..barriers import insert_barriers
 from . import marks
 from .dependences import Dependences
+from .pipeliner import prefetched_loads
 from .slices import partitions_of
 from .stage import DEFAULT, Kernel, Stage
 from .wiring import PartitionBuilder, Wiring
@@ -26,30 +29,36 @@ class OrderAccesses(Stage, name="order-accesses"):
                                ->    gpu.barrier
         %y = tt.load %same           %y = tt.load %same
 
-    It does so in each partition, and in the whole kernel if that has got other warps or layouts.
+    It does so throughout a specialized kernel. Triton pipelines no loop that has a barrier, so such
+    a loop gets none unless its elements have gone to other threads.
     """
 
     def rewrite(self, kernel: Kernel) -> None:
-        for scope in kernel.split_scopes():
+        function, scopes = kernel.function, kernel.split_scopes()
+        for scope in scopes:
             for block in (region.blocks[0] for region in scope.regions):
                 ops = block.collect([])
-                _add_barriers([block], ops, Dependences.within(scope, ops))
-        function = kernel.function
-        # A barrier would keep the loads of a loop that is still marked from running ahead.
-        if marks.RELAID in function.attributes and not marks.marked_loops(function):
-            del function.attributes[marks.RELAID]
-            ops = function.walk()
-            _add_barriers(function.regions[0].blocks, ops, Dependences(ops, disjoint=False))
+                is_ordered = partial(_by_threads_in_order, Dependences.within(scope, ops))
+                insert_barriers([block], is_ordered, marks.loops_over_programs(ops))
+        is_relaid = marks.RELAID in function.attributes
+        if not scopes and not is_relaid:
+            return
+        # The loads of a loop that is still marked could not run ahead of a barrier either.
+        spared = {o for loop in marks.marked_loops(function) for o in (loop, *loops_around(loop))}
+        if not spared:
+            function.attributes.pop(marks.RELAID, None)
+        if not is_relaid:
+            loops = marks.pipelined_loops(function, kernel.module.num_stages)
+            spared.update(o for o in loops if prefetched_loads(o) or marks.requested_stages(o))
+        is_ordered = partial(_by_threads_in_order, Dependences(function.walk(), disjoint=False))
+        insert_barriers(function.regions[0].blocks, is_ordered, spared=spared)
 
 
-def _add_barriers(blocks: list[Block], ops: list[Op], dependences: Dependences) -> None:
-    def is_ordered(first: Op, second: Op) -> bool:
-        """Triton's lowering of a TMA copy has a barrier of its own."""
-        by_threads = isinstance(first, _BY_THREADS) and isinstance(second, _BY_THREADS)
-        writes = writes_global(first) or writes_global(second)
-        return by_threads and writes and dependences.may_overlap(first, second)
-
-    insert_barriers(blocks, is_ordered, marks.loops_over_programs(ops))
+def _by_threads_in_order(dependences: Dependences, first: Op, second: Op) -> bool:
+    """Triton's lowering of a TMA copy has a barrier of its own."""
+    by_threads = isinstance(first, _BY_THREADS) and isinstance(second, _BY_THREADS)
+    writes = writes_global(first) or writes_global(second)
+    return by_threads and writes and dependences.may_overlap(first, second)
 
 
 def await_workers_loads(wiring: Wiring[lc.Scope]) -> None:
