@@ -115,19 +115,21 @@ def _scale_late(reduce: tt.Reduce) -> bool:
     unscaled, uniform = sorted(product.operands, key=_is_uniform)
     builder = Builder.before(product)
     factor = _scalar(builder, uniform)
-    branch = scf.If.build(builder, _lies_between(builder, factor, 0.0, math.inf))
-    scf.yield_also(branch.then, unscaled, factor)
-    rare = Builder.at_end(branch.otherwise())
+    is_positive = _lies_between(builder, factor, 0.0, math.inf)
+    is_negative = _lies_between(builder, factor, -math.inf, 0.0)
+
+    def choose(condition: AnyValue, if_true: AnyValue, if_false: AnyValue) -> AnyValue:
+        return builder.value(arith.Select, condition=condition, if_true=if_true, if_false=if_false)
+
     # A product with zero, an infinity or NaN needs no rounding.
-    is_negative = _lies_between(rare, factor, -math.inf, 0.0)
-    one, minus_one = (arith.constant(rare, number, F32) for number in (1.0, -1.0))
-    size = rare.value(arith.MulF, lhs=factor, rhs=minus_one)
-    exact, rest = (
-        rare.value(arith.Select, condition=is_negative, if_true=if_true, if_false=if_false)
-        for if_true, if_false in ((minus_one, factor), (size, one))
-    )
-    scf.yield_also(branch.otherwise(), _times(rare, unscaled, exact), rest)
-    scores, late = branch.add_result(unscaled.type), branch.add_result(F32)
+    one, minus_one = (arith.constant(builder, number, F32) for number in (1.0, -1.0))
+    exact = choose(is_negative, minus_one, factor)
+    size = builder.value(arith.MulF, lhs=factor, rhs=minus_one)
+    late = choose(is_positive, factor, choose(is_negative, size, one))
+    branch = scf.If.build(builder, is_positive)
+    scf.yield_also(branch.then, unscaled)
+    scf.yield_also(branch.otherwise(), _times(Builder.at_end(branch.otherwise()), unscaled, exact))
+    scores = branch.add_result(unscaled.type)
     reduce.set_operands([scores])
     users = list(peak.uses)
     peak.replace_uses(_times(Builder.after(reduce), peak, late), users)
