@@ -95,8 +95,10 @@ def _read_file(parameter: Parameter, path: str) -> Array:
     try:
         with open(path, "rb") as file:
             stored = np.lib.format.read_array(file, allow_pickle=False)
-    except (OSError, ValueError) as error:
-        reason = error.strerror if isinstance(error, OSError) else f"it is no .npy array ({error})"
+    except MemoryError:
+        raise UsageError(f"there is not enough memory for the array in '{path}'") from None
+    except Exception as error:  # NumPy lets through whatever parsing a damaged header raises.
+        reason = getattr(error, "strerror", None) or f"it is no .npy array ({error})"
         raise UsageError(f"cannot read '{path}' for '{parameter.name}': {reason}") from None
     dtype = parameter.dtype
     # NumPy saves bf16 and fp8 as raw bytes, and a kernel may take 8-bit floats as `i8`.

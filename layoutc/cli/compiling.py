@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from layoutc.api import DEFAULT_PIPELINE
 from layoutc.bridge.offline import OUTPUTS, Request, compile_text
-from layoutc.cli.files import read_source, write_output
+from layoutc.cli.files import is_standard_output, is_stream, read_source, write_outputs
 from layoutc.cli.isolation import isolated
 from layoutc.cli.reporting import show_remarks
 from layoutc.errors import UsageError
@@ -35,7 +35,7 @@ def add_to(add_command: Callable[..., argparse.ArgumentParser]) -> None:
 
 def _compile(arguments: argparse.Namespace) -> int:
     output = arguments.emit or (
-        "ttgir" if arguments.output == "-" else Path(arguments.output).suffix[1:]
+        "ttgir" if is_standard_output(arguments.output) else Path(arguments.output).suffix[1:]
     )
     if output not in OUTPUTS:
         raise UsageError(f"name the output *.{', *.'.join(OUTPUTS)}, or give --emit")
@@ -56,14 +56,16 @@ def _compile(arguments: argparse.Namespace) -> int:
     products, remarks = isolated(job)
     show_remarks(remarks, arguments.remarks)
     (_, first), *others = products.items()
-    if others and arguments.output == "-":
+    if others and is_stream(arguments.output):
         raise UsageError(
-            f"the plan has several launches ({', '.join(products)}): give --function or -o"
+            f"the plan has several launches ({', '.join(products)}): give --function or -o FILE"
         )
-    write_output(arguments.output, first)
-    for name, product in others:
-        path = Path(arguments.output)
-        path = path.with_name(f"{path.stem}.{quote(name, safe='')}{path.suffix}")
-        write_output(str(path), product)
-        print(f"layoutc: the next launch, '{name}', is in {path}", file=sys.stderr)
+    path = Path(arguments.output)
+    paths = {
+        name: str(path.with_name(f"{path.stem}.{quote(name, safe='')}{path.suffix}"))
+        for name, _ in others
+    }
+    write_outputs({arguments.output: first} | {paths[name]: code for name, code in others})
+    for name, written in paths.items():
+        print(f"layoutc: the next launch, '{name}', is in {written}", file=sys.stderr)
     return 0

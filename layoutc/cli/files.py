@@ -2,54 +2,118 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import shutil
+import stat
 import sys
 import tempfile
-from contextlib import nullcontext
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import BinaryIO, TextIO
 
 from layoutc.errors import Source, UsageError
 from layoutc.ir.sources import decode
 from layoutc.limits import MAX_FILE_BYTES
 
 _CHUNK = 1 << 20
+_STANDARD_OUTPUT = "-", "/dev/stdout", "/dev/fd/1"
+
+
+@contextmanager
+def _trying_to(action: str) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:  # The reader has had enough, which needs no message.
+        raise
+    except OSError as error:
+        raise UsageError(f"cannot {action}: {error.strerror}") from None
+
+
+def _bytes_of(stream: TextIO | None) -> BinaryIO:
+    """Python has None for a standard stream that was closed when it started."""
+    if stream is None:
+        raise OSError(errno.EBADF, "it is closed")
+    return stream.buffer
 
 
 def read_source(path: str) -> Source:
     """A file, or standard input for `-`."""
-    try:
-        with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
-            data = b"".join(
-                islice(iter(partial(file.read, _CHUNK), b""), MAX_FILE_BYTES // _CHUNK + 1)
-            )
-    except OSError as error:
-        raise UsageError(f"cannot read '{path}': {error.strerror}") from None
+    with (
+        _trying_to("read standard input" if path == "-" else f"read '{path}'"),
+        nullcontext(_bytes_of(sys.stdin)) if path == "-" else open(path, "rb") as file,
+    ):
+        data = b"".join(islice(iter(partial(file.read, _CHUNK), b""), MAX_FILE_BYTES // _CHUNK + 1))
     return decode("<stdin>" if path == "-" else path, data)
+
+
+def is_standard_output(path: str) -> bool:
+    return path in _STANDARD_OUTPUT
+
+
+def is_stream(path: str) -> bool:
+    """Whether it is standard output, a pipe or a device, which cannot be replaced as a file can."""
+    with _trying_to(f"write '{path}'"):
+        try:
+            return is_standard_output(path) or not stat.S_ISREG(os.stat(path).st_mode)
+        except FileNotFoundError:
+            return False
+
+
+def check_outputs(paths: Sequence[str]) -> None:
+    """Refuses two outputs in one place, where neither could be read."""
+    if sum(map(is_standard_output, paths)) > 1:
+        raise UsageError("only one output can go to standard output: give the others files")
+    files = [os.path.realpath(path) for path in paths if not is_stream(path)]
+    if shared := next((file for file in files if files.count(file) > 1), None):
+        raise UsageError(f"two outputs would both go to '{shared}'")
 
 
 def write_output(path: str, content: str | bytes) -> None:
     """To a file, or to standard output for `-`."""
-    data = content.encode() if isinstance(content, str) else content
-    if path == "-":
-        sys.stdout.buffer.write(data)
-        sys.stdout.flush()
-        return
-    try:
-        if os.path.exists(path) and not os.path.isfile(path):
-            Path(path).write_bytes(data)  # A pipe or a device cannot be replaced.
-        else:
-            _replace(Path(path).resolve(), data)
-    except OSError as error:
-        raise UsageError(f"cannot write '{path}': {error.strerror}") from None
+    write_outputs({path: content})
 
 
-def _replace(path: Path, data: bytes) -> None:
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".layoutc-") as folder:
-        fresh = Path(folder, "output")
-        fresh.write_bytes(data)
-        if path.exists():
-            shutil.copymode(path, fresh)
-        fresh.replace(path)
+def write_outputs(contents: Mapping[str, str | bytes]) -> None:
+    """No file is replaced until every output has been written."""
+    with ExitStack() as folders:
+        drafts = {}
+        for path in sorted(contents, key=is_stream):
+            content = contents[path]
+            # A file's name, which a message may hold, need not be UTF-8.
+            data = content.encode(errors="surrogateescape") if isinstance(content, str) else content
+            if is_standard_output(path):
+                _write_standard_output(data)
+                continue
+            with _trying_to(f"write '{path}'"):
+                if is_stream(path):
+                    Path(path).write_bytes(data)
+                else:
+                    drafts[path] = _draft(Path(path).resolve(), data, folders)
+        for path, draft in drafts.items():
+            with _trying_to(f"write '{path}'"):
+                draft.replace(Path(path).resolve())
+
+
+def _write_standard_output(data: bytes) -> None:
+    with _trying_to("write standard output"):
+        stream = _bytes_of(sys.stdout)
+        try:
+            stream.write(data)
+            stream.flush()
+        except OSError:
+            # Python flushes standard output once more on the way out, which would fail again.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+            raise
+
+
+def _draft(path: Path, data: bytes, folders: ExitStack) -> Path:
+    folder = tempfile.TemporaryDirectory(dir=path.parent, prefix=".layoutc-")
+    draft = Path(folders.enter_context(folder), "output")
+    draft.write_bytes(data)
+    if path.exists():
+        shutil.copymode(path, draft)
+    return draft

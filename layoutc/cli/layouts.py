@@ -130,9 +130,11 @@ def _show(arguments: argparse.Namespace) -> int:
         write_output(arguments.html, page.Page(pictures).html)
         return 0
     console = Console(highlight=False)
-    for picture in pictures:
-        terminal.show(picture, console, arguments.whole)
-        console.print(end="\n" * (len(pictures) - 1))
+    with console.capture() as drawn:
+        for picture in pictures:
+            terminal.show(picture, console, arguments.whole)
+            console.print(end="\n" * (len(pictures) - 1))
+    write_output("-", drawn.get())
     if len(pictures) == 2:
         write_output("-", "\n".join(contrast(*pictures)[1]) + "\n")
     return 0

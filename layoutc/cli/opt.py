@@ -11,7 +11,7 @@ from time import perf_counter
 
 import layoutc
 from layoutc.cli.expectations import mismatches
-from layoutc.cli.files import read_source, write_output
+from layoutc.cli.files import check_outputs, read_source, write_output, write_outputs
 from layoutc.cli.reporting import EXIT_ERROR, ArgumentParser, guarded, report, show_remarks
 from layoutc.dialects.reading import read_module
 from layoutc.errors import Error, Source, UsageError
@@ -152,6 +152,7 @@ def _run(argv: Sequence[str]) -> int:
     if arguments.list_passes:
         write_output("-", as_list(registered_passes().values()))
         return 0
+    check_outputs([arguments.output, *filter(None, [arguments.partition_graph])])
     source = read_source(arguments.file)
     manager = PassManager(passes, _print_after if arguments.print_ir_after_all else None)
     parts = split(source, arguments.split_input_file or arguments.select is not None)
@@ -163,12 +164,10 @@ def _run(argv: Sequence[str]) -> int:
         _print_timings(manager.timings)
     if None in outputs:
         return EXIT_ERROR
-    if arguments.partition_graph:
-        write_output(arguments.partition_graph, to_dot(graphs))
+    drawn = {arguments.partition_graph: to_dot(graphs)} if arguments.partition_graph else {}
     headings = (part.heading and f"{part.heading}\n" for part in parts)
-    write_output(
-        arguments.output, "".join(f"{h}{text}" for h, text in zip(headings, outputs, strict=True))
-    )
+    printed = "".join(f"{h}{text}" for h, text in zip(headings, outputs, strict=True))
+    write_outputs(drawn | {arguments.output: printed})
     return 0
 
 

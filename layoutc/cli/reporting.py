@@ -8,15 +8,21 @@ import sys
 from collections.abc import Callable, Iterable
 from typing import NoReturn
 
+from layoutc.cli.files import write_output
 from layoutc.errors import Error, UsageError
 from layoutc.passmanager import Remark
 
 EXIT_ERROR, EXIT_USAGE, EXIT_INTERRUPTED = 1, 2, 130
+_STANDARD_ERROR = 2
 
 
 class ArgumentParser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message} (see '{self.prog} --help')")
+
+    def _print_message(self, message: str, file: object = None) -> None:
+        """Help and the version, which argparse would write without a word if that fails."""
+        write_output("-", message)
 
 
 def report(program: str, error: Error) -> None:
@@ -29,8 +35,17 @@ def show_remarks(remarks: Iterable[Remark], everything: bool) -> None:
             print(remark, file=sys.stderr)
 
 
+def _fill_closed_streams() -> None:
+    """Else the next file opened would stand in for one, and messages would go to standard output."""
+    while (spare := os.open(os.devnull, os.O_RDWR)) <= _STANDARD_ERROR:
+        pass
+    os.close(spare)
+    sys.stderr = sys.stderr or os.fdopen(_STANDARD_ERROR, "w")
+
+
 def guarded(program: str, command: Callable[[], int]) -> int:
     """Runs a command. With LAYOUTC_TRACEBACK set, a bug in layoutc or a plug-in shows its stack."""
+    _fill_closed_streams()
     try:
         return command()
     except Error as error:
@@ -39,8 +54,9 @@ def guarded(program: str, command: Callable[[], int]) -> int:
     except KeyboardInterrupt:
         return EXIT_INTERRUPTED
     except BrokenPipeError:
-        # Python flushes standard output once more on the way out, which would fail again.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return EXIT_ERROR
+    except OSError as error:  # Such as a full disk under a temporary file.
+        report(program, Error(str(error)))
         return EXIT_ERROR
     except Exception as fault:
         if os.environ.get("LAYOUTC_TRACEBACK"):

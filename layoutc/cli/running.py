@@ -11,7 +11,13 @@ from math import inf, prod
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
-from layoutc.cli.files import read_source, write_output
+from layoutc.cli.files import (
+    check_outputs,
+    is_standard_output,
+    read_source,
+    write_output,
+    write_outputs,
+)
 from layoutc.cli.reporting import EXIT_ERROR
 from layoutc.cli.sizes import sizes
 from layoutc.dialects.reading import read_module
@@ -169,10 +175,14 @@ def _simulate(
     return values, report
 
 
-def _summarize(module: Module, report: Report) -> None:
+def _say(line: str) -> None:
+    write_output("-", f"{line}\n")
+
+
+def _summarize(module: Module, report: Report, say: Callable[[str], None] = _say) -> None:
     for warning in report.warnings:
         print(str(warning).replace("error: ", "warning: ", 1), file=sys.stderr)
-    print(
+    say(
         f"{module.source.name}: {report.programs} program(s), {report.barrier_waits} barrier waits; "
         f"through registers, {report.shared_bytes_through_registers} bytes of shared memory and "
         f"{report.tensor_memory_bytes_through_registers} of tensor memory"
@@ -189,14 +199,17 @@ def _run(options: argparse.Namespace) -> int:
         if not path or not hasattr(inputs.get(name), "shape"):
             arrays = ", ".join(name for name, value in inputs.items() if hasattr(value, "shape"))
             raise UsageError(f"--save takes NAME=OUT.npy, where NAME is one of {arrays}")
+    paths = [path for _, path in saves] + [options.trace] * bool(options.trace)
+    check_outputs(paths)
+    say = partial(print, file=sys.stderr) if any(map(is_standard_output, paths)) else _say
     results, report = _simulate(module, options.grid, inputs, options.seed, bool(options.trace))
-    _summarize(module, report)
+    _summarize(module, report, say)
     for name in changed(inputs, results):
-        print(f"  {name}: {describe(results[name])}")
-    for name, path in saves:
-        write_output(path, npy_bytes(results[name]))
+        say(f"  {name}: {describe(results[name])}")
+    outputs: dict[str, str | bytes] = {path: npy_bytes(results[name]) for name, path in saves}
     if options.trace:
-        write_output(options.trace, report.trace_json())
+        outputs[options.trace] = report.trace_json()
+    write_outputs(outputs)
     return 0
 
 
@@ -214,7 +227,7 @@ def _compare(options: argparse.Namespace) -> int:
         for name in changed(expected, results):
             if complaint := difference(expected[name], results[name], options.tolerance):
                 _summarize(after, report)
-                print(f"different with seed {seed}: '{name}' {complaint}")
+                _say(f"different with seed {seed}: '{name}' {complaint}")
                 return EXIT_ERROR
     _summarize(after, report)
     written = changed(inputs, expected)
@@ -224,5 +237,5 @@ def _compare(options: argparse.Namespace) -> int:
         if not gained_numbers(inputs[name], expected[name]):
             doubt = f"every result in '{name}' is NaN or infinite, so agreement shows little"
             print(f"layoutc: warning: {doubt}; try other inputs", file=sys.stderr)
-    print(f"same results in {', '.join(written)}, over {options.seeds} interleaving(s)")
+    _say(f"same results in {', '.join(written)}, over {options.seeds} interleaving(s)")
     return 0
