@@ -11,7 +11,7 @@ from typing import Any
 from layoutc.analysis.loops import sources_of
 from layoutc.dialects import arith, tt
 from layoutc.dialects.tt.memory import loaded_from
-from layoutc.ir import AnyValue, DescriptorType, Op
+from layoutc.ir import AnyValue, DescriptorType, IntegerType, Op
 from layoutc.ir.types import I32, I64
 
 _COMPUTED: dict[type[Op], Callable[..., int]] = {
@@ -21,7 +21,7 @@ _COMPUTED: dict[type[Op], Callable[..., int]] = {
     arith.ExtSI: int,
     arith.TruncI: int,
 }
-_ANY_ADDRESS = 256
+_TMA_BYTES, _LONGEST_STRIDE = 16, 1 << 40
 _Formula = Callable[[Sequence[Any]], int]
 """Takes the values of the function's arguments."""
 
@@ -39,14 +39,18 @@ class HostDescriptor:
         return f"tensordesc<i{self.type.element.bits}{list(self.type.shape)}>"
 
     def make(self, arguments: Sequence[Any]) -> Any:
-        """An empty matrix, which no program stores to, is given one element."""
+        """None if TMA cannot take these values. The kernel may well test for that, and not store."""
         from triton.tools.tensor_descriptor import TensorDescriptor
 
         address, size = self.address(arguments), self.type.element.bits // 8
-        address = address or _ANY_ADDRESS  # An empty tensor has none.
-        base = SimpleNamespace(data_ptr=lambda: address, dtype=SimpleNamespace(itemsize=size))
-        shape = [max(extent(arguments), 1) for extent in self.shape]
+        shape = [extent(arguments) for extent in self.shape]
         strides = [stride(arguments) for stride in self.strides]
+        pitches = [stride * size for stride in strides[:-1]]
+        is_aligned = all(number % _TMA_BYTES == 0 for number in (address, *pitches))
+        is_in_range = min(shape) > 0 and all(0 < pitch < _LONGEST_STRIDE for pitch in pitches)
+        if not is_aligned or not is_in_range or address <= 0 or strides[-1] != 1:
+            return None
+        base = SimpleNamespace(data_ptr=lambda: address, dtype=SimpleNamespace(itemsize=size))
         return TensorDescriptor(base, shape, strides, list(self.type.shape))
 
 
@@ -71,6 +75,15 @@ def _is_fixed(value: AnyValue, arguments: list[AnyValue]) -> bool:
 
 
 def _formula(value: AnyValue, arguments: list[AnyValue]) -> _Formula:
+    """It overflows as the kernel's own arithmetic does."""
+    exact = _exact_formula(value, arguments)
+    if not isinstance(value.type, IntegerType):
+        return exact
+    half = 1 << (value.type.bits - 1)
+    return lambda given: (exact(given) + half) % (2 * half) - half
+
+
+def _exact_formula(value: AnyValue, arguments: list[AnyValue]) -> _Formula:
     op = value.op
     if op is None:
         position = arguments.index(value)
@@ -79,7 +92,7 @@ def _formula(value: AnyValue, arguments: list[AnyValue]) -> _Formula:
         return lambda given: known
     parts = [_formula(operand, arguments) for operand in op.operands]
     if isinstance(op, tt.AddPtr):
-        size = loaded_from(value.type).bits // 8
+        size = max(loaded_from(value.type).bits // 8, 1)
         return lambda given: parts[0](given) + parts[1](given) * size
     return lambda given: _COMPUTED[type(op)](*(part(given) for part in parts))
 

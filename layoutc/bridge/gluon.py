@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import Any
 
 from layoutc import layouts
-from layoutc.bridge.toolchain import installed_version
+from layoutc.bridge.compat import installed_version
 from layoutc.errors import LayoutError
 from layoutc.layouts import Encoding, LinearLayout
 from layoutc.layouts.encoding import modelled

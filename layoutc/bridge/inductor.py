@@ -1,64 +1,90 @@
-"""Makes `torch.compile` go through the hook. It imports no part of torch that is not yet loaded."""
+"""Makes `torch.compile` go through the hook. It imports no part of torch that is not yet loaded.
+
+Inductor's worker processes have no hook, and its caches know nothing of Triton's keys. So while a
+hook is on, two of torch's options read otherwise. They are not assigned: that would hold for one
+thread only, and lose the user's own values. Nor are they put in the environment, where a child
+process without a hook would find them.
+"""
 
 from __future__ import annotations
 
-import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
 
-_CONFIG, _COMPILER_CONFIG = "torch._inductor.config", "torch.compiler.config"
-_KERNEL_CACHES = {
-    "torch._inductor.codecache": "PyCodeCache",
-    "torch._inductor.async_compile": "CompiledTritonKernels",
+from layoutc.bridge import compat
+
+_OPTIONS: dict[compat.Name, Callable[[Any, str], object]] = {
+    compat.COMPILE_THREADS: lambda threads, key: 1,
+    compat.CACHE_KEY_TAG: lambda tag, key: f"{tag}-{key}",
 }
+"""What each reads as, given the user's value and the hook's key."""
+
+_key: str | None = None
 
 
-def builds_own_descriptors() -> bool:
-    """Inductor's C++ launcher goes by the caller's descriptors, not by the compiled kernel's."""
-    return bool(getattr(sys.modules.get(_CONFIG), "cpp_wrapper", False))
+def may_build_own_descriptors() -> bool:
+    """Whether the kernel being compiled may get a launcher that goes by the caller's descriptors.
 
-
-def route(key: str) -> Callable[[], None]:
-    """Returns the function that undoes this.
-
-    Inductor's worker processes have no hook, and its caches know nothing of Triton's keys.
+    Inductor's C++ launcher does. It may have its kernels compiled long after `cpp_wrapper` was set,
+    in another thread, and shares them with the Python launcher, so none of Inductor's is safe.
     """
-    tag = getattr(sys.modules.get(_COMPILER_CONFIG), "cache_key_tag", None)
-    tag = os.environ.get("TORCH_COMPILE_CACHE_KEY_TAG", "") if tag is None else tag
-    undoing = [
-        _configure(_CONFIG, "compile_threads", "TORCHINDUCTOR_COMPILE_THREADS", 1, None),
-        _configure(
-            _COMPILER_CONFIG, "cache_key_tag", "TORCH_COMPILE_CACHE_KEY_TAG", tag + key, tag
-        ),
-    ]
-    _forget_kernels()
-
-    def restore() -> None:
-        for undo in undoing:
-            undo()
-        _forget_kernels()
-
-    return restore
+    return compat.is_called_by_inductor() or bool(compat.if_imported(compat.CPP_WRAPPER))
 
 
-def _configure(
-    module: str, name: str, variable: str, value: object, default: object
-) -> Callable[[], None]:
-    """Sets an option now, and for when its module is first imported."""
-    written, before = os.environ.get(variable), getattr(sys.modules.get(module), name, default)
-
-    def assign(text: str | None, setting: object) -> None:
-        os.environ.pop(variable, None)
-        if text is not None:
-            os.environ[variable] = text
-        if module in sys.modules:
-            setattr(sys.modules[module], name, setting)
-
-    assign(str(value), value)
-    return lambda: assign(written, before)
+def follow(key: str | None) -> None:
+    """Takes the key of the newest hook, or None once there is none."""
+    global _key
+    _key = key
+    if _WATCHER in sys.meta_path:
+        sys.meta_path.remove(_WATCHER)
+    if key:
+        sys.meta_path.insert(0, _WATCHER)
+    for option in _OPTIONS:
+        _overlay(option)
+    for cache in filter(None, map(compat.if_imported, compat.INDUCTOR_CACHES)):
+        cache.cache_clear()
 
 
-def _forget_kernels() -> None:
-    for module, name in _KERNEL_CACHES.items():
-        if clear := getattr(getattr(sys.modules.get(module), name, None), "cache_clear", None):
-            clear()
+def _overlay(option: compat.Name) -> None:
+    """Each of torch's config modules has a class of its own, whose `__getattr__` finds the values."""
+    kind = type(sys.modules.get(option.module))
+    if not hasattr(kind, "__getattr__"):  # It is not imported yet.
+        return
+
+    def read(config: ModuleType) -> object:
+        value, key = config.__getattr__(option.path), _key
+        return _OPTIONS[option](value, key) if key else value
+
+    if _key:
+        setattr(kind, option.path, property(read))
+    elif option.path in vars(kind):
+        delattr(kind, option.path)
+
+
+class _ImportWatcher:
+    """Lays an option over as soon as its module is imported."""
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        option = next((option for option in _OPTIONS if option.module == name), None)
+        if option is None:
+            return None
+        others = (finder for finder in sys.meta_path if finder is not self)
+        spec = next(filter(None, (other.find_spec(name, path, target) for other in others)), None)
+        if spec and spec.loader:
+            loader: Any = spec.loader
+            execute = loader.exec_module
+
+            def execute_and_overlay(module: ModuleType) -> None:
+                execute(module)
+                _overlay(option)
+
+            loader.exec_module = execute_and_overlay
+        return spec
+
+
+_WATCHER = _ImportWatcher()

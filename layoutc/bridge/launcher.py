@@ -9,19 +9,21 @@ from contextlib import contextmanager
 from ctypes import c_float
 from functools import lru_cache, partial
 from math import prod
+from types import SimpleNamespace
 from typing import Any
 
-from layoutc.bridge.hook import foreign_hook
-from layoutc.bridge.planning import Compiler, Program
-from layoutc.bridge.toolchain import installed_version
+from layoutc.bridge import compat
+from layoutc.bridge.dispatch import current_route, foreign_key
+from layoutc.bridge.planning import Compiler, NotCompiled, Program, Step
+from layoutc.bridge.profiling import PlannedGrid
 from layoutc.dialects.launch import Binding, three_axes
 from layoutc.errors import DeclinedWarning, UsageError
 from layoutc.ir import FloatType, Type
 from layoutc.passmanager import Pass, Remark
 
 _REMEMBERED_GRIDS = 1024
-_INSTRUMENTS = "instrumentation_mode", "fpsan_homomorphic_casts"
-"""The knobs that Triton's own launch turns into options."""
+_MOCK_MEMORY = SimpleNamespace(data_ptr=lambda: 1 << 12)
+"""Stands for a tensor that a warm-up does not have. Triton takes such a one to be aligned."""
 
 
 @lru_cache(maxsize=256)  # So that `schedule(kernel, pipeline)[grid](...)` may stand in a loop.
@@ -29,7 +31,7 @@ def schedule(
     kernel: Any, passes: tuple[Pass, ...], on_remark: Callable[[Remark], object] | None
 ) -> Any:
     """An autotuner or a heuristic stays on the outside, so it chooses among scheduled kernels."""
-    installed_version()
+    compat.installed_version()
     from triton.runtime import Autotuner, Heuristics, JITFunction
 
     if isinstance(kernel, Autotuner | Heuristics):
@@ -37,7 +39,8 @@ def schedule(
         wrapper.fn = schedule(kernel.fn, passes, on_remark)
         wrapper.cache, wrapper.cache_results = {}, False
         return wrapper
-    if not isinstance(kernel, JITFunction) or kernel.is_gluon():
+    is_compiled = isinstance(kernel, JITFunction) and not kernel.is_gluon()
+    if not is_compiled and not compat.is_interpreted(kernel):
         raise UsageError(f"schedule() takes a @triton.jit kernel, not a {type(kernel).__name__}")
     return Scheduled(kernel, passes, on_remark)
 
@@ -54,59 +57,75 @@ class Scheduled:
         self._programs: dict[object, Program] = {}
         self._said: set[str] = set()
 
-    def __getitem__(self, grid: Any) -> Callable[..., list[Any]]:
+    def __getitem__(self, grid: Any) -> Callable[..., list[Any] | None]:
         return partial(self.run, grid=grid, warmup=False)
 
-    def warmup(self, *arguments: Any, grid: Any, **options: Any) -> list[Any]:
+    def warmup(self, *arguments: Any, grid: Any, **options: Any) -> list[Any] | None:
         """Compiles without launching. A dtype may stand for a tensor."""
         from triton.runtime.jit import MockTensor
 
         return self.run(*map(MockTensor.wrap_dtype, arguments), grid=grid, warmup=True, **options)
 
-    def run(self, *arguments: Any, grid: Any, warmup: bool, **options: Any) -> list[Any]:
-        """Returns Triton's compiled kernels, one for each launch."""
-        from triton import knobs
-        from triton.runtime import driver, jit
+    def run(self, *arguments: Any, grid: Any, warmup: bool, **options: Any) -> list[Any] | None:
+        """Returns Triton's compiled kernels, one for each launch; None where Triton gives None."""
+        from triton.runtime import driver
 
-        kernel, device = self.fn, driver.active.get_current_device()
-        options["debug"] = options.get("debug", kernel.debug) or knobs.runtime.debug
-        for knob in _INSTRUMENTS:
-            if hasattr(knobs.compilation, knob):
-                options[knob] = getattr(knobs.compilation, knob)
-        for hook in kernel.pre_run_hooks:
-            hook(*arguments, **options)
-        *_, backend, binder = kernel.device_caches[device]
-        named, specialization, settings = binder(*arguments, **options)
-        axes = three_axes(grid(named) if callable(grid) else grid)
-        count: int = prod(axes)
-        # Triton's key knows a function that is an argument by its source, and which of our hooks is on.
-        variant = jit.compute_cache_key({}, specialization, settings)
-        key = device, kernel.cache_key, variant, foreign_hook()
+        kernel = self.fn
+        if compat.is_interpreted(kernel):
+            return self._run_plain("TRITON_INTERPRET is set", arguments, grid, warmup, options)
+        device = driver.active.get_current_device()
+        target = compat.backend_of(kernel, device).target
+        if target.backend != "cuda":
+            reason = f"{target.arch} is no NVIDIA GPU"
+            return self._run_plain(reason, arguments, grid, warmup, options)
+        call = compat.read_call(kernel, device, arguments, options)
+        axes = three_axes(grid(call.named) if callable(grid) else grid)
         _check_globals(kernel)
+        compiler = self._compiler(call, device)
+        compiler.is_warmup = warmup
+        values = list(call.named.values())
+        scalars = list(_as_in_ir(values, list(compiler.variant.signature.values())))
+        try:
+            program = self._program(compiler, axes)
+            program.plan.check_bindings(program.names, partial(_is_bound, scalars))
+            flat = [value for value, _ in scalars]
+            if warmup:
+                return _warm_up(program, axes, flat)
+            if not prod(axes):
+                return [step.kernel for step in program.steps]
+            return _launch(program, axes, values, flat, device)
+        except NotCompiled:
+            return None
+
+    def _run_plain(
+        self,
+        reason: str,
+        arguments: tuple[Any, ...],
+        grid: Any,
+        warmup: bool,
+        options: dict[str, Any],
+    ) -> list[Any] | None:
+        message = f"runs as it was written, since {reason}"
+        self._report(Remark("declined", "schedule", message, None, None))
+        compiled = self.fn.run(*arguments, grid=grid, warmup=warmup, **options)
+        return None if compiled is None else [compiled]
+
+    def _compiler(self, call: compat.Call, device: int) -> Compiler:
+        kernel, route = self.fn, current_route()
+        key = device, kernel.cache_key, call.key, route and route.key, foreign_key()
         if key not in self._compilers:
-            chosen, signature, constants, attributes = kernel._pack_args(
-                backend, options, named, specialization, settings
-            )
             self._compilers[key] = Compiler(
-                kernel,
-                backend,
-                chosen,
-                signature,
-                constants,
-                attributes,
-                self._passes,
-                self._report,
+                kernel, device, call.key, call.variant(), self._passes, self._report, route
             )
-        if (key, count) not in self._programs:
-            if len(self._programs) == _REMEMBERED_GRIDS:
-                del self._programs[next(iter(self._programs))]
-            self._programs[key, count] = self._compilers[key].program(count)
-        program, values = self._programs[key, count], list(named.values())
-        scalars = list(_as_in_ir(values, list(self._compilers[key].signature.values())))
-        program.plan.check_bindings(program.names, partial(_is_bound, scalars))
-        if not warmup and count:
-            _launch(program, axes, values, [value for value, _ in scalars], device)
-        return [step.kernel for step in program.steps]
+        return self._compilers[key]
+
+    def _program(self, compiler: Compiler, grid: tuple[int, ...]) -> Program:
+        program = self._programs.get((compiler, grid))
+        if program is None:
+            if len(self._programs) >= _REMEMBERED_GRIDS:
+                self._programs.pop(next(iter(self._programs)), None)
+            program = self._programs[compiler, grid] = compiler.program(grid)
+        return program
 
     def _report(self, remark: Remark) -> None:
         if str(remark) not in self._said:
@@ -146,15 +165,32 @@ def _is_bound(scalars: list[tuple[Any, str]], binding: Binding) -> bool:
     return bool(value == binding.value)
 
 
+def _prepare(
+    step: Step, grid: tuple[int, ...], flat: list[Any], workspaces: list[Any]
+) -> tuple[Any, list[Any]]:
+    """The kernel for a step, and the arguments that follow the caller's."""
+    added = step.launch.appended(grid, workspaces)
+    descriptors = [descriptor.make(flat + added) for descriptor in step.descriptors]
+    if any(descriptor is None for descriptor in descriptors):
+        return step.unlifted(), added
+    return step.kernel, added + descriptors
+
+
+def _warm_up(program: Program, grid: tuple[int, ...], flat: list[Any]) -> list[Any]:
+    flat = [_MOCK_MEMORY if hasattr(v, "data_ptr") and not v.data_ptr() else v for v in flat]
+    workspaces = [_MOCK_MEMORY] * len(program.plan.workspaces)
+    return [_prepare(step, grid, flat, workspaces)[0] for step in program.steps]
+
+
 def _launch(
     program: Program, grid: tuple[int, ...], values: list[Any], flat: list[Any], device: int
-) -> None:
+) -> list[Any]:
     workspaces = [_empty(w.size(grid), w.element, device) for w in program.plan.workspaces]
+    prepared = [_prepare(step, grid, flat, workspaces) for step in program.steps]
     with _scratch_memory(device):
-        for step in program.steps:
-            added = step.launch.appended(grid, workspaces)
-            descriptors = [descriptor.make(flat + added) for descriptor in step.descriptors]
-            step.kernel[step.launch.extents(grid)](*values, *added, *descriptors)
+        for step, (kernel, added) in zip(program.steps, prepared, strict=True):
+            kernel[PlannedGrid(step.launch.extents(grid), grid)](*values, *added)
+    return [kernel for kernel, _ in prepared]
 
 
 def _empty(count: int, element: Type | None, device: int) -> Any:
@@ -169,12 +205,11 @@ def _empty(count: int, element: Type | None, device: int) -> Any:
 @contextmanager
 def _scratch_memory(device: int) -> Iterator[None]:
     """A descriptor that a pass has added needs an allocator. The user's own comes first."""
-    from triton.runtime._allocation import NullAllocator, _allocator
-
-    current = _allocator.get()
-    is_missing = isinstance(current, NullAllocator)
-    token = _allocator.set((lambda size, *_: _empty(size, None, device)) if is_missing else current)
+    allocator, is_set = compat.scratch_allocator()
+    token = allocator.set(
+        allocator.get() if is_set else lambda size, *_: _empty(size, None, device)
+    )
     try:
         yield
     finally:
-        _allocator.reset(token)
+        allocator.reset(token)

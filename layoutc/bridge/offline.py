@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from layoutc.analysis.kernel import kernel_of, launches_of, target_name
+from layoutc.bridge.compat import installed_version
 from layoutc.bridge.planning import by_level, keep_only
-from layoutc.bridge.toolchain import Metadata, Toolchain, installed_version
+from layoutc.bridge.toolchain import Metadata, Toolchain
 from layoutc.dialects import scf, tt, ttg, ttng
 from layoutc.dialects.launch import read_plan
 from layoutc.dialects.reading import read_module

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import copy
 import hashlib
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from types import SimpleNamespace
+from functools import cached_property, partial
+from math import prod
 from typing import Any
 
 from layoutc.analysis.kernel import kernel_of, launches_of, original_arguments
+from layoutc.bridge import compat
 from layoutc.bridge.descriptors import HostDescriptor, lift_descriptors
-from layoutc.bridge.hook import Hook
-from layoutc.bridge.toolchain import Toolchain, installed_version, multiprocessors
+from layoutc.bridge.dispatch import pinned
+from layoutc.bridge.profiling import launch_metadata
+from layoutc.bridge.routes import Route
+from layoutc.bridge.toolchain import Toolchain, multiprocessors
 from layoutc.dialects import scf, tt
 from layoutc.dialects.launch import KEY, Launch, Plan, holder_of, read_plan
 from layoutc.dialects.reading import read_module
@@ -36,12 +39,18 @@ def keep_only(module: Module, name: str) -> None:
             function.erase()
 
 
+class NotCompiled(Exception):
+    """The user's `jit_cache_hook` has said not to compile, and so not to launch."""
+
+
 @dataclass(frozen=True)
 class Step:
     launch: Launch
     kernel: Any
     descriptors: list[HostDescriptor]
     """The kernel's last arguments."""
+    unlifted: Callable[[], Any]
+    """Gives the kernel that makes these descriptors itself, and compiles it on first use."""
 
 
 @dataclass(frozen=True)
@@ -52,96 +61,142 @@ class Program:
     """Those of the function's original arguments."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Compiler:
     kernel: Any
-    backend: Any
-    options: Any
-    signature: dict[str, Any]
-    constants: dict[Any, Any]
-    attributes: dict[Any, Any]
+    device: int
+    key: str
+    """The JIT's, for this variant."""
+    variant: compat.Variant
     passes: Sequence[Pass]
     report: Callable[[Remark], object]
+    route: Route | None
+    """That of the hook that is on, for a kernel that needs none of its own."""
+    is_warmup: bool = False
     _compiled: dict[str, Any] = field(default_factory=dict)
 
     @cached_property
     def _toolchain(self) -> Toolchain:
-        return Toolchain(self.backend, self.options, self.backend.target.arch)
+        backend, options = compat.backend_of(self.kernel, self.device), self.variant.options
+        return Toolchain(backend, options, compat.capability_in(backend, options))
 
     @cached_property
     def _ttir(self) -> str:
         from triton.compiler import ASTSource
 
-        source = ASTSource(self.kernel, self.signature, self.constants, self.attributes)
-        return self._toolchain.ttir_of(source)
+        _, signature, constants, attributes = self.variant
+        return self._toolchain.ttir_of(ASTSource(self.kernel, signature, constants, attributes))
 
-    def program(self, programs: int) -> Program:
+    def program(self, grid: Sequence[int]) -> Program:
         """The passes may decide otherwise for another grid. Equal results are compiled once.
 
         They only estimate the memory that Triton will take. If it is too much, the last is undone.
         """
         passes, undone = by_level(self.passes)[0], []
         while True:
-            program, remarks = self._attempt(passes, programs)
-            sizes = (self._toolchain.excess(s.kernel.metadata._asdict()) for s in program.steps)
-            excess = next(filter(None, sizes), None)
-            if not excess or not passes or passes[-1].name == "bind-args":
-                break
-            message = f"undone, since the kernel would need {excess}"
-            undone.append(Remark("declined", passes.pop().name, message, None, None))
+            module, remarks = self._read(), []
+            module.programs = prod(grid)
+            for culprit in passes:
+                remarks += PassManager([culprit]).run(module)
+                if reason := self._outgrows(read_plan(module), grid):
+                    break
+            else:
+                program = self._compile_all(module)
+                sizes = (self._toolchain.excess(s.kernel.metadata._asdict()) for s in program.steps)
+                excess = next(filter(None, sizes), None)
+                if not excess or not passes or passes[-1].name == "bind-args":
+                    break
+                culprit, reason = passes[-1], f"the kernel would need {excess}"
+            passes = [current for current in passes if current is not culprit]
+            undone.append(Remark("declined", culprit.name, f"undone, since {reason}", None, None))
         for remark in remarks + undone:
             # The TTIR is in no file that the user could open.
             self.report(replace(remark, location=remark.origin, origin=None))
         return program
 
-    def _attempt(self, passes: list[Pass], programs: int) -> tuple[Program, list[Remark]]:
-        module = read_module(Source("<ttir>", self._ttir), installed_version())
-        module.num_stages, module.num_warps = self.options.num_stages, self.options.num_warps
+    def _read(self) -> Module:
+        options, constants = self.variant.options, self.variant.constants
+        module = read_module(Source("<ttir>", self._ttir), compat.installed_version())
+        module.num_stages, module.num_warps = options.num_stages, options.num_warps
         module.capability, module.multiprocessors = self._toolchain.capability, multiprocessors()
-        module.programs, module.host_descriptors = programs, True
+        module.host_descriptors = True
         names = self.kernel.arg_names
-        module.constants = {names[at[0]]: v for at, v in self.constants.items() if len(at) == 1}
-        remarks = list(PassManager(passes).run(module))
-        plan, text = read_plan(module), str(module)
-        steps = [self._compile(text, plan, launch) for _, launch in launches_of(module, plan)]
-        return Program(plan, steps, [v.name or "" for v in original_arguments(module)]), remarks
+        module.constants = {names[at[0]]: v for at, v in constants.items() if len(at) == 1}
+        return module
 
-    def _compile(self, whole: str, plan: Plan, launch: Launch) -> Step:
+    def _outgrows(self, plan: Plan, grid: Sequence[int]) -> str | None:
+        """All the programs of a cooperative grid must fit at once, and only the caller knows how many do."""
+        most = max((prod(launch.extents(grid)) for launch in plan.launches), default=0)
+        if self.variant.options.launch_cooperative_grid and most > prod(grid):
+            return f"a cooperative grid would grow from {prod(grid)} to {most} programs"
+        return None
+
+    def _compile_all(self, module: Module) -> Program:
+        plan, text = read_plan(module), str(module)
+        steps = [self._step(text, plan, launch) for _, launch in launches_of(module, plan)]
+        return Program(plan, steps, [value.name or "" for value in original_arguments(module)])
+
+    def _step(self, whole: str, plan: Plan, launch: Launch) -> Step:
+        module = read_module(Source("<ttir>", whole), compat.installed_version())
+        keep_only(module, launch.function)
+        compile = partial(self._compile, plan, launch, self._route_for(module))
+        unlifted = partial(compile, str(module), [])
+        descriptors = lift_descriptors(kernel_of(module))
+        return Step(launch, compile(str(module), descriptors), descriptors, unlifted)
+
+    def _route_for(self, module: Module) -> Route | None:
+        if later := by_level(self.passes)[1]:
+            return Route.create(later, "forced", self.report, is_rewritten=True)
+        if any("tt.warp_specialize" in loop.attributes for loop in module.find(scf.For)):
+            usual = parse_pipeline("optimize-scales,warp-specialize")
+            return Route.create(usual, "marked", self.report, is_rewritten=True)
+        return self.route
+
+    def _compile(
+        self,
+        plan: Plan,
+        launch: Launch,
+        route: Route | None,
+        text: str,
+        descriptors: list[HostDescriptor],
+    ) -> Any:
+        if text in self._compiled:
+            return self._compiled[text]
         import triton
 
-        module = read_module(Source("<ttir>", whole), installed_version())
-        keep_only(module, launch.function)
-        descriptors = lift_descriptors(kernel_of(module))
-        text = str(module)
-        if text not in self._compiled:
-            added = {f"layoutc.{i}": _type_name(plan, a) for i, a in enumerate(launch.arguments)}
-            added |= {f"layoutc.descriptor{i}": d.type_name for i, d in enumerate(descriptors)}
-            source = self._source(text, launch.function, self.signature | added)
-            own: dict[str, Any] = (
-                {"num_warps": launch.warps, "maxnreg": None} if launch.warps else {}
-            )
-            if plan.launches and launch != plan.launches[0]:
-                own["launch_pdl"] = False  # It would start before the workspace is written.
-            options = self.options.__dict__ | own
-            with self._specializer(module):
-                compiled = triton.compile(source, self.backend.target, options)
-            self._compiled[text] = compiled
-        return Step(launch, self._compiled[text], descriptors)
+        is_first = not plan.launches or launch == plan.launches[0]
+        added = {f"layoutc.{i}": _type_name(plan, a) for i, a in enumerate(launch.arguments)}
+        added |= {f"layoutc.descriptor{i}": d.type_name for i, d in enumerate(descriptors)}
+        source = self._source(text, launch.function, self.variant.signature | added, is_first)
+        options = dict(vars(self.variant.options))
+        if launch.warps:
+            options.update(num_warps=launch.warps, maxnreg=None)
+        if (
+            not is_first
+        ):  # It must not start before the workspace is written, and waits for no peer.
+            options.update(launch_pdl=False, launch_cooperative_grid=False)
 
-    def _specializer(self, module: Module) -> AbstractContextManager[object]:
-        """Triton's own is never given a rewritten kernel, since it crashes on many."""
-        if later := by_level(self.passes)[1]:
-            return Hook(later, "forced", self.report)
-        if any("tt.warp_specialize" in loop.attributes for loop in module.find(scf.For)):
-            return Hook(parse_pipeline("optimize-scales,warp-specialize"), "marked", self.report)
-        return nullcontext()
+        def compile() -> Any:
+            with pinned(route):
+                return triton.compile(source, self._toolchain.backend.target, options)
 
-    def _source(self, text: str, name: str, signature: dict[str, Any]) -> Any:
+        key = f"{self.key}-scheduled-{source.hash()}"
+        compiled = compat.compile_as_jit(
+            self.kernel, key, self.device, self.variant, self.is_warmup, compile
+        )
+        if compiled is None:
+            raise NotCompiled
+        self._compiled[text] = compiled
+        return compiled
+
+    def _source(self, text: str, name: str, signature: dict[str, Any], is_first: bool) -> Any:
         """Triton builds its launcher from a source's signature, and its code from `make_ir`."""
         from triton.compiler import ASTSource
 
-        function = SimpleNamespace(__name__=name, arg_names=list(signature), launch_metadata=None)
-        source = ASTSource(function, signature, self.constants, self.attributes)
+        function = copy.copy(self.kernel)
+        function.__name__, function.arg_names = name, list(signature)
+        function.launch_metadata = launch_metadata(self.kernel, is_first)
+        source = ASTSource(function, signature, self.variant.constants, self.variant.attributes)
         source.hash = lambda: hashlib.sha256(f"{signature}{text}".encode()).hexdigest()
         source.make_ir = lambda *arguments: self._toolchain.parse(text, context=arguments[-1])
         return source

@@ -1,101 +1,139 @@
-"""One kernel's compilation under the hook: specialized if all goes well, and plain if not."""
+"""One compilation's stages under a route.
+
+They replace the `make_<stage>` methods of the backend that Triton makes for that compilation alone.
+So no other compilation sees them, and another tool's hook wraps or replaces them as it would
+Triton's own.
+"""
 
 from __future__ import annotations
 
+import copy
 import warnings
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial, wraps
+from pathlib import Path
 from typing import Any
 
-from layoutc.bridge import inductor
+from layoutc.bridge import compat
+from layoutc.bridge.building import Build, Builder, hook_remark
+from layoutc.bridge.overrides import is_layoutcs, launch_note, overrides_of, with_launch_note
+from layoutc.bridge.routes import Route
 from layoutc.bridge.toolchain import (
     Metadata,
     Toolchain,
     TritonModule,
-    installed_version,
     multiprocessors,
+    without_marks,
 )
-from layoutc.dialects.reading import read_module
-from layoutc.errors import DeclinedWarning, Error, Source
-from layoutc.passmanager import Pass, PassManager, Remark
+from layoutc.errors import DeclinedWarning
+from layoutc.passmanager import Remark
 
-Stage = Callable[[Any, Metadata], Any]
-Stages = dict[str, Stage]
-
-
-def reroute(
-    stages: Stages,
-    toolchain: Toolchain,
-    passes: Sequence[Pass],
-    on_remark: Callable[[Remark], object] | None,
-) -> None:
-    compilation = _Compilation(toolchain, passes, on_remark, stages["ttgir"])
-    stages["ttgir"] = compilation.make_ttgir
-    for previous, name in ("ttgir", "llir"), ("llir", "ptx"), ("ptx", "cubin"):
-        stages[name] = partial(compilation.reuse, previous, name, stages[name])
+_INPUTS = {"llir": "ttgir", "ptx": "llir", "cubin": "ptx"}
+_ATTRIBUTE = "_layoutc_compilation"
 
 
-@dataclass
-class _Compilation:
-    toolchain: Toolchain
-    passes: Sequence[Pass]
-    on_remark: Callable[[Remark], object] | None
-    stock: Stage
-    products: dict[str, Any] = field(default_factory=dict)
-    metadata: Metadata = field(default_factory=dict)
+class Compilation:
+    """Making one puts its stages on the backend. `key` must go into that compilation's cache key."""
 
-    def make_ttgir(self, ttir: TritonModule, metadata: Metadata) -> TritonModule:
-        name = ttir.get_entry_func_name()
-        remarks: list[Remark] = []
-        try:
-            self._specialize(ttir, metadata, remarks)
-        except Exception as fault:  # Whatever went wrong, the kernel itself may be fine.
-            reason = (
-                fault.message if isinstance(fault, Error) else f"{type(fault).__name__}: {fault}"
-            )
-            message = "compiled without layoutc: " + reason.strip().partition("\n")[0]
-            self._report(name, [Remark("declined", "jit-hook", message, None, None)])
-            return self.toolchain.unspecialized(ttir, metadata)
-        self._report(name, remarks)
-        return self.products.get("ttgir") or self.stock(ttir, metadata)
+    def __init__(self, route: Route, source: Any, backend: Any, fixed_descriptors: bool) -> None:
+        self._route, self._source, self._fixed_descriptors = route, source, fixed_descriptors
+        self._stock = copy.copy(backend)
+        is_patched = not compat.is_tritons_own(backend.make_ttgir)
+        self.key = f"{route.key}-{multiprocessors()}-{fixed_descriptors}-{is_patched}"
+        self._obstacle = "another tool has replaced Triton's make_ttgir" if is_patched else None
+        self._is_wanted = not route.is_behind_another
+        self._overrides: dict[str, Path] = {}
+        self._is_stock = True
+        self._build: Build | None = None
+        self._expected: tuple[object, ...] = ()
+        """The call of a stage whose result the build already holds."""
+        stages: dict[str, Callable[..., Any]] = {"ttgir": self._make_ttgir}
+        stages |= {name: partial(self._lower, name) for name in _INPUTS}
+        for name, stage in stages.items():
+            method = f"make_{name}"
+            setattr(backend, method, wraps(getattr(self._stock, method))(partial(stage)))
+        setattr(backend, _ATTRIBUTE, self)
 
-    def _specialize(self, ttir: TritonModule, metadata: Metadata, remarks: list[Remark]) -> None:
-        """Goes all the way to a cubin, on a copy, so that a late failure can still be undone."""
-        toolchain = self.toolchain
-        text = toolchain.front_half(toolchain.parse(ttir.str())).str()
-        module = read_module(Source("<ttgir>", text), installed_version())
-        module.num_stages = toolchain.options.num_stages
-        # A cooperative launch promises that all programs run at once.
-        if not getattr(toolchain.options, "launch_cooperative_grid", False):
-            module.multiprocessors = multiprocessors()
-        module.fixed_descriptors = inductor.builds_own_descriptors()
-        before = str(module)
-        remarks += PassManager(self.passes).run(module)
-        after = str(module)
-        if after == before:
-            return
-        ttgir = toolchain.back_half(toolchain.parse(after), metadata)
-        self.metadata = dict(metadata)
-        products = toolchain.assemble(ttgir.str(), self.metadata)
-        if excess := toolchain.excess(self.metadata):
-            raise Error(f"it would need {excess}")
-        self.products = {"ttgir": ttgir, **products}
+    @staticmethod
+    def on(backend: Any) -> Compilation | None:
+        return getattr(backend, _ATTRIBUTE, None)
 
-    def reuse(self, previous: str, name: str, stage: Stage, source: Any, metadata: Metadata) -> Any:
-        """A later stage's result is at hand, unless the user has overridden its input."""
-        if source is not self.products.get(previous):
-            return stage(source, metadata)
-        metadata.update(self.metadata)
-        return self.products[name]
+    def note_hook_call(self, has_lost_stage: bool) -> None:
+        """Triton's call of its stage hook has reached ours, and any earlier hook has had its turn."""
+        self._is_wanted = not has_lost_stage
+        if has_lost_stage and self._source.language.name == "TRITON":
+            self._stand_aside("an earlier hook has replaced Triton's TTGIR stage")
 
-    def _report(self, kernel: str, remarks: list[Remark]) -> None:
+    def _stand_aside(self, reason: str) -> None:
+        self._report([hook_remark("declined", f"compiled without layoutc: {reason}")], "")
+
+    def _make_ttgir(
+        self, ttir: TritonModule, metadata: Metadata, options: Any, capability: int
+    ) -> TritonModule:
+        toolchain = Toolchain(self._stock, options, capability)
+        self._overrides = overrides_of(self._source, options)
+        ttgir = None
+        if self._is_wanted and self._obstacle:
+            self._stand_aside(self._obstacle)
+        elif self._is_wanted:
+            ttgir = self._route_kernel(toolchain, ttir, metadata)
+        if ttgir is None and self._route.is_rewritten:
+            ttgir = toolchain.stock(toolchain.parse(without_marks(ttir.str())), metadata)
+        if ttgir is None:
+            return toolchain.stock(ttir, metadata)
+        self._is_stock = False
+        metadata["tensordesc_meta"] = ttgir.get_tensordesc_metadata()
+        return ttgir
+
+    def _route_kernel(
+        self, toolchain: Toolchain, ttir: TritonModule, metadata: Metadata
+    ) -> TritonModule | None:
+        prefix = f"kernel '{ttir.get_entry_func_name()}': "
+        if file := self._overrides.get("ttgir"):
+            self._report([_overridden("ttgir")], prefix)
+            return toolchain.parse(file.read_text())
+        builder = Builder(toolchain, self._route, ttir.str(), metadata, self._fixed_descriptors)
+        build = builder.build()
+        if build and self._overrides:
+            stage, file = list(self._overrides.items())[-1]
+            if not is_layoutcs(stage, file, build.code["cubin"]):
+                self._report([_overridden(stage)], prefix)
+                return None
+        self._report(dict.fromkeys(builder.remarks), prefix)
+        if build is None:
+            return None
+        self._build, self._expected = build, ("llir", build.code["ttgir"], toolchain.options)
+        return build.ttgir
+
+    def _lower(self, name: str, source: Any, metadata: Metadata, options: Any, chip: int) -> Any:
+        """Takes the build's result, unless an override or another tool has changed the input."""
+        is_first = name == "llir"
+        build, self._build = self._build, None
+        if build and (name, source.str() if is_first else source, options) == self._expected:
+            metadata.update(build.metadata if is_first else {})
+            code = with_launch_note(name, build.code[name], metadata)
+            if following := next((s for s, before in _INPUTS.items() if before == name), None):
+                self._build, self._expected = build, (following, code, options)
+            return code
+        if is_first and not self._is_stock:
+            metadata["tensordesc_meta"] = source.get_tensordesc_metadata()
+        elif not is_first and _INPUTS[name] in self._overrides:
+            metadata.update(launch_note(source))
+        if self._is_stock:
+            return getattr(self._stock, f"make_{name}")(source, metadata, options, chip)
+        code = Toolchain(self._stock, options, chip).lower(name, source, metadata, chip)
+        return with_launch_note(name, code, metadata)
+
+    def _report(self, remarks: Iterable[Remark], prefix: str) -> None:
         # The TTGIR is in no file that the user could open.
         remarks = [replace(remark, location=remark.origin, origin=None) for remark in remarks]
-        if self.on_remark:
+        if self._route.on_remark:
             for remark in remarks:
-                self.on_remark(remark)
+                self._route.on_remark(remark)
         elif declined := [str(remark) for remark in remarks if remark.kind == "declined"]:
-            warnings.warn(
-                f"kernel '{kernel}': {'; '.join(declined)}", DeclinedWarning, stacklevel=1
-            )
+            warnings.warn(prefix + "; ".join(declined), DeclinedWarning, stacklevel=1)
+
+
+def _overridden(stage: str) -> Remark:
+    return hook_remark("missed", f"left the kernel to Triton: a file overrides its {stage} stage")

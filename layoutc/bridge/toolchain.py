@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import re
 import tempfile
 from collections.abc import Callable
@@ -11,9 +12,10 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
+from layoutc.bridge.compat import installed_version, is_tritons_own, ptxas_version
 from layoutc.bridge.ptxas import avoid_ptxas_fault, is_faulty
 from layoutc.errors import Error
-from layoutc.target import TARGETS, TritonVersion
+from layoutc.target import TARGETS
 
 TritonModule = Any
 Metadata = dict[str, Any]
@@ -23,16 +25,9 @@ _MARK = re.compile(r"(?:, |(?<=\{))tt\.warp_specialize(?=\}(?: loc\(|$))", re.MU
 _RESUME_AT = "assign_latencies"
 
 
-def installed_version() -> TritonVersion:
-    """Raises an error that says how to install Triton, if it is missing."""
-    try:
-        import triton
-    except ImportError as error:
-        raise Error(
-            f"this needs Triton 3.6 or later, which cannot be imported ({error}); install it "
-            "with `pip install triton`, or `pip install '.[triton]'` in layoutc's checkout"
-        ) from None
-    return TritonVersion.parse(triton.__version__)
+def without_marks(text: str) -> str:
+    """IR as Triton prints it, with no loop marked for specializing."""
+    return _MARK.sub("", text)
 
 
 @cache
@@ -76,7 +71,9 @@ class Toolchain:
         from triton.backends.nvidia.compiler import CUDABackend
 
         backend = CUDABackend(GPUTarget("cuda", capability, 32))
-        return cls(backend, backend.parse_options(options), capability)
+        return cls(
+            backend, backend.parse_options({"arch": f"sm{capability}", **options}), capability
+        )
 
     def _context(self) -> Any:
         from triton._C.libtriton import ir
@@ -110,17 +107,24 @@ class Toolchain:
         """From TTIR to the TTGIR that layoutc takes."""
         return self._run(module, {}, lambda seen: seen.isdisjoint(_SPECIALIZERS))
 
-    def back_half(self, module: TritonModule, metadata: Metadata) -> TritonModule:
-        """From layoutc's result to finished TTGIR."""
+    def back_half(
+        self, module: TritonModule, metadata: Metadata, specializes: bool = False
+    ) -> TritonModule:
+        """From layoutc's result to finished TTGIR, with Triton's own specializer if `specializes`."""
         # The front half has put `maxnreg` on the module, and layoutc may have lowered it since.
         resumed = replace(self, options=replace(self.options, maxnreg=None))
-        return resumed._run(module, metadata, lambda seen: _RESUME_AT in seen)
+        starts = {_RESUME_AT, *_SPECIALIZERS}
+        return resumed._run(module, metadata, lambda seen: bool(seen & starts), specializes)
 
     def unspecialized(self, module: TritonModule, metadata: Metadata) -> TritonModule:
         """From TTIR to finished TTGIR, with no specializer at all."""
         # A marked loop gets a schedule that is meant for the specializer, and fewer buffers.
-        unmarked = self.parse(_MARK.sub("", module.str()))
+        unmarked = self.parse(without_marks(module.str()))
         return self._run(unmarked, metadata, lambda seen: True)
+
+    def stock(self, module: TritonModule, metadata: Metadata) -> TritonModule:
+        """From TTIR to finished TTGIR, as without layoutc."""
+        return self.backend.make_ttgir(module, metadata, self.options, self.capability)
 
     def excess(self, metadata: Metadata) -> str | None:
         """What an assembled kernel needs beyond what the chip has. Triton finds out only at launch."""
@@ -133,16 +137,22 @@ class Toolchain:
         return None
 
     def _run(
-        self, module: TritonModule, metadata: Metadata, is_on: Callable[[set[str]], bool]
+        self,
+        module: TritonModule,
+        metadata: Metadata,
+        is_on: Callable[[set[str]], bool],
+        specializes: bool = False,
     ) -> TritonModule:
         """Calls a copy of Triton's `make_ttgir` that sees filtered steps. Nothing is patched."""
         seen: set[str] = set()
 
         def wanted(step: str) -> bool:
             seen.add(step)
-            return step not in _SPECIALIZERS and is_on(seen)
+            return (specializes or step not in _SPECIALIZERS) and is_on(seen)
 
-        original = self.backend.make_ttgir
+        original = inspect.unwrap(self.backend.make_ttgir)
+        if not is_tritons_own(original):
+            raise Error("another tool has replaced Triton's make_ttgir")
         namespace = dict(original.__globals__)
         for name in "passes", "nvidia":
             namespace[name] = _Filtered(namespace[name], wanted)
@@ -154,16 +164,18 @@ class Toolchain:
 
     def assemble(self, ttgir: str, metadata: Metadata, last: str = "cubin") -> dict[str, Any]:
         """Lowers finished TTGIR. Returns `llir`, `ptx` and `cubin`, or those up to `last`."""
-        from triton.backends.nvidia.compiler import get_ptxas
-
         products: dict[str, Any] = {}
         current = self.parse(ttgir)
         for name in "llir", "ptx", "cubin":
-            stage = getattr(self.backend, f"make_{name}")
-            current = stage(current, metadata, self.options, self.capability)
-            if name == "llir" and is_faulty(get_ptxas(self.capability).version):
-                current = avoid_ptxas_fault(current)
-            products[name] = current
+            # `TRITON_OVERRIDE_ARCH` sets what the IR is written for. The code is for the real chip.
+            chip = self.capability if name == "llir" else self.backend.target.arch
+            current = products[name] = self.lower(name, current, metadata, chip)
             if name == last:
                 break
         return products
+
+    def lower(self, name: str, source: Any, metadata: Metadata, chip: int) -> Any:
+        """One of Triton's stages after TTGIR, for a kernel that layoutc has had a hand in."""
+        code = getattr(self.backend, f"make_{name}")(source, metadata, self.options, chip)
+        is_at_risk = name == "llir" and is_faulty(ptxas_version(self.backend))
+        return avoid_ptxas_fault(code) if is_at_risk else code

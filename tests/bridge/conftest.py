@@ -1,16 +1,18 @@
-from types import SimpleNamespace
-
 import pytest
 import triton
-from triton.backends.compiler import GPUTarget
+
+from tests.bridge.kernels import DRIVER, square
 
 
 @pytest.fixture
 def named_chip(monkeypatch):
     """A driver that only names a chip, which is enough to compile."""
-    driver = SimpleNamespace(
-        get_current_device=lambda: 0,
-        get_current_stream=lambda _: 0,
-        get_current_target=lambda: GPUTarget("cuda", 90, 32),
-    )
-    monkeypatch.setattr(triton.runtime.driver, "_active", driver)
+    monkeypatch.setattr(triton.runtime.driver, "_active", DRIVER)
+
+
+@pytest.fixture
+def empty_caches(monkeypatch, tmp_path):
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path / "triton"))
+    square.device_caches.clear()
+    yield
+    square.device_caches.clear()

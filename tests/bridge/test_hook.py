@@ -5,46 +5,20 @@ from functools import partial
 
 import pytest
 import triton
-import triton.language as tl
 from triton import knobs
-from triton.backends.compiler import GPUTarget
-from triton.runtime.jit import MockTensor
 
 import layoutc
 from layoutc.passmanager import Pass
+from tests.bridge.kernels import HOPPER, depth, jit
 from tests.cases import CASES
 
 pytestmark = pytest.mark.usefixtures("named_chip")
-HOPPER = GPUTarget("cuda", 90, 32)
-
-
-@triton.jit
-def square(pointer, out, K, STORE_BACK: tl.constexpr, WS: tl.constexpr):
-    a = tl.make_tensor_descriptor(pointer, [64, K], [K, 1], [64, 64])
-    total = tl.zeros((64, 64), tl.float32)
-    for k in tl.range(0, K, 64, warp_specialize=WS):
-        tile = a.load([0, k])
-        total = tl.dot(tile, tile, total)
-        if STORE_BACK:
-            a.store([0, k + 64], total.to(tl.float16))
-    tl.store(out + tl.arange(0, 64), tl.sum(total, 1))
 
 
 @dataclass(frozen=True)
 class Crashes(Pass, name="test-crashes"):
     def run(self, module, remarks):
         raise ZeroDivisionError("by design")
-
-
-def jit(store_back=False, marked=True):
-    pointers = MockTensor(tl.float16), MockTensor(tl.float32)
-    return square.warmup(*pointers, 256, store_back, marked, grid=(1,))
-
-
-def depth(kernel):
-    """The slots of the ring that layoutc made; 0 for a kernel that is not its work."""
-    is_ours = kernel.metadata.num_warps == 8  # Plain Triton has 4, and its own specializer 12.
-    return kernel.metadata.shared // 8192 if is_ours else 0
 
 
 def test_no_cache_serves_a_kernel_of_another_pipeline():
@@ -102,7 +76,7 @@ def test_forced_overrules_the_cost_model():
         (
             "warp-specialize",
             True,
-            r"test_hook.py:\d+:\d+: remark: did not specialize .* may change",
+            r"kernels.py:\d+:\d+: remark: did not specialize .* may change",
         ),
         ("test-crashes", False, "ZeroDivisionError: by design"),
     ],

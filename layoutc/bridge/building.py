@@ -1,0 +1,142 @@
+"""Builds one kernel under the hook: with layoutc's passes if all goes well, and without if not."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from layoutc.bridge.compat import installed_version
+from layoutc.bridge.routes import Route
+from layoutc.bridge.toolchain import (
+    Metadata,
+    Toolchain,
+    TritonModule,
+    multiprocessors,
+    without_marks,
+)
+from layoutc.dialects.reading import read_module
+from layoutc.errors import Error, Source
+from layoutc.passmanager import Pass, PassManager, Remark
+from layoutc.passmanager.remarks import Kind
+from layoutc.target import TARGETS, WARP_GROUP
+
+_IN_PLACE_OF_TRITONS = "optimize-scales", "choose-loops", "warp-specialize"
+"""The passes that stand in for Triton's specializer."""
+
+
+def hook_remark(kind: Kind, message: str) -> Remark:
+    return Remark(kind, "jit-hook", message, None, None)
+
+
+@dataclass(frozen=True)
+class Build:
+    """A kernel taken all the way to its cubin, so that no later stage can fail on it."""
+
+    ttgir: TritonModule
+    code: dict[str, Any]
+    """By stage, from the TTGIR's text on."""
+    metadata: Metadata
+    """What the stages after TTGIR have added or changed."""
+    excess: str | None
+
+
+@dataclass
+class Builder:
+    """It works on copies, so Triton's own stage can still be given the TTIR as it came."""
+
+    toolchain: Toolchain
+    route: Route
+    ttir: str
+    metadata: Metadata
+    fixed_descriptors: bool
+    remarks: list[Remark] = field(default_factory=list)
+
+    def build(self) -> Build | None:
+        """None leaves the kernel to Triton's own stage."""
+        passes = self.route.passes
+        unserved = None if self.route.is_rewritten else self._why_not_served()
+        if unserved:
+            passes = tuple(p for p in passes if p.name not in _IN_PLACE_OF_TRITONS)
+            if "scf.for" in self.ttir:
+                self.remarks.append(hook_remark("missed", f"left the kernel to Triton: {unserved}"))
+        try:
+            ours = self._rewrite(passes, bool(unserved)) if passes else None
+        except Exception as fault:  # Whatever went wrong, the kernel itself may be fine.
+            return self._fall_back(_describe(fault), bool(unserved))
+        if ours and ours.excess:
+            return self._fall_back(f"it would need {ours.excess}", bool(unserved), too_large=ours)
+        return ours
+
+    @property
+    def _is_marked(self) -> bool:
+        return without_marks(self.ttir) != self.ttir
+
+    def _why_not_served(self) -> str | None:
+        options, target = self.toolchain.options, TARGETS.get(self.toolchain.capability)
+        if target is None:
+            return f"layoutc does not specialize for sm_{self.toolchain.capability}"
+        if options.num_ctas != 1:
+            return "layoutc does not specialize clusters (num_ctas > 1)"
+        if options.num_warps % WARP_GROUP or options.num_warps + WARP_GROUP > target.warps:
+            return f"layoutc does not specialize a kernel of {options.num_warps} warp(s)"
+        if options.launch_cooperative_grid and not self._is_marked:
+            return "with more warps, the programs of a cooperative grid might not all fit at once"
+        return None
+
+    def _rewrite(self, passes: Sequence[Pass], is_unserved: bool) -> Build | None:
+        toolchain = self.toolchain
+        text = toolchain.front_half(toolchain.parse(self.ttir)).str()
+        module = read_module(Source("<ttgir>", text), installed_version())
+        module.num_stages = toolchain.options.num_stages
+        # A cooperative launch promises that all programs run at once.
+        if not toolchain.options.launch_cooperative_grid:
+            module.multiprocessors = multiprocessors()
+        module.fixed_descriptors = self.fixed_descriptors
+        before = str(module)
+        for current in passes:  # One by one, so that a crash does not lose what the others said.
+            self.remarks += PassManager([current]).run(module)
+        after = str(module)
+        if after == before:
+            return None
+        return self._assemble(partial(toolchain.back_half, specializes=is_unserved), after)
+
+    def _fall_back(
+        self, reason: str, is_unserved: bool, too_large: Build | None = None
+    ) -> Build | None:
+        """The kernel without any specializer, unless Triton alone would do better."""
+        self.remarks = [remark for remark in self.remarks if remark.kind != "applied"]
+        toolchain, plain = self.toolchain, None
+        if self._is_marked and not is_unserved:
+            with suppress(Exception):  # Triton's own stage is left, and needs nothing of ours.
+                plain = self._assemble(toolchain.unspecialized, self.ttir)
+        has_reason = any(remark.kind == "declined" for remark in self.remarks)
+        if not (too_large and plain and plain.excess and has_reason):
+            self.remarks.append(hook_remark("declined", f"compiled without layoutc: {reason}"))
+        if plain and plain.excess and self._may_try_tritons():
+            with suppress(Exception):
+                if not self._assemble(toolchain.stock, self.ttir).excess:
+                    return None
+        return plain
+
+    def _may_try_tritons(self) -> bool:
+        """Its specializer for Hopper may abort the process, where an autotuner would just move on."""
+        target = TARGETS.get(self.toolchain.capability)
+        return bool(target and target.has_tensor_memory) and not self.route.is_rewritten
+
+    def _assemble(
+        self, finish: Callable[[TritonModule, Metadata], TritonModule], text: str
+    ) -> Build:
+        metadata = dict(self.metadata)
+        ttgir = finish(self.toolchain.parse(text), metadata)
+        before, printed = dict(metadata), ttgir.str()
+        code = {"ttgir": printed, **self.toolchain.assemble(printed, metadata)}
+        added = {k: v for k, v in metadata.items() if k not in before or before[k] != v}
+        return Build(ttgir, code, added, self.toolchain.excess(metadata))
+
+
+def _describe(fault: Exception) -> str:
+    reason = fault.message if isinstance(fault, Error) else f"{type(fault).__name__}: {fault}"
+    return reason.strip().partition("\n")[0]

@@ -1,0 +1,106 @@
+"""A route is what layoutc does to a kernel on its way through Triton. A cache key names one."""
+
+from __future__ import annotations
+
+import hashlib
+import inspect
+import os
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+import layoutc
+from layoutc.errors import UsageError
+from layoutc.passmanager import Pass, Remark, parse_pipeline
+
+_UNIQUE_TO_THIS_PROCESS = os.urandom(16).hex()
+_SPECIALIZER = "warp-specialize"
+_CHOICES = {"marked": "choose-loops", "auto": "choose-loops{unmarked=true}", "forced": ""}
+_TAG = re.compile(r"(layoutc-[0-9a-f]+)\.[0-9a-f]{16}")
+
+_by_key: dict[str, Route] = {}
+_tags: dict[str, str] = {}
+_other_hooks: dict[int, object] = {}
+"""They are kept alive, so that an `id` in a key stands for one hook only."""
+
+
+@dataclass(frozen=True)
+class Route:
+    passes: tuple[Pass, ...]
+    on_remark: Callable[[Remark], object] | None
+    key: str
+    """The same in every process that would compile the same code."""
+    is_rewritten: bool = False
+    """Whether the kernel comes from the scheduling passes. Triton's specializer crashes on many."""
+    is_behind_another: bool = False
+    """Whether another tool's hook has taken the place of ours, and so has the say on calling it."""
+
+    @classmethod
+    def create(
+        cls,
+        passes: Sequence[Pass],
+        loops: str,
+        on_remark: Callable[[Remark], object] | None,
+        is_rewritten: bool = False,
+    ) -> Route:
+        if loops not in _CHOICES:
+            raise UsageError(f"loops is one of {', '.join(map(repr, _CHOICES))}, not {loops!r}")
+        passes, names = list(passes), [current.name for current in passes]
+        if _SPECIALIZER in names:
+            index = names.index(_SPECIALIZER)
+            passes[index:index] = parse_pipeline(_CHOICES[loops])
+        key = f"layoutc-{_fingerprint(passes)}{is_rewritten:d}"
+        return cls(tuple(passes), on_remark, key, is_rewritten)
+
+    def beside(self, hook: object, is_behind: bool) -> Route:
+        """With a hook that no key of Triton's accounts for, so that no other process can share."""
+        _other_hooks[id(hook)] = hook
+        key = f"{self.key}{_UNIQUE_TO_THIS_PROCESS}{id(hook):x}{is_behind:d}"
+        return replace(self, key=key, is_behind_another=is_behind)
+
+    def tag(self) -> str:
+        """Names the route in a key of the JIT's memory, for `named_in` to find.
+
+        No two processes have the same tag: `preload` takes a key from another process, and where
+        layoutc is not on yet, files Triton's own kernel under it.
+        """
+        key = self.key
+        _by_key[key] = self
+        return _tags.get(key) or _tags.setdefault(key, f"{key}.{os.urandom(8).hex()}")
+
+
+def named_in(key: str) -> tuple[Route | None, str]:
+    """The route that a key of the JIT's memory names, and that key as this process writes it."""
+    routes = [_by_key[name] for name in _TAG.findall(key) if name in _by_key]
+    return routes[-1] if routes else None, _TAG.sub(lambda tag: _tags.get(tag[1], tag[0]), key)
+
+
+@cache
+def _digest_of_sources(root: Path) -> bytes:
+    digest = hashlib.sha256()
+    for path in sorted(root.rglob("*.py")) if root.is_dir() else [root]:
+        digest.update(path.read_bytes())
+    return digest.digest()
+
+
+def _digest_of_pass(kind: type) -> bytes:
+    """Covers the whole top-level package of a pass, since the pass may call anything in it."""
+    module = inspect.getmodule(kind)
+    file = getattr(module, "__file__", None)
+    if module is None or file is None or not Path(file).is_file():
+        # Defined in a notebook or at a prompt: no later process may reuse what it compiled.
+        return f"{_UNIQUE_TO_THIS_PROCESS}{id(kind)}".encode()
+    root = Path(file)
+    while (root.parent / "__init__.py").is_file():
+        root = root.parent
+    return _digest_of_sources(root)
+
+
+def _fingerprint(passes: Sequence[Pass]) -> str:
+    """Changes whenever the passes, their options, or the code of either them or layoutc does."""
+    digest = hashlib.sha256(_digest_of_sources(Path(layoutc.__file__).parent))
+    for current in passes:
+        digest.update(repr(current).encode() + _digest_of_pass(type(current)))
+    return digest.hexdigest()

@@ -1,0 +1,111 @@
+"""The hook against a real torch, which need not have a GPU. CI must have one; others may not."""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
+from operator import attrgetter
+from types import SimpleNamespace
+
+import pytest
+import triton
+
+import layoutc
+from layoutc.bridge import compat
+from tests.bridge.kernels import ATTEND, HALVED, WHOLE, attend, block_rows, compile_attend
+
+torch = import_module("torch") if os.environ.get("CI") else pytest.importorskip("torch")
+
+
+def in_another_thread(function):
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(function).result()
+
+
+def as_inductor_sees_it():
+    """Its number of workers, and the names of a kernel's and of a graph's cache entries."""
+    from torch._inductor.async_compile import get_compile_threads
+    from torch._inductor.codecache import FxGraphHashDetails
+    from torch._inductor.runtime.autotune_cache import AutotuneCache
+
+    graph = FxGraphHashDetails(None, [], {}, [])
+    return get_compile_threads(), AutotuneCache._prepare_key("kernel.py"), graph.cache_key_tag
+
+
+def test_torch_has_every_name_that_the_bridge_leans_on():
+    names = [n for n in vars(compat).values() if isinstance(n, compat.Name)]
+    names = [n for n in (*names, *compat.INDUCTOR_CACHES) if n.module.startswith("torch")]
+    found = {name: attrgetter(name.path)(import_module(name.module)) for name in names}
+    assert all(callable(found[cache].cache_clear) for cache in compat.INDUCTOR_CACHES)
+    assert (found[compat.CPP_WRAPPER], found[compat.CACHE_KEY_TAG]) == (False, "")
+    assert found[compat.COMPILE_THREADS] >= 1
+
+
+def test_every_thread_compiles_in_this_process_and_under_the_hooks_key():
+    before, environment = as_inductor_sees_it(), dict(os.environ)
+    hook = in_another_thread(layoutc.jit_hook)
+    during = as_inductor_sees_it()
+    assert in_another_thread(as_inductor_sees_it) == during
+    assert dict(os.environ) == environment
+    hook.remove()
+    assert during[0] == 1 and during[1] != before[1] and during[2] != before[2]
+    assert as_inductor_sees_it() == in_another_thread(as_inductor_sees_it) == before
+
+
+def test_the_users_own_settings_outlast_the_hook():
+    compiler, inductor = map(import_module, ["torch.compiler.config", "torch._inductor.config"])
+    with compiler.patch(cache_key_tag="mine"), inductor.patch(compile_threads=7):
+        with layoutc.jit_hook(), compiler.patch(cache_key_tag="inner"):
+            threads, _, tag = as_inductor_sees_it()
+            assert threads == 1 and tag.startswith("inner-layoutc-")
+        assert (inductor.compile_threads, compiler.cache_key_tag) == (7, "mine")
+
+
+def test_a_torch_that_is_imported_later_follows_the_hook():
+    script = """if True:
+        import sys, layoutc
+        with layoutc.jit_hook():
+            assert "torch" not in sys.modules
+            import torch._inductor.config as inductor, torch.compiler.config as compiler
+            print(inductor.compile_threads, "layoutc" in compiler.cache_key_tag)
+        print(inductor.compile_threads, "layoutc" in compiler.cache_key_tag)
+    """
+    environment = os.environ | {"TORCHINDUCTOR_COMPILE_THREADS": "5"}
+    command = [sys.executable, "-c", script]
+    result = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert result.stdout == "1 True\n5 False\n", result.stderr
+
+
+def test_inductors_caches_in_memory_are_emptied():
+    from torch._inductor.async_compile import CompiledTritonKernels
+
+    CompiledTritonKernels.save("source", SimpleNamespace())
+    with layoutc.jit_hook():
+        assert CompiledTritonKernels.get("source") is None
+
+
+@pytest.mark.usefixtures("named_chip")
+def test_a_kernel_that_inductor_compiles_keeps_its_descriptors(monkeypatch):
+    """As under `cpp_wrapper` with late compilation: nothing in the config says who will launch."""
+    from torch._inductor.runtime import triton_helpers
+    from torch._inductor.runtime.hints import DeviceProperties, HeuristicType
+    from torch._inductor.runtime.triton_heuristics import CachingAutotuner
+
+    monkeypatch.setattr(triton_helpers, "set_driver_to_gpu", lambda: None)
+    device = DeviceProperties("cuda", 0, 132, 90, major=9, warp_size=32)
+    meta = {"signature": ATTEND, "device": device, "constants": {}, "configs": [{}]}
+    config = triton.Config({}, num_warps=8)
+    tuner = CachingAutotuner(attend, meta, [config], None, [], False, HeuristicType.USER_AUTOTUNE)
+    with layoutc.jit_hook(loops="auto"):
+        direct = compile_attend(sanitize_overflow=False, debug=True)
+        late = in_another_thread(lambda: tuner._precompile_config(config)).kernel
+    assert (block_rows(direct), block_rows(late)) == (HALVED, WHOLE)
+    assert "ttg.warp_specialize(" in late.asm["ttgir"]
+
+
+def test_while_cpp_wrapper_is_set_triton_compile_keeps_descriptors():
+    with layoutc.jit_hook(loops="auto"):
+        with import_module("torch._inductor.config").patch(cpp_wrapper=True):
+            assert block_rows(compile_attend()) == WHOLE
+        assert block_rows(compile_attend()) == HALVED
