@@ -5,6 +5,7 @@ import subprocess
 import sys
 import zipfile
 from importlib import import_module
+from importlib.metadata import distributions
 
 import pytest
 
@@ -36,6 +37,10 @@ def test_a_wheel_holds_every_source_and_works_outside_the_checkout(tmp_path):
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         assert expected <= {name.replace("layoutc_passes/", "passes/") for name in wheel.namelist()}
         wheel.extractall(site)
+    (package,) = distributions(path=[str(site)])
+    assert {"triton", "torch"} <= {*package.metadata.get_all("Provides-Extra")}
+    assert "Typing :: Typed" in package.metadata.get_all("Classifier")
+    assert "triton" in package.metadata["Keywords"]
     # Without `site`, neither this checkout nor Triton can be imported.
     command = [sys.executable, "-S", "-c", "from layoutc.cli.opt import main; main()"]
     arguments = [EXAMPLES / "scaled_two_steps.ttgir", "--optimize-scales", "--warp-specialize"]

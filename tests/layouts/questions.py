@@ -2,7 +2,8 @@
 
 from hypothesis import strategies as st
 
-from tests.layouts.wheel import IS_OLDEST
+from layoutc.target import TritonVersion
+from tests.layouts.wheel import VERSION
 
 
 def powers(low, high):
@@ -45,8 +46,8 @@ def swizzled_shared(draw):
 
 
 def _rank(rank, cluster):
-    """Beside a cluster, only Triton 3.6 takes the rank."""
-    return f", rank = {rank}" if IS_OLDEST or not cluster else ""
+    """Beside a cluster, only Triton 3.6 and 3.7 take the rank."""
+    return f", rank = {rank}" if TritonVersion.parse(VERSION) < (3, 8) or not cluster else ""
 
 
 @st.composite
