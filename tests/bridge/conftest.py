@@ -1,7 +1,12 @@
+from importlib.util import find_spec
+
 import pytest
 import triton
 
 from tests.bridge.kernels import DRIVER, square
+
+# A release of torch pins its own Triton, so the `dev` extra has none. CI installs it afterwards.
+collect_ignore = [] if find_spec("torch") else ["test_inductor.py"]
 
 
 @pytest.fixture

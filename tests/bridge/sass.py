@@ -19,6 +19,8 @@ def disassemble(cubin):
 
 
 def _following(register, count=1):
+    if register[0] == "[":
+        return f"[R1+{int(register[4:-1] or '0', 16) + 4:#x}]"
     kind, number = re.fullmatch(r"(U?R)(\d+)", register).groups()
     return f"{kind}{int(number) + count}"
 
@@ -38,10 +40,9 @@ def _step(known, is_guarded, name, operands):
     if "SETP" in name or name.startswith(("SYNCS", "UTMA")):
         return
     target, *sources = words
-    is_wide = ".64" in name and target[0] != "["
-    if is_wide:
+    if ".64" in name:
         known.discard(target)
-        target, sources = _following(target), [_following(s) for s in sources if s[0] in "UR"]
+        target, sources = _following(target), [_following(s) for s in sources if s[0] in "UR["]
     if not any(s in known or _is_high_word(s) for s in sources):
         known.discard(target)
     elif not is_guarded:
