@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import struct
 from typing import TypeVar
 
 from layoutc.ir import (
@@ -27,6 +28,8 @@ from layoutc.target import TritonVersion
 
 E = TypeVar("E", bound="Elementwise")
 _INFINITIES = {"f16": 0x7C00, "bf16": 0x7F80, "f32": 0x7F80_0000, "f64": 0x7FF << 52}
+_PACKED_AS = {"f16": ">e", "bf16": ">f", "f32": ">f", "f64": ">d"}
+"""For `struct`. A bf16 is the upper half of an f32."""
 
 
 def mask_for(type_: Type) -> Type:
@@ -68,10 +71,13 @@ def _type_of(value: Attribute | None) -> Type | None:
 
 
 def _float_literal(number: float, type_: FloatType) -> str:
-    """MLIR has no word for infinity, only its bits."""
-    if not math.isinf(number):
+    """MLIR has no word for infinity or NaN, only their bits."""
+    if math.isfinite(number):
         return f"{number:.17e}" if number else f"{number:.6e}"
-    return f"0x{_INFINITIES[type_.name] | (number < 0) << type_.width - 1:X}"
+    infinity = _INFINITIES[type_.name]
+    if math.isnan(number):
+        return f"0x{infinity | infinity >> 1:X}"  # The fraction's top bit makes it quiet.
+    return f"0x{infinity | (number < 0) << type_.width - 1:X}"
 
 
 def constant_op(number: float, type_: Type) -> Constant:
@@ -99,6 +105,22 @@ def constant(builder: Builder, number: float, type_: Type = I32) -> AnyValue:
 def known_integer(value: AnyValue) -> int | None:
     """The number, if the value is a scalar integer or boolean constant."""
     return integer_value(value.op.value) if isinstance(value.op, Constant) else None
+
+
+def known_float(value: AnyValue) -> float | None:
+    """The number in a float constant, or in every element of one."""
+    constant = value.op.value if isinstance(value.op, Constant) else None
+    element = element_of(value.type)
+    if not isinstance(constant, Float | Dense) or not isinstance(element, FloatType):
+        return None
+    if isinstance(constant, Dense) and not constant.is_splat:
+        return None
+    if "x" not in constant.literal:
+        return float(constant.literal)
+    if (code := _PACKED_AS.get(element.name)) is None:
+        return None
+    bits = (int(constant.literal, 16) % (1 << element.bits)).to_bytes(element.bits // 8, "big")
+    return float(struct.unpack(code, bits.ljust(struct.calcsize(code), b"\0"))[0])
 
 
 def is_zero(value: AnyValue) -> bool:
