@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import struct
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,12 +10,12 @@ from typing import NamedTuple
 from layoutc.analysis.polynomials import shape_of, uniform_integer
 from layoutc.dialects import arith, scf, tt
 from layoutc.ir import AnyValue, FloatType, IntegerType, Op, Type
-from layoutc.ir.attributes import Dense, Float
 from layoutc.ir.types import element_of
 
-_FLOAT_IDENTITIES = {"addf": 0.0, "mulf": 1.0}
-_FLOAT_IDENTITIES |= dict.fromkeys(("maxnumf", "maximumf"), -math.inf)
-_FLOAT_IDENTITIES |= dict.fromkeys(("minnumf", "minimumf"), math.inf)
+_FLOAT_IDENTITIES = {"addf": -0.0, "mulf": 1.0, "maximumf": -math.inf, "minimumf": math.inf}
+_FLOAT_IDENTITIES |= dict.fromkeys(("maxnumf", "minnumf"), math.nan)
+_USUAL_STARTS = {"addf": 0.0, "maxnumf": -math.inf, "minnumf": math.inf}
+"""Each changes only -0 or NaN, which an accumulator that starts from it never holds."""
 _INTEGER_IDENTITIES = {
     "addi": 0,
     "muli": 1,
@@ -41,18 +40,11 @@ def identity(kind: str, element: Type) -> float:
     return (_FLOAT_IDENTITIES | _INTEGER_IDENTITIES)[kind]
 
 
-def is_identity(kind: str, value: AnyValue) -> bool:
-    element = element_of(value.type)
-    if not isinstance(element, FloatType):
-        return uniform_integer(value) == identity(kind, element)
-    constant = value.op.value if isinstance(value.op, arith.Constant) else None
-    if not isinstance(constant, Float | Dense) or constant.literal[0] in '["':
-        return False
-    if "x" not in constant.literal:
-        return float(constant.literal) == identity(kind, element)
-    code = {"f16": "e", "f32": "f", "f64": "d"}.get(element.name)
-    bits = constant.literal[2:].lower()
-    return code is not None and struct.pack(f">{code}", identity(kind, element)).hex() == bits
+def _holds(value: AnyValue, number: float) -> bool:
+    """Floats go by their spelling, which tells the zeros apart, and makes NaN equal itself."""
+    if isinstance(element_of(value.type), FloatType):
+        return repr(arith.known_float(value)) == repr(number)
+    return uniform_integer(value) == number
 
 
 class Combination(NamedTuple):
@@ -128,6 +120,17 @@ class Accumulator:
     @property
     def reorders_floats(self) -> bool:
         return self.kind in ("addf", "mulf")
+
+    def identity(self, element: Type) -> float:
+        """A number that it may take in any number of times, with no change to its result."""
+        usual = _USUAL_STARTS.get(self.kind)
+        if usual is not None and _holds(self.initial, usual):
+            return usual
+        return identity(self.kind, element)
+
+    @property
+    def starts_at_identity(self) -> bool:
+        return _holds(self.initial, self.identity(element_of(self.initial.type)))
 
     def closing_reductions(self) -> list[tt.Reduce]:
         """All its users, if they reduce it with its own op, along one axis or all of them."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from math import prod
 
-from layoutc.analysis.accumulators import Accumulator, identity, is_identity
+from layoutc.analysis.accumulators import Accumulator
 from layoutc.dialects import arith, tt
 from layoutc.ir import AnyValue, Block, Builder, Region, TensorType, Type
 from layoutc.ir.attributes import Attribute, Dense
@@ -17,14 +17,8 @@ def combine(builder: Builder, kind: str, lhs: AnyValue, rhs: AnyValue) -> AnyVal
     return builder.value(REGISTRY[f"arith.{kind}"], lhs=lhs, rhs=rhs)
 
 
-def neutral(builder: Builder, kind: str, type_: Type) -> AnyValue:
-    return arith.constant(builder, identity(kind, element_of(type_)), type_)
-
-
-def identity_like(builder: Builder, accumulator: Accumulator) -> AnyValue:
-    """Its own starting value, if that is the identity already."""
-    kind, initial = accumulator.kind, accumulator.initial
-    return initial if is_identity(kind, initial) else neutral(builder, kind, initial.type)
+def neutral(builder: Builder, accumulator: Accumulator, type_: Type) -> AnyValue:
+    return arith.constant(builder, accumulator.identity(element_of(type_)), type_)
 
 
 def reduce(builder: Builder, kind: str, value: AnyValue, axis: int) -> AnyValue:

@@ -17,7 +17,7 @@ from layoutc.passmanager import erase_unused
 
 from ..scalars import Scalar, Scalars
 from .base import Obstacle
-from .combining import identity_like
+from .combining import neutral
 from .returns import fold_early_returns
 
 _GRID_REGISTERS = "ctaid", "clusterid"
@@ -157,8 +157,9 @@ class Cut:
         for index, advance in advances.items():
             initial[index] = advanced(do, loop, advance, begin)
         for accumulator in accumulators:
-            if (neutral := identity_like(builder, accumulator)) is not accumulator.initial:
-                sides: dict[str, Any] = {"if_true": accumulator.initial, "if_false": neutral}
+            if not accumulator.starts_at_identity:
+                blank = neutral(builder, accumulator, accumulator.initial.type)
+                sides: dict[str, Any] = {"if_true": accumulator.initial, "if_false": blank}
                 is_first = do.test(begin, "eq", 0)
                 initial[accumulator.index] = builder.value(
                     arith.Select, condition=is_first, **sides

@@ -126,7 +126,7 @@ def make_second(cut: Cut, waves: Waves) -> None:
     frame.replay(whole + tile)
     outside = do.builder = Builder.before(cut.loop)
     cut.finish_advances(do)
-    blanks = [neutral(outside, p.accumulator.kind, p.type) for p in frame.partials]
+    blanks = [neutral(outside, p.accumulator, p.type) for p in frame.partials]
     loop = scf.For.build(outside, [n.to(I32) for n in (tile, rest * segments, rest)], blanks)
     inside = do.builder = Builder.at_end(loop.body)
     totals = []

@@ -143,7 +143,7 @@ def _gather(do: Scalars, partial: Partial, first: Scalar, splits: int) -> AnyVal
     kind, outside = partial.accumulator.kind, do.builder
     rows = min(1 << (splits - 1).bit_length(), max(_ELEMENTS_AT_ONCE // partial.size, 1))
     type_ = TensorType((rows, *partial.shape), partial.element)
-    blank = neutral(outside, kind, type_)
+    blank = neutral(outside, partial.accumulator, type_)
 
     def load(start: Scalar) -> AnyValue:
         mask = below(do.builder, type_.shape, 0, (do(splits) - start).to(I32))

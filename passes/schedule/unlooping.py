@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from layoutc.analysis.accumulators import Term, is_identity, keeps_shape
+from layoutc.analysis.accumulators import Term, identity, keeps_shape
 from layoutc.analysis.dataflow import text_order
 from layoutc.analysis.polynomials import shape_of, uniform_integer
 from layoutc.dialects import arith, tt
 from layoutc.ir import AnyValue, Builder, Op, TensorType
-from layoutc.ir.types import I64, with_element
+from layoutc.ir.types import I64, element_of, with_element
 from layoutc.passmanager import retype
 
 from ..scalars import Scalars
@@ -112,15 +112,15 @@ class _Writer:
             if real := self._real_lanes(op.pointer, axis):
                 op.mask = combine(self.builder, "andi", op.mask, real) if op.mask else real
         elif isinstance(op, tt.Assert):
-            op.condition = self._padded("andi", op.condition, axis)
+            op.condition = self._padded(True, op.condition, axis)
         elif isinstance(op, arith.Binary) and op.name in _DIVISIONS and not uniform_integer(op.rhs):
             # To LLVM a division by zero is undefined even if nothing uses its result.
-            op.rhs = self._padded("muli", op.rhs, axis)
+            op.rhs = self._padded(1, op.rhs, axis)
 
-    def _padded(self, kind: str, value: AnyValue, axis: int) -> AnyValue:
-        """With an op's identity in the lanes that no trip had."""
+    def _padded(self, number: float, value: AnyValue, axis: int) -> AnyValue:
+        """With a number in the lanes that no trip had."""
         real = self._real_lanes(value, axis)
-        return self._masked(kind, value, real, True) if real else value
+        return self._masked(number, value, real, True) if real else value
 
     def _real_lanes(self, like: AnyValue, axis: int) -> AnyValue | None:
         """Those that some trip had, if that is not all. A body need not have a mask of its own."""
@@ -132,31 +132,36 @@ class _Writer:
     def accumulate(self, gathering: Gathering) -> None:
         accumulator, closing = gathering.accumulator, gathering.closing
         builder, kind, total = self.builder, accumulator.kind, accumulator.initial
-        if closing and is_identity(kind, total):
+        if closing and accumulator.starts_at_identity:
             # Not left out: it is what `maxnumf` gives for a row of NaNs, and `addf` for one of -0.
-            total = neutral(builder, kind, closing[0].results[0].type)
+            total = neutral(builder, accumulator, closing[0].results[0].type)
         elif closing:
             total = reduce_start(builder, kind, total, accumulator.axes_of(closing[0]))
         for term, (lanes, axis) in zip(accumulator.terms, gathering.lanes, strict=True):
-            part = self._term(gathering, term, lanes, axis)
-            step = kind.replace("add", "sub") if term.is_subtracted else kind
-            total = combine(builder, step, total, part)
+            total = combine(builder, kind, total, self._term(gathering, term, lanes, axis))
         for op in closing:
             op.replace_with(total)
         # What still uses it after the reductions have gone is dead.
         accumulator.result.replace_uses(accumulator.initial if closing else total)
 
     def _term(self, gathering: Gathering, term: Term, lanes: AnyValue, axis: int) -> AnyValue:
-        kind = gathering.accumulator.kind
-        value = self._get((lanes, axis))
+        kind, element = gathering.accumulator.kind, element_of(term.value.type)
+        blank, value = gathering.accumulator.identity(element), self._get((lanes, axis))
         if term.factor:
             value = combine(self.builder, "mulf", value, self._get((term.factor, axis)))
-        value = self._padded(kind, value, axis)
         if gathering.is_inner:
-            value = self._shaped_like(term.value, kind, reduce(self.builder, kind, value, axis))
+            reduced = reduce(self.builder, kind, self._padded(blank, value, axis), axis)
+            value = self._shaped_like(term.value, kind, reduced)
+        if (
+            term.is_subtracted
+        ):  # Negated before it is masked, or a blank zero would change its sign.
+            zero = arith.constant(self.builder, identity(kind, element), value.type)
+            value = combine(self.builder, kind.replace("add", "sub"), zero, value)
+        if not gathering.is_inner:
+            value = self._padded(blank, value, axis)
         for mask, truth in term.conditions:
             view = view_of(mask, None if gathering.is_inner else axis)
-            value = self._masked(kind, value, self._get(view), truth)
+            value = self._masked(blank, value, self._get(view), truth)
         if gathering.is_inner:
             return value
         if gathering.closing:
@@ -178,7 +183,7 @@ class _Writer:
         source = self._shaped_like(old.op.source, kind, reduced)
         return self.builder.value(tt.ExpandDims, old.type, source=source, axis=old.op.axis)
 
-    def _masked(self, kind: str, value: AnyValue, mask: AnyValue, truth: bool) -> AnyValue:
-        blank = neutral(self.builder, kind, value.type)
+    def _masked(self, number: float, value: AnyValue, mask: AnyValue, truth: bool) -> AnyValue:
+        blank = arith.constant(self.builder, number, value.type)
         if_true, if_false = (value, blank) if truth else (blank, value)
         return self.builder.value(arith.Select, condition=mask, if_true=if_true, if_false=if_false)
