@@ -14,8 +14,8 @@ from layoutc.ir.types import element_of
 
 _FLOAT_IDENTITIES = {"addf": -0.0, "mulf": 1.0, "maximumf": -math.inf, "minimumf": math.inf}
 _FLOAT_IDENTITIES |= dict.fromkeys(("maxnumf", "minnumf"), math.nan)
-_USUAL_STARTS = {"addf": 0.0, "maxnumf": -math.inf, "minnumf": math.inf}
-"""Each changes only -0 or NaN, which an accumulator that starts from it never holds."""
+_USUAL_IDENTITIES = {"addf": 0.0, "maxnumf": -math.inf, "minnumf": math.inf}
+"""Each changes only -0 or NaN, which an accumulator that starts from another number never holds."""
 _INTEGER_IDENTITIES = {
     "addi": 0,
     "muli": 1,
@@ -123,10 +123,10 @@ class Accumulator:
 
     def identity(self, element: Type) -> float:
         """A number that it may take in any number of times, with no change to its result."""
-        usual = _USUAL_STARTS.get(self.kind)
-        if usual is not None and _holds(self.initial, usual):
-            return usual
-        return identity(self.kind, element)
+        exact = identity(self.kind, element)
+        if arith.known_float(self.initial) is None or _holds(self.initial, exact):
+            return exact
+        return _USUAL_IDENTITIES.get(self.kind, exact)
 
     @property
     def starts_at_identity(self) -> bool:

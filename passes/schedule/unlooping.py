@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from math import copysign
 from typing import Any
 
-from layoutc.analysis.accumulators import Term, identity, keeps_shape
+from layoutc.analysis.accumulators import Accumulator, Term, keeps_shape
 from layoutc.analysis.dataflow import text_order
 from layoutc.analysis.polynomials import shape_of, uniform_integer
 from layoutc.dialects import arith, tt
@@ -52,6 +53,12 @@ def unloop(widening: Widening, function: tt.Func) -> list[Op]:
         loop.results[index].replace_uses(advanced(do, loop, advance, do(widening.trips)))
     loop.erase()
     return writer.accesses
+
+
+def _is_negated(term: Term, accumulator: Accumulator) -> bool:
+    """Where a difference may be -0, its terms are negated and added, since -0 - -0 is 0."""
+    blank = accumulator.identity(element_of(term.value.type))
+    return term.is_subtracted and copysign(1, blank) < 0
 
 
 class _Writer:
@@ -138,7 +145,10 @@ class _Writer:
         elif closing:
             total = reduce_start(builder, kind, total, accumulator.axes_of(closing[0]))
         for term, (lanes, axis) in zip(accumulator.terms, gathering.lanes, strict=True):
-            total = combine(builder, kind, total, self._term(gathering, term, lanes, axis))
+            part = self._term(gathering, term, lanes, axis)
+            is_subtracted = term.is_subtracted and not _is_negated(term, accumulator)
+            step = kind.replace("add", "sub") if is_subtracted else kind
+            total = combine(builder, step, total, part)
         for op in closing:
             op.replace_with(total)
         # What still uses it after the reductions have gone is dead.
@@ -152,11 +162,9 @@ class _Writer:
         if gathering.is_inner:
             reduced = reduce(self.builder, kind, self._padded(blank, value, axis), axis)
             value = self._shaped_like(term.value, kind, reduced)
-        if (
-            term.is_subtracted
-        ):  # Negated before it is masked, or a blank zero would change its sign.
-            zero = arith.constant(self.builder, identity(kind, element), value.type)
-            value = combine(self.builder, kind.replace("add", "sub"), zero, value)
+        if _is_negated(term, gathering.accumulator):
+            zero = arith.constant(self.builder, -0.0, value.type)
+            value = combine(self.builder, "subf", zero, value)
         if not gathering.is_inner:
             value = self._padded(blank, value, axis)
         for mask, truth in term.conditions:

@@ -61,11 +61,9 @@ def _reduce(lanes, KIND: tl.constexpr):
 @triton.jit
 def _start(x, START: tl.constexpr):
     """The number with these bits, or else the one before the row."""
-    if START is None:
-        start = tl.load(x)
-    else:
-        start = tl.full((), START, tl.uint32).to(tl.float32, bitcast=True)
-    return start
+    return (
+        tl.load(x) if START is None else tl.full((), START, tl.uint32).to(tl.float32, bitcast=True)
+    )
 
 
 @triton.jit
