@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import operator
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 from layoutc.analysis.kernel import kernels_of, original_arguments
+from layoutc.analysis.loops import sources_of
 from layoutc.dialects import arith, scf, tt
 from layoutc.dialects.launch import Binding, read_plan
 from layoutc.errors import UsageError
@@ -18,6 +21,8 @@ from layoutc.passmanager import Pass, Remarks, erase_unused
 from layoutc.passmanager.options import suggestion
 
 from ..scalars import quotient, signed
+from .cutting import recompute
+from .fusion import Fusion, readers_of
 from .plans import module_op
 
 _SIGNED: dict[str, Callable[..., int]] = {
@@ -48,6 +53,7 @@ _UNSIGNED: dict[str, Callable[..., int]] = {
     "arith.extui": int,
 }
 _FOLDS = _SIGNED | _UNSIGNED
+_FOLDED_BY_LLVM = arith.Constant | arith.Binary | arith.Cast | arith.Unary | tt.Splat
 _LARGEST_FLOATS = {"f16": 65504.0, "bf16": 3.39e38, "f32": 3.4028235e38}
 
 
@@ -86,10 +92,7 @@ class BindArgs(Pass, name="bind-args"):
         bindings = tuple(Binding(*item) for item in sorted(bound.items()))
         replace(plan, bindings=bindings).attach(module_op(functions[0]))
         for function in functions:
-            builder = Builder.at_start(function.regions[0].blocks[0])
-            for position in fresh:
-                argument = function.arguments[position]
-                argument.replace_uses(arith.constant(builder, bound[position], argument.type))
+            _substitute(function, {function.arguments[at]: bound[at] for at in fresh})
             _fold(function)
         for position in fresh:
             remarks.applied(functions[0], f"bound {arguments[position].name} = {bound[position]}")
@@ -142,6 +145,56 @@ def _number(text: str, type_: IntegerType | FloatType) -> int | float | None:
 
 def _wrapped(number: int, bits: int) -> int:
     return number % 2 if bits == 1 else signed(number, bits)
+
+
+def _substitute(function: tt.Func, numbers: Mapping[AnyValue, float]) -> None:
+    Fusion(function).keep_apart(partial(_goes_by, numbers))
+    unbound = _copy_float_operands(function, numbers)
+    builder = Builder.at_start(function.regions[0].blocks[0])
+    for argument, number in numbers.items():
+        users = [user for user in argument.uses if user not in unbound]
+        argument.replace_uses(arith.constant(builder, number, argument.type), users)
+
+
+def _goes_by(arguments: Iterable[AnyValue], choice: Op) -> bool:
+    """Whether these arguments have a say in which way a choice goes, or how often a loop runs."""
+    deciding = choice.operands[: 3 if isinstance(choice, scf.For) else 1]
+    return not set(sources_of(deciding)).isdisjoint(arguments)
+
+
+def _copy_float_operands(function: tt.Func, numbers: Mapping[AnyValue, float]) -> set[Op]:
+    """Returns the ops that are to go on reading the arguments, since folding would move a rounding.
+
+    LLVM would round a product of constants that was fused, and see through `* 1` or `- 0`.
+    """
+    fusion, constants, places = Fusion(function), _future_constants(function, numbers), []
+    for product in function.find(arith.MulF):
+        if product.result in constants and fusion.sums_fused_with(product):
+            places += [(product, factor) for factor in product.operands]
+        for reader in readers_of(product.result):
+            if isinstance(reader, arith.MulF | arith.AddF | arith.SubF):
+                places += [(reader, v) for v in reader.operands if constants.get(v)]
+    unbound: set[Op] = set()
+    for user, value in dict.fromkeys(places):
+        copies: dict[Any, Any] = {}
+        value.replace_uses(recompute(value, function, Builder.before(user), copies), [user])
+        unbound |= {user, *(copy for copy in copies.values() if isinstance(copy, Op))}
+    return unbound
+
+
+def _future_constants(function: tt.Func, numbers: Mapping[AnyValue, float]) -> dict[AnyValue, bool]:
+    """For each that the arguments have a part in, whether it may be 0, 1 or -1."""
+    found = {argument: number in (-1, 0, 1) for argument, number in numbers.items()}
+    literals: set[AnyValue] = set()
+    for op in function.walk():
+        if not isinstance(op, _FOLDED_BY_LLVM):
+            continue
+        bound = [value for value in op.operands if value not in literals]
+        if not bound:
+            literals.add(op.result)
+        elif all(value in found for value in bound):
+            found[op.result] = isinstance(op, arith.Binary) or found[bound[0]]
+    return found
 
 
 def _fold(function: tt.Func) -> None:

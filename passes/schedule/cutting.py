@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from layoutc.analysis.accumulators import Accumulator, accumulator_of
-from layoutc.analysis.dataflow import free_values
+from layoutc.analysis.dataflow import free_values, text_order
 from layoutc.analysis.effects import orders_everything, writes_global
 from layoutc.analysis.loops import Advance, advance_of
 from layoutc.analysis.polynomials import Polynomials
@@ -18,9 +18,9 @@ from layoutc.passmanager import erase_unused
 from ..scalars import Scalar, Scalars
 from .base import Obstacle
 from .combining import neutral
+from .fusion import Fusion
 from .returns import fold_early_returns
-
-_GRID_REGISTERS = "ctaid", "clusterid"
+from .special_registers import why_tied_to_program
 
 
 def carried_by(loop: scf.For) -> tuple[list[Accumulator], dict[int, Advance]]:
@@ -109,6 +109,7 @@ class Cut:
         copies: dict[Any, Any] = {}
         function = original.clone(copies)
         fold_early_returns(function, copies[loop])
+        Fusion(function).keep_apart(lambda op: op is copies[loop])
         cut = cls(function, copies[loop], *carried_by(copies[loop]))
         cut._check({copies[call] for call in original.find(tt.Call) if _is_arithmetic(call)})
         return cut
@@ -126,14 +127,22 @@ class Cut:
         arms = (block for op in guards for region in op.regions for block in region.blocks)
         return [block for block in arms if not self.loop.ancestor_in(block)]
 
+    def _run_once(self) -> set[Op]:
+        ops = {inner for op in self.epilogue for inner in op.walk()}
+        return ops | {op for block in self.detours for op in block.collect([])}
+
+    def drop_checked_assertions(self) -> None:
+        """For the second kernel. In the first, they guard the accesses of every part."""
+        for op in set(self.function.find(tt.Assert)) - self._run_once():
+            op.erase()
+
     def _check(self, harmless: set[Op]) -> None:
         if self.function.signature.results:
             raise Obstacle("the kernel returns a value")
         around = list(self.loop.ancestors())[:-1]
         if any(not isinstance(op, scf.If) or op.results for op in around):
             raise Obstacle("the loop is not at the kernel's top level")
-        after = {inner for op in self.epilogue for inner in op.walk()}
-        after.update(op for block in self.detours for op in block.collect([]))
+        after, order = self._run_once(), text_order(self.function)
         for op in self.function.walk()[1:]:
             if isinstance(op, tt.Assert) or op in harmless or op.effects is Effects.NESTED:
                 continue
@@ -142,10 +151,12 @@ class Cut:
                 raise Obstacle("the kernel has an atomic whose order would change", op)
             if orders_everything(op) and not isinstance(op, tt.Atomic):
                 raise Obstacle(f"the effects of '{op.name}' are unknown", op)
-            if _reads_grid_by_assembly(op):
-                raise Obstacle("inline assembly asks which program it is in", op)
+            if reason := why_tied_to_program(op):
+                raise Obstacle(reason, op)
             if op not in after and (writes_global(op) or isinstance(op, tt.Print)):
-                raise Obstacle(f"'{op.name}' comes before the loop's end", op)
+                is_early = order[op] < order[self.loop.body.terminator]
+                where = "before the loop's end" if is_early else "after the branch around the loop"
+                raise Obstacle(f"'{op.name}' comes {where}", op)
 
     def restrict(self, do: Scalars, begin: Scalar, end: Scalar) -> None:
         """Makes the loop run these trips alone. Only the first range starts from the old values."""
@@ -176,16 +187,12 @@ class Cut:
                 result.replace_uses(advanced(do, self.loop, advance, trips_of(do, self.loop)))
 
 
-def _reads_grid_by_assembly(op: Op) -> bool:
-    return isinstance(op, tt.InlineAsm) and any(name in op.text for name in _GRID_REGISTERS)
-
-
 def _is_arithmetic(call: tt.Call) -> bool:
     """Whether it gives the same in whichever program it runs, and does nothing else."""
     functions = (f for outer in call.ancestors() if outer.block for f in outer.block)
     callees = (f for f in functions if isinstance(f, tt.Func) and f.function_name == call.callee)
     return not orders_everything(call) and not any(
-        isinstance(op, tt.ProgramId | tt.NumPrograms) or _reads_grid_by_assembly(op)
+        isinstance(op, tt.ProgramId | tt.NumPrograms) or why_tied_to_program(op)
         for callee in callees
         for op in callee.walk()
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from layoutc.analysis.effects import GlobalAccesses, orders_everything, roots_of, writes_global
+from layoutc.analysis.effects import GlobalAccesses, orders_everything, writes_global
 from layoutc.analysis.kernel import loops_around, original_arguments
 from layoutc.analysis.loops import advance_of, sources_of
 from layoutc.analysis.polynomials import TRIP, Polynomials, shape_of
@@ -18,6 +18,7 @@ from layoutc.target import TARGETS
 from ..scalars import Scalars
 from ..specialize.hopper.demands import blocks_that_fit
 from ..specialize.marks import requested_stages
+from .aliasing import Access, is_to, may_coincide
 from .base import Obstacle, SchedulingPass, dots_in, tensor_bytes
 from .cutting import erase_dead_code
 from .depth import staging_bytes
@@ -58,12 +59,12 @@ class SmemEpilogue(SchedulingPass, name="smem-epilogue"):
         for store in function.find(tt.Store):
             makers = (value.op for value in sources_of([store.value]) if value.op)
             dots: list[Op] = [dot for maker in makers for dot in dots_in(maker)]
-            is_partial = not (roots_of(store.pointer) or frozenset()).isdisjoint(workspaces)
-            if len(shape_of(store.pointer)) != 2 or not dots or is_partial:
+            if len(shape_of(store.pointer)) != 2 or not dots or is_to(store, workspaces):
                 continue
             try:
                 tile = tile_of(store, function, Polynomials(function))
                 _check_order(store, function)
+                _check_other_arguments(store, function, workspaces)
                 reason, neighbours = self._decide(module, store, dots)
                 if module.host_descriptors and not self.force:
                     check_gain(module, function, tile, store, dots, neighbours)
@@ -131,6 +132,17 @@ def _check_order(store: tt.Store, function: tt.Func) -> None:
     for loop in store.ancestors():
         if isinstance(loop, scf.For | scf.While) and not _moves_on(store, loop, function):
             raise Obstacle("the loop around it may store the same tile again")
+
+
+def _check_other_arguments(store: tt.Store, function: tt.Func, workspaces: list[AnyValue]) -> None:
+    """Any of them may be the result's array again. A load before the store is done by then."""
+    ops, polynomials = function.walk(), Polynomials(function)
+    place = ops.index(store)
+    for op in [*filter(writes_global, ops[:place]), *ops[place + 1 :]]:
+        if not isinstance(op, Access) or is_to(op, workspaces):
+            continue
+        if may_coincide(store.pointer, op.pointer, polynomials):
+            raise Obstacle(f"'{op.name}' touches the same tile, if it is given the same array")
 
 
 def _may_write(op: Op) -> bool:

@@ -13,13 +13,16 @@ from layoutc.passmanager import Remarks, option
 from .base import Obstacle, SchedulingPass, counted, dots_in
 from .coalescing import understate_alignment
 from .cutting import erase_dead_code, static_extent
-from .synchronizing import synchronize
+from .fusion import Fusion
+from .synchronizing import synchronize_widened
 from .unlooping import unloop
 from .widening import Widening
 
 _CONTIGUOUS, _STRIDED = 1024, 64
 _FITS_REGISTERS = 16384
 _LARGEST_TENSOR = 1 << 20
+_ALWAYS_UNROLLED = 2
+"""With a short body, LLVM unrolls up to about 16 trips."""
 
 
 def reduction_loops(function: tt.Func) -> list[scf.For]:
@@ -86,7 +89,7 @@ class PersistentReduction(SchedulingPass, name="persistent-reduction"):
                 remarks.declined(obstacle.op or loop, f"kept the loop: {obstacle.reason}")
                 continue
             taken.setdefault(widening.covered, []).append(loop)
-            widened += unloop(widening, function)
+            widened += unloop(_with_products_apart(widening, function), function)
         for covered, loops in taken.items():
             made = f"made {counted(len(loops), 'loop')} persistent"
             remarks.applied(
@@ -95,7 +98,7 @@ class PersistentReduction(SchedulingPass, name="persistent-reduction"):
         if taken:
             erase_dead_code(function)
             understate_alignment(function, widened)
-            synchronize(function, set(widened))
+            synchronize_widened(function, widened)
 
     def _decide(self, widening: Widening, length: int) -> str:
         usual = _CONTIGUOUS if widening.is_contiguous else _STRIDED
@@ -130,6 +133,14 @@ def _stores(loop: scf.For) -> bool:
     inside = loop.walk()[1:]
     is_simple = not any(isinstance(op, scf.For | tt.Dot | tt.DotScaled) for op in inside)
     return is_simple and any(isinstance(op, tt.Store) for op in inside)
+
+
+def _with_products_apart(widening: Widening, function: tt.Func) -> Widening:
+    """The loop kept some products from sums, unless LLVM unrolled it."""
+    loop = widening.loop
+    if widening.trips > _ALWAYS_UNROLLED and Fusion(function).keep_apart(lambda op: op is loop):
+        return _plan(function, loop)[0]
+    return widening
 
 
 def _plan(function: tt.Func, loop: scf.For) -> tuple[Widening, int]:

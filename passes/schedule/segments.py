@@ -21,6 +21,7 @@ from ..scalars import Scalar, Scalars
 from .combining import combine, neutral
 from .cutting import Cut, erase_dead_code, recompute
 from .partials import Partial
+from .synchronizing import synchronize_second_kernel
 from .waves import Division, Waves
 
 
@@ -117,8 +118,9 @@ def make_first(cut: Cut, waves: Waves, programs: int) -> list[Workspace]:
     return [Workspace(partial.element, partial.size * waves.sms) for partial in frame.partials]
 
 
-def make_second(cut: Cut, waves: Waves) -> None:
+def make_second(cut: Cut, waves: Waves, warps: int) -> None:
     """Program r adds up the segments of the r-th tile that was cut, in order."""
+    cut.drop_checked_assertions()
     frame = _Frame.write(cut, waves)
     do, (whole, rest, segments, _) = frame.do, frame.division
     tile = do.of_grid(tt.ProgramId, "x")
@@ -137,3 +139,4 @@ def make_second(cut: Cut, waves: Waves) -> None:
     loop.body.terminator.set_operands(totals)
     cut.loop.erase()
     erase_dead_code(cut.function)
+    synchronize_second_kernel(cut.function, [p.workspace for p in frame.partials], warps)

@@ -21,6 +21,7 @@ from .partials import Partial
 from .persistent import reduction_loops, why_dynamic
 from .plans import install, require_one_launch
 from .shares import choose_splits
+from .synchronizing import synchronize_second_kernel
 
 _ELEMENTS_AT_ONCE = 4096
 _PREFETCHED_BYTES = 48 << 10
@@ -61,7 +62,7 @@ class SplitReduction(SchedulingPass, name="split-reduction"):
         second = Cut.of(function, loops[0])
         _prefetch(cut.loop, self.stages)
         workspaces = _make_first(cut, axis, splits)
-        _make_second(second, splits)
+        _make_second(second, splits, module.num_warps)
         name, given = function.function_name, tuple(range(len(workspaces)))
         grid = tuple(splits if other == axis else other for other in AXES)
         launches = Launch(name, grid, given), Launch(f"{name}_combine", AXES, given)
@@ -127,7 +128,8 @@ def _make_first(cut: Cut, axis: str, splits: int) -> list[Workspace]:
     return [Workspace(p.element, p.size * splits, per_program=True) for p in partials]
 
 
-def _make_second(cut: Cut, splits: int) -> None:
+def _make_second(cut: Cut, splits: int, warps: int) -> None:
+    cut.drop_checked_assertions()
     partials = [Partial.add_to(cut.function, each, reduced=True) for each in cut.accumulators]
     do = Scalars(Builder.before(cut.loop))
     cut.finish_advances(do)
@@ -136,6 +138,7 @@ def _make_second(cut: Cut, splits: int) -> None:
         partial.hand_over(do.builder, _gather(do, partial, first, splits))
     cut.loop.erase()
     erase_dead_code(cut.function)
+    synchronize_second_kernel(cut.function, [partial.workspace for partial in partials], warps)
 
 
 def _gather(do: Scalars, partial: Partial, first: Scalar, splits: int) -> AnyValue:

@@ -67,13 +67,13 @@ class StreamK(SchedulingPass, name="stream-k"):
         if self.per_sm == 1:
             deepen(module, cut.loop)
         workspaces = make_first(cut, waves, programs)
-        make_second(second, waves)
+        # Few programs read all the partial tiles, so each needs many loads in flight.
+        warps = 16 if waves.area >= 128 * 128 else 8
+        make_second(second, waves, warps)
         mebibytes = sum(w.count * w.element.bits // 8 for w in workspaces) / 2**20
         message = f"streamed {which} over {waves.sms} SMs, workspace {mebibytes:.3g} MiB"
         remarks.applied(loops[0], message)
         name, given = function.function_name, (*range(len(workspaces)), *AXES)
-        # Few programs read all the partial tiles, so each needs many loads in flight.
-        warps = 16 if waves.area >= 128 * 128 else 8
         launches = [
             (cut.function, Launch(name, (programs, 1, 1), given)),
             (
@@ -125,6 +125,8 @@ def _decide_now(waves: Waves, tiles: int, steps: int) -> str:
 def _check(cut: Cut) -> None:
     if not cut.accumulators:
         raise Obstacle("the loop accumulates nothing")
+    if prints := cut.function.find(tt.Print):
+        raise Obstacle("a print would name other programs, and be done by more threads", prints[0])
     for value in sources_of(decides_steps(cut)):
         op = value.op
         if isinstance(op, tt.ProgramId | scf.Structured) or (op and op.effects is not Effects.NONE):

@@ -1,52 +1,107 @@
-"""Keeps a store in order with other accesses to its array, once either has been widened.
+"""Keeps a program's own global accesses in order, once their elements go to other threads.
 
-A kernel that reads back what it stored counts on each element going to the same thread both times.
-Triton deals a wider tensor out differently, and not alike for all accesses.
+A kernel that reads back or overwrites what it stored counts on each element going to the same
+thread both times. Triton deals out a wider tensor, or one for more warps, differently, and not
+alike for all accesses. Where threads outnumber elements, several load each and one stores it.
 """
 
 from __future__ import annotations
 
-from layoutc.analysis.effects import roots_of
-from layoutc.analysis.kernel import loops_around
+from collections.abc import Collection
+from dataclasses import dataclass
+from math import prod
+
+from layoutc.analysis.effects import orders_everything
 from layoutc.analysis.loops import sources_of
-from layoutc.dialects import builtin, tt, ttg
-from layoutc.ir import Builder, Op
+from layoutc.analysis.polynomials import shape_of
+from layoutc.dialects import builtin, scf, tt, ttg
+from layoutc.ir import AnyValue, Builder, Op
+from layoutc.target import WARP_SIZE
 
-_Access = tt.Load | tt.Store
-
-
-def synchronize(function: tt.Func, widened: set[Op]) -> None:
-    _add_barriers(function.walk(), widened, [])
-    around = (loop for op in function.walk() if op in widened for loop in loops_around(op))
-    for loop in dict.fromkeys(around):
-        # What one trip leaves pending meets the next.
-        _add_barriers(loop.walk(), widened, _add_barriers(loop.walk(), widened, []))
+from .aliasing import Access, are_of_different_arguments, are_of_one_kind, is_to
 
 
-def _add_barriers(ops: list[Op], widened: set[Op], pending: list[_Access]) -> list[_Access]:
-    """Takes and returns the accesses that no barrier has followed."""
-    for op in ops:
-        if isinstance(op, builtin.Barrier | ttg.Barrier):
-            pending = _not_ordered_by(op, pending)
-        elif isinstance(op, _Access):
-            rivals = [other for other in pending if op in widened or other in widened]
-            is_guarded = isinstance(op.previous, builtin.Barrier)
-            if not is_guarded and any(_may_race(other, op) for other in rivals):
-                pending = _not_ordered_by(Builder.before(op).add(builtin.Barrier), pending)
-            pending.append(op)
-    return pending
+def synchronize_widened(function: tt.Func, widened: Collection[Op]) -> None:
+    # Widening gives no element to more threads than had it.
+    _Races(set(_accesses(function)), set(widened), threads=1).separate(function)
 
 
-def _not_ordered_by(barrier: Op, accesses: list[_Access]) -> list[_Access]:
+def synchronize_second_kernel(
+    function: tt.Func, workspaces: Collection[AnyValue], warps: int
+) -> None:
+    """It may have more warps, and lacks the barriers that the loop had."""
+    direct = (op for op in _accesses(function) if isinstance(op, Access))  # Its calls are pure.
+    accesses: set[Op] = {op for op in direct if not is_to(op, workspaces)}
+    _Races(accesses, accesses, warps * WARP_SIZE).separate(function)
+
+
+def _accesses(function: tt.Func) -> list[Op]:
+    """With the calls and foreign code that may hide one. No barrier can stand in a combiner."""
+    return [
+        op
+        for op in function.walk()
+        if isinstance(op, Access) or (isinstance(op, tt.Call | tt.Foreign) and _is_fence(op))
+        if not any(isinstance(outer, tt.Fold | tt.MapElementwise) for outer in op.ancestors())
+    ]
+
+
+def _is_fence(op: Op) -> bool:
+    """Whether it must follow all earlier accesses, and come before all later ones."""
+    return not isinstance(op, tt.Load) and orders_everything(op)
+
+
+@dataclass(frozen=True)
+class _Races:
+    accesses: set[Op]
+    moved: set[Op]
+    """Those whose elements are known to go to other threads."""
+    threads: int
+    """Several threads load each element of a smaller tensor, and a store waits for only one."""
+
+    def separate(self, function: tt.Func) -> None:
+        self._add_barriers(function.walk(), [])
+        for loop in function.walk():
+            if isinstance(loop, scf.For | scf.While):
+                # What one trip leaves pending meets the next.
+                self._add_barriers(loop.walk(), self._add_barriers(loop.walk(), []))
+
+    def _add_barriers(self, ops: list[Op], pending: list[Op]) -> list[Op]:
+        """Takes and returns the accesses that no barrier has followed."""
+        for op in ops:
+            if isinstance(op, builtin.Barrier | ttg.Barrier):
+                pending = _not_ordered_by(op, pending)
+            elif op in self.accesses:
+                is_guarded = isinstance(op.previous, builtin.Barrier)
+                if not is_guarded and any(self._may_race(other, op) for other in pending):
+                    pending = _not_ordered_by(Builder.before(op).add(builtin.Barrier), pending)
+                pending.append(op)
+        return pending
+
+    def _may_race(self, first: Op, second: Op) -> bool:
+        is_moved = first in self.moved or second in self.moved
+        if _is_fence(first) or _is_fence(second):
+            return is_moved and first is not second and not self._waits_for(second, first)
+        assert isinstance(first, Access) and isinstance(second, Access)
+        pointers = first.pointer, second.pointer
+        # A small tensor takes its layout from those around it, so it may have moved with them.
+        are_alike = shape_of(first.pointer) == shape_of(second.pointer) != ()
+        if first is second or not (is_moved or are_alike):
+            return False
+        loads = [op for op in (first, second) if isinstance(op, tt.Load)]
+        is_first_thread_alone = not loads and not any(map(shape_of, pointers))
+        if len(loads) == 2 or is_first_thread_alone:
+            return False
+        if are_of_different_arguments(*pointers) and not are_of_one_kind(*pointers):
+            return False
+        return not self._waits_for(second, first)
+
+    def _waits_for(self, later: Op, load: Op) -> bool:
+        if not isinstance(load, tt.Load) or prod(shape_of(load.result)) < self.threads:
+            return False
+        return load.result in sources_of(later.operands)
+
+
+def _not_ordered_by(barrier: Op, accesses: list[Op]) -> list[Op]:
     """One in a branch or a loop may not be reached from outside it."""
     assert barrier.block is not None
     return [op for op in accesses if not op.ancestor_in(barrier.block)]
-
-
-def _may_race(first: _Access, second: _Access) -> bool:
-    if first is second or (isinstance(first, tt.Load) and isinstance(second, tt.Load)):
-        return False
-    mine, theirs = roots_of(first.pointer), roots_of(second.pointer)
-    if mine and theirs and mine.isdisjoint(theirs):
-        return False
-    return isinstance(first, tt.Store) or first.result not in sources_of(second.operands)

@@ -16,8 +16,10 @@ from layoutc.ir import AnyValue, Effects, Op
 from layoutc.ir.attributes import Dense
 from layoutc.ir.types import I32, element_of
 
+from .aliasing import are_of_different_arguments, may_be_a_shift, offset_of
 from .base import Obstacle
 from .cutting import carried_by
+from .special_registers import why_tied_to_thread
 
 View = tuple[AnyValue, int | None]
 """A value, and its axis that goes with the trips. With None, it must be the same on all trips."""
@@ -192,6 +194,8 @@ class Widening:
 
     def sources(self, value: AnyValue, axis: int | None) -> list[View]:
         op, loop = value.op, self.loop
+        if op and (reason := why_tied_to_thread(op)):
+            raise Obstacle(reason, op)
         if value is loop.counter:
             return [(loop.lower, None)]
         if value in loop.carried and not self._polynomials.is_opaque(value):
@@ -214,33 +218,23 @@ class Widening:
         raise Obstacle(f"'{op.name if op else value.name}' cannot be widened", op)
 
     def _check_overlap(self) -> None:
-        """Different arguments are disjoint or the same array, as when a kernel runs in place."""
         accesses: list[tuple[Any, int | None]] = list(self.stores.items())
         accesses += [
             (value.op, axis) for value, axis in self.views if isinstance(value.op, tt.Load)
         ]
         for store, axis in self.stores.items():
             for other, other_axis in accesses:
-                mine, theirs = roots_of(store.pointer), roots_of(other.pointer)
-                gap = self._offset(store.pointer) - self._offset(other.pointer)
-                is_same = gap.constant == 0 and axis == other_axis and len(mine or ()) == 1
-                is_elsewhere = _is_more_than_a_shift(gap) or (
-                    element_of(store.pointer.type) is not element_of(other.pointer.type)
+                mine, theirs = pointers = store.pointer, other.pointer
+                gap = offset_of(mine, self._polynomials) - offset_of(theirs, self._polynomials)
+                is_same = (
+                    gap.constant == 0 and axis == other_axis and len(roots_of(mine) or ()) == 1
                 )
-                are_apart = mine and theirs and mine.isdisjoint(theirs) and is_elsewhere
+                is_elsewhere = not may_be_a_shift(gap) or (
+                    element_of(mine.type) is not element_of(theirs.type)
+                )
+                are_apart = are_of_different_arguments(*pointers) and is_elsewhere
                 if other is not store and not is_same and not are_apart:
                     raise Obstacle("one trip may read or overwrite what another stores", store)
-
-    def _offset(self, pointer: AnyValue) -> Polynomial:
-        address, roots = self._polynomials[pointer], roots_of(pointer) or ()
-        return address.substitute({atom: 0 for atom in address.atoms if atom.value in roots})
-
-
-def _is_more_than_a_shift(gap: Polynomial) -> bool:
-    """Addresses that differ by arguments alone may well be those of one array, some way apart."""
-    values = [atom.value for atom in gap.atoms if atom.kind == "value" and atom.value]
-    is_fixed = all(v.op is None and isinstance(v.block.op, tt.Func) for v in values)
-    return bool(values) and not (is_fixed and len(values) == len(gap.atoms))
 
 
 def _reduced_by(op: tt.Reduce, axis: int | None) -> tuple[AnyValue, int]:

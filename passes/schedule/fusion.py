@@ -1,0 +1,117 @@
+"""Keeps each float product fused with the sums that it was fused with, and with no others.
+
+LLVM fuses a product with a sum in the same basic block. Across blocks ptxas does, if nothing but
+sums uses the product. A choice between the two, such as a mask, keeps them apart.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from layoutc.analysis.dataflow import passed_on_as, text_order
+from layoutc.dialects import arith, cf, scf, tt
+from layoutc.ir import AnyValue, Builder, Op
+from layoutc.ir.attributes import Attribute, Bool, Integer, String
+from layoutc.ir.types import F32, I32, element_of, with_element
+
+_SUMS = arith.AddF | arith.SubF
+_ENDS_A_BLOCK = scf.Structured | scf.While | cf.Jump
+_REGISTERS = {"f32": "=f,f,f", "f64": "=d,d,d"}
+
+
+def _is_view(op: Op) -> bool:
+    return isinstance(op, tt.Splat | tt.Rearrangement) or op.name == "arith.negf"
+
+
+def _views_of(value: AnyValue) -> list[AnyValue]:
+    """The value, and its elements in other shapes or with the other sign, each after its source."""
+    views = [value]
+    for view in views:
+        views += [user.results[0] for user in view.uses if _is_view(user)]
+    return views
+
+
+def readers_of(value: AnyValue) -> list[Op]:
+    users = (user for view in _views_of(value) for user in view.uses)
+    return [user for user in dict.fromkeys(users) if not _is_view(user)]
+
+
+class Fusion:
+    """That of a function as it stands."""
+
+    def __init__(self, function: tt.Func) -> None:
+        self._function, self._order = function, text_order(function)
+        self._branches = [op for op in self._order if isinstance(op, _ENDS_A_BLOCK)]
+
+    def sums_fused_with(self, product: Op) -> list[Op]:
+        readers = readers_of(product.results[0])
+        sums: list[Op] = [op for op in readers if isinstance(op, _SUMS)]
+        return sums if sums == readers else [op for op in sums if not self._between(product, op)]
+
+    def keep_apart(self, may_vanish: Callable[[Op], bool]) -> bool:
+        """Readies it for the loss of some choices, branches and loops. Says whether it changed."""
+        products = self._function.find(arith.MulF)
+        exposed = [(p, self.sums_fused_with(p)) for p in products if self._may_fuse(p, may_vanish)]
+        for product, sums in exposed:
+            for fused in sums:
+                _give_own_copy(fused, product)
+            _round_on_its_own(product)
+        return bool(exposed)
+
+    def _between(self, first: Op, second: Op) -> list[Op]:
+        start, end = self._order[first], self._order[second]
+        return [op for op in self._branches if start < self._order[op] < end]
+
+    def _may_fuse(self, product: Op, may_vanish: Callable[[Op], bool]) -> bool:
+        """Whether it could with a sum that it is now apart from."""
+        fused, value = self.sums_fused_with(product), product.results[0]
+        for op in readers_of(value):
+            is_apart = isinstance(op, _SUMS) and op not in fused
+            if is_apart and any(map(may_vanish, self._between(product, op))):
+                return True
+        chosen = _choices_of(value, may_vanish)
+        for choice in chosen:
+            if any(isinstance(op, _SUMS) for op in readers_of(choice)):
+                return True
+            chosen += [later for later in _choices_of(choice, may_vanish) if later not in chosen]
+        return False
+
+
+def _choices_of(value: AnyValue, may_vanish: Callable[[Op], bool]) -> list[AnyValue]:
+    """The results that may turn out to be this value."""
+    found: list[AnyValue] = []
+    for view in _views_of(value):
+        for user in view.uses:
+            if isinstance(user, arith.Select) and may_vanish(user):
+                found.append(user.result)
+            elif isinstance(user.parent, scf.If) and may_vanish(user.parent):
+                found += passed_on_as(view, user)
+    return found
+
+
+def _give_own_copy(fused: Op, product: Op) -> None:
+    builder, copies = Builder.before(fused), dict[Any, Any]()
+    for view in _views_of(product.results[0]):
+        if view.op and fused in readers_of(view):
+            builder.insert(view.op.clone(copies))
+    fused.set_operands([copies.get(operand, operand) for operand in fused.operands])
+
+
+def _round_on_its_own(product: Op) -> None:
+    """Nothing fuses PTX that names its rounding. A product of two halves is exact in f32."""
+    builder, type_, factors = Builder.before(product), product.results[0].type, product.operands
+    wide = type_ if element_of(type_).bits >= 32 else with_element(type_, F32)
+    if wide is not type_:
+        factors = tuple(builder.value(arith.ExtF, wide, source=factor) for factor in factors)
+    name = str(element_of(wide))
+    attributes: dict[str, Attribute] = {
+        "asm_string": String(f"mul.rn.{name} $0, $1, $2;"),
+        "constraints": String(_REGISTERS[name]),
+        "packed_element": Integer(1, I32),
+        "pure": Bool(True),
+    }
+    result = builder.value(tt.InlineAsm, wide, attributes=attributes, sources=factors)
+    if wide is not type_:
+        result = builder.value(arith.TruncF, type_, source=result)
+    product.replace_with(result)
