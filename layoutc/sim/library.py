@@ -141,6 +141,7 @@ def _do_nothing(op: Op) -> tuple[Array, ...]:
 _ASSEMBLY: dict[str, Rule] = {
     "cvt.rna.tf32.f32 $0, $1;": _round_to_tf32,
     "mul.rn.f32 $0, $1, $2;": lambda op, x, y: x * y,
+    "mul.rn.f64 $0, $1, $2;": lambda op, x, y: x * y,
     "griddepcontrol.wait;": _do_nothing,
     "griddepcontrol.launch_dependents;": _do_nothing,
 }
