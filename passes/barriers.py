@@ -21,13 +21,14 @@ def insert_barriers(
     is_ordered: Callable[[Op, Op], bool],
     unordered: Container[Op] = (),
     spared: Container[Op] = (),
+    is_access: Callable[[Op], object] = global_address,
 ) -> list[Op]:
     """Returns the barriers, each as late as it can be without entering a loop for nothing.
 
     `is_ordered` takes an earlier and a later access. The trips of `unordered` loops have no order,
     and `spared` loops get no barrier inside.
     """
-    placer = _Placer(is_ordered, unordered, spared)
+    placer = _Placer(is_ordered, unordered, spared, is_access)
     pending: list[Op] = []
     for block in blocks:  # Triton branches between a function's blocks only forward.
         pending += placer.run(block, pending)
@@ -43,6 +44,7 @@ class _Placer:
     is_ordered: Callable[[Op, Op], bool]
     unordered: Container[Op]
     spared: Container[Op]
+    is_access: Callable[[Op], object]
     barriers: list[Op] = field(default_factory=list)
 
     def run(self, block: Block, pending: list[Op]) -> list[Op]:
@@ -53,7 +55,7 @@ class _Placer:
             elif isinstance(op, scf.If):
                 ends = [self.run(branch, pending) for branch in op.blocks] + [pending]
                 pending = list(dict.fromkeys(ends[0] + ends[1]))
-            elif later := accesses_in(op):
+            elif later := list(filter(self.is_access, op.walk())):
                 if any(self.is_ordered(first, second) for first in pending for second in later):
                     self.barriers.append(Builder.before(op).add(builtin.Barrier))
                     pending = []

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 
 from layoutc.analysis.dataflow import merged_into
@@ -97,13 +96,6 @@ def orders_everything(op: Op) -> bool:
 def may_change_memory(op: Op) -> bool:
     """Whether a load from any address could give one thing before this op, and another after."""
     return writes_global(op) or any(map(orders_everything, op.walk()))
-
-
-def reads_registers(op: Op, *names: str) -> bool:
-    """Whether foreign code names one of PTX's special registers, such as `tid` or `ctaid`."""
-    text = op.text if isinstance(op, tt.InlineAsm) else ""
-    text = op.function if isinstance(op, tt.ExternElementwise) else text
-    return not set(re.findall(r"(?:%|sreg\.)([a-z]+)", text)).isdisjoint(names)
 
 
 def _calls_pure_code(call: tt.Call) -> bool:

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from layoutc.bridge.compat import installed_version
+from layoutc.bridge.mending import mend, mend_ttir
 from layoutc.bridge.routes import Route
 from layoutc.bridge.toolchain import (
     Metadata,
@@ -53,6 +54,7 @@ class Builder:
     metadata: Metadata
     fixed_descriptors: bool
     remarks: list[Remark] = field(default_factory=list)
+    _mends: list[Remark] = field(default_factory=list)
 
     def build(self) -> Build | None:
         """None leaves the kernel to Triton's own stage."""
@@ -63,12 +65,22 @@ class Builder:
             if "scf.for" in self.ttir:
                 self.remarks.append(hook_remark("missed", f"left the kernel to Triton: {unserved}"))
         try:
+            is_mended = not unserved and self._mend()
             ours = self._rewrite(passes, bool(unserved)) if passes else None
+            if ours is None and is_mended:
+                text = without_marks(self.ttir) if self.route.is_rewritten else self.ttir
+                return self._assemble(self.toolchain.stock, text)
         except Exception as fault:  # Whatever went wrong, the kernel itself may be fine.
             return self._fall_back(_describe(fault), bool(unserved))
         if ours and ours.excess:
             return self._fall_back(f"it would need {ours.excess}", bool(unserved), too_large=ours)
         return ours
+
+    def _mend(self) -> bool:
+        original = self.ttir
+        self.ttir, self._mends = mend_ttir(original, self.toolchain.capability)
+        self.remarks += self._mends
+        return self.ttir != original
 
     @property
     def _is_marked(self) -> bool:
@@ -98,18 +110,18 @@ class Builder:
         before = str(module)
         for current in passes:  # One by one, so that a crash does not lose what the others said.
             self.remarks += PassManager([current]).run(module)
-        after = str(module)
-        if after == before:
+        if str(module) == before:
             return None
-        return self._assemble(partial(toolchain.back_half, specializes=is_unserved), after)
+        self.remarks += mend(module)
+        return self._assemble(partial(toolchain.back_half, specializes=is_unserved), str(module))
 
     def _fall_back(
         self, reason: str, is_unserved: bool, too_large: Build | None = None
     ) -> Build | None:
         """The kernel without any specializer, unless Triton alone would do better."""
-        self.remarks = [remark for remark in self.remarks if remark.kind != "applied"]
+        self.remarks = [r for r in self.remarks if r.kind != "applied" or r in self._mends]
         toolchain, plain = self.toolchain, None
-        if self._is_marked and not is_unserved:
+        if (self._is_marked or self._mends) and not is_unserved:
             with suppress(Exception):  # Triton's own stage is left, and needs nothing of ours.
                 plain = self._assemble(toolchain.unspecialized, self.ttir)
         has_reason = any(remark.kind == "declined" for remark in self.remarks)

@@ -159,7 +159,7 @@ def _as_in_ir(values: Sequence[Any], types: Sequence[Any]) -> Iterator[tuple[Any
 def _is_bound(scalars: list[tuple[Any, str]], binding: Binding) -> bool:
     value, type_ = scalars[binding.argument]
     if type_ == "fp32":
-        return c_float(value).value == c_float(binding.value).value
+        return bytes(c_float(value)) == bytes(c_float(binding.value))
     if type_[0] in "iu":  # The IR's integers have no sign.
         return bool((int(value) - binding.value) % (1 << int(type_[1:])) == 0)
     return bool(value == binding.value)

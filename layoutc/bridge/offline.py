@@ -9,6 +9,7 @@ from functools import partial
 
 from layoutc.analysis.kernel import kernel_of, launches_of, target_name
 from layoutc.bridge.compat import installed_version
+from layoutc.bridge.mending import mend, mend_ttir
 from layoutc.bridge.planning import by_level, keep_only
 from layoutc.bridge.toolchain import Metadata, Toolchain
 from layoutc.dialects import scf, tt, ttg, ttng
@@ -92,11 +93,14 @@ def _compile(
         with _blaming_triton(source):
             ttir = toolchain.parse(str(module))
             ttir = toolchain.backend.make_ttir(ttir, {}, toolchain.options, toolchain.capability)
-            text = toolchain.front_half(ttir).str()
+            text, remarks = mend_ttir(ttir.str(), toolchain.capability)
+            text = toolchain.front_half(toolchain.parse(text)).str()
+        for remark in remarks:
+            on_remark(replace(remark, location=remark.origin, origin=None))
         module = read_module(Source(f"{source.name} (as TTGIR)", text), version)
     is_finished = _is_pipelined(module)
     module.num_stages = request.num_stages
-    for remark in [] if is_finished else PassManager(passes).run(module):
+    for remark in [] if is_finished else PassManager(passes).run(module) + mend(module):
         on_remark(remark)
     for op in module.walk():
         if op.name.startswith("lc."):

@@ -144,19 +144,20 @@ class Compiler:
         descriptors = lift_descriptors(kernel_of(module))
         return Step(launch, compile(str(module), descriptors), descriptors, unlifted)
 
-    def _route_for(self, module: Module) -> Route | None:
+    def _route_for(self, module: Module) -> Route:
         if later := by_level(self.passes)[1]:
             return Route.create(later, "forced", self.report, is_rewritten=True)
         if any("tt.warp_specialize" in loop.attributes for loop in module.find(scf.For)):
             usual = parse_pipeline("optimize-scales,warp-specialize")
             return Route.create(usual, "marked", self.report, is_rewritten=True)
-        return self.route
+        route = self.route or Route.create([], "forced", self.report)
+        return replace(route, key=f"{route.key}1", is_rewritten=True)
 
     def _compile(
         self,
         plan: Plan,
         launch: Launch,
-        route: Route | None,
+        route: Route,
         text: str,
         descriptors: list[HostDescriptor],
     ) -> Any:

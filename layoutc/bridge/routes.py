@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path
 
 import layoutc
+from layoutc.bridge.mending import MEND
 from layoutc.errors import UsageError
 from layoutc.passmanager import Pass, Remark, parse_pipeline
 
@@ -51,7 +52,7 @@ class Route:
         if _SPECIALIZER in names:
             index = names.index(_SPECIALIZER)
             passes[index:index] = parse_pipeline(_CHOICES[loops])
-        key = f"layoutc-{_fingerprint(passes)}{is_rewritten:d}"
+        key = f"layoutc-{_fingerprint([*passes, *parse_pipeline(MEND)])}{is_rewritten:d}"
         return cls(tuple(passes), on_remark, key, is_rewritten)
 
     def beside(self, hook: object, is_behind: bool) -> Route:

@@ -123,6 +123,7 @@ def _as_declared(value: Any, argument: AnyValue) -> Any:
 
 
 def _is_bound(value: Any, binding: Binding) -> bool:
-    return isinstance(value, np.generic) and bool(
-        value == np.array(binding.value).astype(value.dtype)
-    )
+    """By its bits, since -0.0 is not 0.0."""
+    if not isinstance(value, np.generic):
+        return False
+    return value.tobytes() == np.array(binding.value).astype(value.dtype).tobytes()

@@ -11,7 +11,7 @@
 !sum = tensor<64x64xf32, #mma>
 module attributes {"ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
   // CHECK-LABEL: @a_dot_with_register_work_gets_the_mark
-  // CHECK: } {lc.unasked, tt.warp_specialize}
+  // CHECK: } {tt.warp_specialize, lc.unasked}
   tt.func public @a_dot_with_register_work_gets_the_mark(%a: !tt.tensordesc<64x64xf16, #shared>, %n: i32) -> !sum {
     %c0 = arith.constant 0 : i32
     %c64 = arith.constant 64 : i32

@@ -20,9 +20,9 @@ from layoutc.ir.types import F32, I1, I64
 from layoutc.passmanager import Pass, Remarks, erase_unused
 from layoutc.passmanager.options import suggestion
 
+from ..fusion import Fusion, readers_of
 from ..scalars import quotient, signed
 from .cutting import recompute
-from .fusion import Fusion, readers_of
 from .plans import module_op
 
 _SIGNED: dict[str, Callable[..., int]] = {

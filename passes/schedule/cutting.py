@@ -10,17 +10,17 @@ from layoutc.analysis.dataflow import free_values, text_order
 from layoutc.analysis.effects import orders_everything, writes_global
 from layoutc.analysis.loops import Advance, advance_of
 from layoutc.analysis.polynomials import Polynomials
+from layoutc.analysis.special_registers import why_tied_to_program
 from layoutc.dialects import arith, scf, tt
 from layoutc.ir import AnyValue, Block, Builder, Effects, IntegerType, Op, PointerType, TensorType
 from layoutc.ir.types import I64, element_of, with_element
 from layoutc.passmanager import erase_unused
 
+from ..fusion import Fusion
 from ..scalars import Scalar, Scalars
 from .base import Obstacle
 from .combining import neutral
-from .fusion import Fusion
 from .returns import fold_early_returns
-from .special_registers import why_tied_to_program
 
 
 def carried_by(loop: scf.For) -> tuple[list[Accumulator], dict[int, Advance]]:

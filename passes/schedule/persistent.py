@@ -10,10 +10,10 @@ from layoutc.dialects import scf, tt
 from layoutc.ir import Effects, Module, Op
 from layoutc.passmanager import Remarks, option
 
+from ..fusion import Fusion
 from .base import Obstacle, SchedulingPass, counted, dots_in
 from .coalescing import understate_alignment
 from .cutting import erase_dead_code, static_extent
-from .fusion import Fusion
 from .synchronizing import synchronize_widened
 from .unlooping import unloop
 from .widening import Widening

@@ -14,10 +14,11 @@ from math import prod
 from layoutc.analysis.effects import orders_everything
 from layoutc.analysis.loops import sources_of
 from layoutc.analysis.polynomials import shape_of
-from layoutc.dialects import builtin, scf, tt, ttg
-from layoutc.ir import AnyValue, Builder, Op
+from layoutc.dialects import tt
+from layoutc.ir import AnyValue, Op
 from layoutc.target import WARP_SIZE
 
+from ..barriers import insert_barriers
 from .aliasing import Access, are_of_different_arguments, are_of_one_kind, is_to
 
 
@@ -59,23 +60,8 @@ class _Races:
     """Several threads load each element of a smaller tensor, and a store waits for only one."""
 
     def separate(self, function: tt.Func) -> None:
-        self._add_barriers(function.walk(), [])
-        for loop in function.walk():
-            if isinstance(loop, scf.For | scf.While):
-                # What one trip leaves pending meets the next.
-                self._add_barriers(loop.walk(), self._add_barriers(loop.walk(), []))
-
-    def _add_barriers(self, ops: list[Op], pending: list[Op]) -> list[Op]:
-        """Takes and returns the accesses that no barrier has followed."""
-        for op in ops:
-            if isinstance(op, builtin.Barrier | ttg.Barrier):
-                pending = _not_ordered_by(op, pending)
-            elif op in self.accesses:
-                is_guarded = isinstance(op.previous, builtin.Barrier)
-                if not is_guarded and any(self._may_race(other, op) for other in pending):
-                    pending = _not_ordered_by(Builder.before(op).add(builtin.Barrier), pending)
-                pending.append(op)
-        return pending
+        blocks, is_access = function.regions[0].blocks, self.accesses.__contains__
+        insert_barriers(blocks, self._may_race, is_access=is_access)
 
     def _may_race(self, first: Op, second: Op) -> bool:
         is_moved = first in self.moved or second in self.moved
@@ -99,9 +85,3 @@ class _Races:
         if not isinstance(load, tt.Load) or prod(shape_of(load.result)) < self.threads:
             return False
         return load.result in sources_of(later.operands)
-
-
-def _not_ordered_by(barrier: Op, accesses: list[Op]) -> list[Op]:
-    """One in a branch or a loop may not be reached from outside it."""
-    assert barrier.block is not None
-    return [op for op in accesses if not op.ancestor_in(barrier.block)]

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from layoutc.analysis.accumulators import Accumulator, keeps_shape
 from layoutc.analysis.effects import orders_everything, roots_of
 from layoutc.analysis.polynomials import TRIP, Polynomial, Polynomials, is_index, lane, shape_of
+from layoutc.analysis.special_registers import why_tied_to_thread
 from layoutc.dialects import arith, scf, tt
 from layoutc.ir import AnyValue, Effects, Op
 from layoutc.ir.attributes import Dense
@@ -19,7 +20,6 @@ from layoutc.ir.types import I32, element_of
 from .aliasing import are_of_different_arguments, may_be_a_shift, offset_of
 from .base import Obstacle
 from .cutting import carried_by
-from .special_registers import why_tied_to_thread
 
 View = tuple[AnyValue, int | None]
 """A value, and its axis that goes with the trips. With None, it must be the same on all trips."""

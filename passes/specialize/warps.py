@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from layoutc.analysis.effects import reads_registers
+from layoutc.analysis.special_registers import why_tied_to_thread
 from layoutc.analysis.views import step_of
 from layoutc.dialects import tt, ttg
 from layoutc.ir import AnyValue, Builder, Op, TensorType, UnknownOp
@@ -59,7 +59,7 @@ def _depends_on_its_threads(op: Op) -> bool:
     has_effects = isinstance(op, tt.Print | tt.Call) or (
         isinstance(op, tt.Foreign) and not op.is_pure
     )
-    return has_effects or reads_registers(op, "tid", "ntid", "laneid", "warpid")
+    return has_effects or bool(why_tied_to_thread(op))
 
 
 def on_warps(encoding: RegisterEncoding, warps: int) -> RegisterEncoding:

@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
 import pytest
 import triton
+import triton.language as tl
 from triton import knobs
+from triton.compiler import ASTSource
 
 import layoutc
 from layoutc.passmanager import Pass
@@ -136,3 +139,26 @@ def test_maxnreg_is_lowered_to_what_the_added_warps_leave():
         )
     assert kernel.metadata.num_warps == 12
     assert ".maxnreg 168" in kernel.asm["ptx"]
+
+
+@pytest.mark.parametrize(("loops", "is_marked"), [("forced", True), ("marked", False)])
+def test_a_loop_that_triton_would_miscompile_is_mended_whether_or_not_it_is_taken(loops, is_marked):
+    tiles = {"a": "tensordesc<fp16[128, 64]>", "out": "tensordesc<fp16[128, 128]>"}
+    signature = tiles | {"first": "i32", "last": "i32", "WS": "constexpr"}
+    with layoutc.jit_hook(loops=loops):
+        kernel = triton.compile(ASTSource(window, signature, {"WS": is_marked}), HOPPER)
+    offline = layoutc.compile(kernel.asm["ttir"], "ttgir", target="sm_90")
+    for text in kernel.asm["ttgir"], offline:
+        assert ("ttg.warp_specialize(" in text) == is_marked
+        a, out = np.ones((256, 384), np.float16), np.ones((256, 128), np.float16)
+        layoutc.simulate(text, 1, a, out, 4, 2, version=triton.__version__)
+        assert not out.any()
+
+
+@triton.jit
+def window(a, out, first, last, WS: tl.constexpr):
+    for t in tl.range(0, 2, flatten=True, warp_specialize=WS):
+        acc = tl.zeros((128, 128), tl.float32)
+        for k in range(first, last):
+            acc = tl.dot(a.load([t * 128, k * 64]), a.load([0, k * 64]).T, acc)
+        out.store([t * 128, 0], acc.to(tl.float16))

@@ -8,8 +8,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from layoutc.analysis.dataflow import free_values, merged_into
-from layoutc.analysis.effects import orders_everything, reads_registers
+from layoutc.analysis.effects import orders_everything
 from layoutc.analysis.kernel import loops_around
+from layoutc.analysis.special_registers import why_tied_to_program
 from layoutc.dialects import arith, lc, scf, tt, ttng
 from layoutc.dialects.launch import AXES
 from layoutc.ir import AnyValue, Builder, Effects, Op
@@ -66,7 +67,7 @@ def _is_invariant(op: Op) -> bool:
 def _knows_its_program(op: Op) -> bool:
     """Whether the op may wait for another program, or asks the hardware which one it is in."""
     spins = isinstance(op, scf.While) and bool(op.find(tt.Atomic))
-    return spins or isinstance(op, tt.Print) or reads_registers(op, "ctaid", "clusterid")
+    return spins or isinstance(op, tt.Print) or bool(why_tied_to_program(op))
 
 
 def _is_worth_it(kernel: Kernel, scope: lc.Scope) -> bool:

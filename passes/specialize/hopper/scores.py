@@ -18,7 +18,7 @@ from layoutc.ir.types import F32, I1
 from layoutc.layouts import NvidiaMma
 from layoutc.passmanager import erase_unused
 
-from ..fusion import feeds_a_sum, fuse_across, keep_apart, product_behind
+from ...fusion import Fusion, is_sum, readers_of
 from ..stage import HopperStage, Kernel
 from .demands import innermost_loops
 from .ranges import all_true
@@ -29,15 +29,18 @@ class LightenScores(HopperStage, name="lighten-scores"):
     """Masks a dot's result only on trips that need it, and scales its maxima instead of all of it."""
 
     def rewrite(self, kernel: Kernel) -> None:
+        loops = [loop for scope in kernel.split_scopes() for loop in innermost_loops(scope)]
+        for loop in loops:
+            for reduce in loop.find(tt.Reduce):
+                if _is_maximum(reduce) and _scale_late(reduce, loop):
+                    kernel.remarks.applied(loop, "the maxima are taken before the scale is applied")
         for scope in kernel.split_scopes():
-            keep_apart(scope)
-        for loop in (loop for scope in kernel.split_scopes() for loop in innermost_loops(scope)):
+            # Once rows are divided or a trip is peeled, LLVM may see through a mask or a loop's entry.
+            Fusion(scope).keep_apart(lambda op: isinstance(op, arith.Select) or op in loops)
+        for loop in loops:
             masks = filter(_masks_a_product, loop.find(arith.Select))
             if [select for select in masks if _skip_mask(select, loop)]:
                 kernel.remarks.applied(loop, "the mask is applied only where it hides something")
-            for reduce in loop.find(tt.Reduce):
-                if _is_maximum(reduce) and _scale_late(reduce):
-                    kernel.remarks.applied(loop, "the maxima are taken before the scale is applied")
 
 
 def _in_fragments(value: AnyValue) -> bool:
@@ -46,8 +49,6 @@ def _in_fragments(value: AnyValue) -> bool:
 
 def _masks_a_product(select: arith.Select) -> bool:
     is_computed = not isinstance(select.if_true.op, arith.Constant | tt.Splat)
-    if product_behind(select.if_true) and feeds_a_sum(select.result):
-        return False  # Of a type whose rounding cannot be pinned down.
     return _in_fragments(select.result) and is_computed and select.condition.type is not I1
 
 
@@ -65,7 +66,7 @@ def _skip_mask(select: arith.Select, loop: scf.For) -> bool:
     condition = select.condition.op
     select.replace_with(branch.add_result(select.result.type))
     erase_unused([condition])
-    fuse_across(branch)
+    Fusion(loop).fuse_across(branch)
     return True
 
 
@@ -105,12 +106,12 @@ def _scalar(builder: Builder, uniform: AnyValue) -> AnyValue:
     return op.source
 
 
-def _scale_late(reduce: tt.Reduce) -> bool:
+def _scale_late(reduce: tt.Reduce, loop: scf.For) -> bool:
     """A branch writes `x * c` as `y * f` with 0 < f < inf, where y is exact: mostly x itself."""
     product, (peak,) = reduce.sources[0].op, reduce.results
     if not isinstance(product, arith.MulF) or not any(map(_is_uniform, product.operands)):
         return False
-    if product.block is not reduce.block or feeds_a_sum(peak):
+    if product.block is not reduce.block or any(map(is_sum, readers_of(peak))):
         return False
     unscaled, uniform = sorted(product.operands, key=_is_uniform)
     builder = Builder.before(product)
@@ -137,7 +138,7 @@ def _scale_late(reduce: tt.Reduce) -> bool:
     if first := next((op for op in builder.block if op in holders), None):
         product.replace_with(_times(Builder.before(first), scores, late))
     erase_unused([product, uniform.op])
-    fuse_across(branch)
+    Fusion(loop).fuse_across(branch)
     return True
 
 

@@ -15,9 +15,9 @@ from layoutc.layouts import DotOperand, Linear, NvidiaMma, RegisterEncoding, Sli
 from layoutc.passmanager import erase_unused, retype
 from layoutc.target import TritonVersion
 
+from ...fusion import is_sum, steps_to_a_product
 from ...views import add_view
 from .. import marks
-from ..fusion import is_sum, product_behind
 from ..stage import HopperStage, Kernel
 from ..warps import pins_layouts, tensors_of
 
@@ -140,7 +140,7 @@ def _computed_in(value: AnyValue, encoding: RegisterEncoding, depth: int) -> Any
 
     def reach(source: AnyValue) -> int:
         """No conversion may come between a product and its sum."""
-        fused = len(product_behind(source)) if is_sum(op) or product_behind(value)[1:] else 0
+        fused = steps_to_a_product(source) if is_sum(op) or steps_to_a_product(value) > 1 else 0
         return max(fused, depth - 1 if len(source.uses) == 1 else 0)
 
     operands = {

@@ -1,7 +1,8 @@
 """Keeps each float product fused with the sums that it was fused with, and with no others.
 
 LLVM fuses a product with a sum in the same basic block. Across blocks ptxas does, if nothing but
-sums uses the product. A choice between the two, such as a mask, keeps them apart.
+sums uses the product. A choice between the two, such as a mask, keeps them apart. That is no matter
+of one ulp: for large x, `exp2(x * c - max(x * c))` overflows only if the product is fused.
 """
 
 from __future__ import annotations
@@ -14,6 +15,7 @@ from layoutc.dialects import arith, cf, scf, tt
 from layoutc.ir import AnyValue, Builder, Op
 from layoutc.ir.attributes import Attribute, Bool, Integer, String
 from layoutc.ir.types import F32, I32, element_of, with_element
+from layoutc.passmanager import erase_unused
 
 _SUMS = arith.AddF | arith.SubF
 _ENDS_A_BLOCK = scf.Structured | scf.While | cf.Jump
@@ -37,27 +39,48 @@ def readers_of(value: AnyValue) -> list[Op]:
     return [user for user in dict.fromkeys(users) if not _is_view(user)]
 
 
-class Fusion:
-    """That of a function as it stands."""
+def is_sum(op: Op) -> bool:
+    return isinstance(op, _SUMS)
 
-    def __init__(self, function: tt.Func) -> None:
-        self._function, self._order = function, text_order(function)
+
+def steps_to_a_product(value: AnyValue) -> int:
+    """How many ops lead from a product to this view of it, the product included; else 0."""
+    steps = 1
+    while value.op and _is_view(value.op):
+        value, steps = value.op.operands[0], steps + 1
+    return steps if isinstance(value.op, arith.MulF) else 0
+
+
+class Fusion:
+    """That of the products under an op, as they stand."""
+
+    def __init__(self, root: Op) -> None:
+        self._root, self._order = root, text_order(root)
         self._branches = [op for op in self._order if isinstance(op, _ENDS_A_BLOCK)]
 
     def sums_fused_with(self, product: Op) -> list[Op]:
         readers = readers_of(product.results[0])
-        sums: list[Op] = [op for op in readers if isinstance(op, _SUMS)]
+        sums: list[Op] = list(filter(is_sum, readers))
         return sums if sums == readers else [op for op in sums if not self._between(product, op)]
 
     def keep_apart(self, may_vanish: Callable[[Op], bool]) -> bool:
         """Readies it for the loss of some choices, branches and loops. Says whether it changed."""
-        products = self._function.find(arith.MulF)
+        products = self._root.find(arith.MulF)
         exposed = [(p, self.sums_fused_with(p)) for p in products if self._may_fuse(p, may_vanish)]
         for product, sums in exposed:
             for fused in sums:
                 _give_own_copy(fused, product)
             _round_on_its_own(product)
         return bool(exposed)
+
+    def fuse_across(self, branch: Op) -> None:
+        """The branch is new. A product that only it keeps from a sum is repeated beside that sum."""
+        for product in self._root.find(arith.MulF):
+            for fused in filter(is_sum, readers_of(product.results[0])):
+                if fused in self._order and self._between(product, fused) == [branch]:
+                    views = _views_of(product.results[0])
+                    _give_own_copy(fused, product)
+                    erase_unused(view.op for view in views)
 
     def _between(self, first: Op, second: Op) -> list[Op]:
         start, end = self._order[first], self._order[second]
@@ -67,12 +90,12 @@ class Fusion:
         """Whether it could with a sum that it is now apart from."""
         fused, value = self.sums_fused_with(product), product.results[0]
         for op in readers_of(value):
-            is_apart = isinstance(op, _SUMS) and op not in fused
+            is_apart = is_sum(op) and op not in fused
             if is_apart and any(map(may_vanish, self._between(product, op))):
                 return True
         chosen = _choices_of(value, may_vanish)
         for choice in chosen:
-            if any(isinstance(op, _SUMS) for op in readers_of(choice)):
+            if any(map(is_sum, readers_of(choice))):
                 return True
             chosen += [later for later in _choices_of(choice, may_vanish) if later not in chosen]
         return False
@@ -85,9 +108,16 @@ def _choices_of(value: AnyValue, may_vanish: Callable[[Op], bool]) -> list[AnyVa
         for user in view.uses:
             if isinstance(user, arith.Select) and may_vanish(user):
                 found.append(user.result)
-            elif isinstance(user.parent, scf.If) and may_vanish(user.parent):
+            elif (holder := _passes_through(user)) and may_vanish(holder):
                 found += passed_on_as(view, user)
     return found
+
+
+def _passes_through(user: Op) -> Op | None:
+    """The loop that takes a value in, or the branch that hands it out."""
+    if isinstance(user, scf.For):
+        return user
+    return user.parent if isinstance(user.parent, scf.If) else None
 
 
 def _give_own_copy(fused: Op, product: Op) -> None:
