@@ -51,6 +51,39 @@ def steps_to_a_product(value: AnyValue) -> int:
     return steps if isinstance(value.op, arith.MulF) else 0
 
 
+def fold_into_choices(root: Op, is_wanted: Callable[[Op], bool]) -> bool:
+    """Does what LLVM would, so that the IR shows which products stand next to a sum.
+
+    Where k and c are constants, `where(mask, x, k) * c` becomes `where(mask, x * c, k * c)`, and
+    likewise for a sum. Says whether anything changed.
+    """
+    folded = False
+    for select in filter(is_wanted, root.find(arith.Select)):
+        while op := _folds_into(select):
+            builder, sides = Builder.before(op), (select.if_true, select.if_false)
+            select.if_true, select.if_false = (
+                builder.insert(op.clone({select.result: side})).results[0] for side in sides
+            )
+            select.move_before(op)
+            op.replace_with(select.result)
+            folded = True
+    return folded
+
+
+def _folds_into(select: arith.Select) -> Op | None:
+    if sum(select.result.uses.values()) != 1 or not any(map(_is_constant, select.operands[1:])):
+        return None
+    (user,) = select.result.uses
+    is_arithmetic = isinstance(user, arith.MulF | _SUMS) and user.block is select.block
+    return user if is_arithmetic and any(map(_is_constant, user.operands)) else None
+
+
+def _is_constant(value: AnyValue) -> bool:
+    if isinstance(value.op, arith.MulF | _SUMS | tt.Splat):
+        return all(map(_is_constant, value.op.operands))
+    return isinstance(value.op, arith.Constant)
+
+
 class Fusion:
     """That of the products under an op, as they stand."""
 
@@ -65,7 +98,9 @@ class Fusion:
 
     def keep_apart(self, may_vanish: Callable[[Op], bool]) -> bool:
         """Readies it for the loss of some choices, branches and loops. Says whether it changed."""
-        products = self._root.find(arith.MulF)
+        if fold_into_choices(self._root, may_vanish):
+            return Fusion(self._root).keep_apart(may_vanish) or True
+        products = [op for op in self._root.find(arith.MulF) if not _is_constant(op.result)]
         exposed = [(p, self.sums_fused_with(p)) for p in products if self._may_fuse(p, may_vanish)]
         for product, sums in exposed:
             for fused in sums:

@@ -59,6 +59,50 @@ def spans_a_mask(a, b, out, K, scale):
 
 
 @triton.jit
+def masks_and_constants(a, b, out, K, scale, HOW: tl.constexpr):
+    query, total = a.load([0, 0]), tl.zeros((128, 64), tl.float32)
+    for k in tl.range(0, K, 64, warp_specialize=True):
+        scores, live = tl.dot(query, b.load([k, 0])), (k + tl.arange(0, 64))[None, :] < K - 5
+        if HOW == "constant_scale":
+            scores = tl.where(live, scores, float("-inf")) * 0.3
+        if HOW == "run_time_scale":
+            scores = tl.where(live, scores, float("-inf")) * scale
+        if HOW == "run_time_filler":
+            scores = tl.where(live, scores, scale) * 0.3
+        if HOW == "constant_shift":
+            exponent = tl.where(live, scores * scale, -9.0) - 3.0
+        else:
+            exponent = scores - tl.max(scores, 1)[:, None].to(tl.float16)
+        total = tl.maximum(total, tl.exp2(exponent))
+    out.store([0, 0], total.to(tl.float16))
+
+
+def small_case(kernel, **constants):
+    def build(rng, **_):
+        blocks = {"a": (128, 64), "b": (64, 64), "out": (128, 64)}
+        tiles = {name: Tiled(normal(rng, (256, 256)), block) for name, block in blocks.items()}
+        return Problem((1,), tiles | {"K": 256, "scale": 0.3}, {})
+
+    return Case(kernel, build, constants)
+
+
+@pytest.mark.parametrize(
+    ("how", "is_fused"),
+    [
+        ("constant_scale", False),
+        ("run_time_scale", True),
+        ("run_time_filler", True),
+        ("constant_shift", True),
+    ],
+)
+def test_llvm_moves_arithmetic_with_a_constant_past_a_mask_and_so_do_we(how, is_fused):
+    plain, ours, said = both_ptx(small_case(masks_and_constants, HOW=how))
+    assert "the mask is applied only" in said
+    assert ("fma.rn.f32" in plain, "fma.rn.f32" in ours) == (is_fused, is_fused)
+    assert ("mul.rn.f32" in ours) != is_fused
+
+
+@triton.jit
 def shares_a_product(a, b, out, K, scale):
     acc = tl.zeros((128, 64), tl.float32)
     for k in tl.range(0, K, 64, warp_specialize=True):
@@ -73,11 +117,6 @@ def shares_a_product(a, b, out, K, scale):
     [(spans_a_mask, "the mask is applied only"), (shares_a_product, "product is transposed")],
 )
 def test_no_new_branch_or_conversion_comes_between_a_product_and_its_sum(kernel, rewrite):
-    def build(rng):
-        blocks = {"a": (128, 64), "b": (64, 64), "out": (128, 64)}
-        tiles = {name: Tiled(normal(rng, (256, 256)), block) for name, block in blocks.items()}
-        return Problem((1,), tiles | {"K": 256, "scale": 0.3}, {})
-
-    plain, ours, said = both_ptx(Case(kernel, build, {}))
+    plain, ours, said = both_ptx(small_case(kernel))
     assert rewrite in said
     assert share_of_fused_exponents(plain) == share_of_fused_exponents(ours) == 1

@@ -18,7 +18,7 @@ from layoutc.ir.types import F32, I1
 from layoutc.layouts import NvidiaMma
 from layoutc.passmanager import erase_unused
 
-from ...fusion import Fusion, is_sum, readers_of
+from ...fusion import Fusion, fold_into_choices, is_sum, readers_of
 from ..stage import HopperStage, Kernel
 from .demands import innermost_loops
 from .ranges import all_true
@@ -31,6 +31,7 @@ class LightenScores(HopperStage, name="lighten-scores"):
     def rewrite(self, kernel: Kernel) -> None:
         loops = [loop for scope in kernel.split_scopes() for loop in innermost_loops(scope)]
         for loop in loops:
+            fold_into_choices(loop, lambda select: True)
             for reduce in loop.find(tt.Reduce):
                 if _is_maximum(reduce) and _scale_late(reduce, loop):
                     kernel.remarks.applied(loop, "the maxima are taken before the scale is applied")
