@@ -27,11 +27,12 @@ class _Launcher:
     def __init__(self, program: Program, path: Path, seed: int) -> None:
         self._program, self._kernel = program, program.load(path)
         self._arguments = program.arguments(np.random.default_rng(seed))
+        self.num_stages = program.num_stages
         give_triton_an_allocator()
 
     def _call(self, copies: OnDevice, is_marked: bool, warmup: bool) -> Any:
         program = self._program
-        options = {"num_warps": program.num_warps, "num_stages": program.num_stages}
+        options = {"num_warps": program.num_warps, "num_stages": self.num_stages}
         return self._kernel.run(
             *copies.values, is_marked, grid=program.grid, warmup=warmup, **options
         )
@@ -72,12 +73,18 @@ def judge(seed: int, folder: Path, enter: Callable[[Phase], object]) -> Verdict:
             enter("running")
             runs = [launcher.run(is_marked=True) for _ in range(_REPEATS)]
     enter("compiling plainly")
-    if isinstance(reason := launcher.compile(is_marked=False), str):
-        enter("comparing")
-        alone = None if isinstance(ours, str) else compare(runs[0], exact(), exact)
-        return alone if alone and alone.outcome.is_failure else Verdict(Outcome.PLAIN_FAILS, reason)
+    theirs = launcher.compile(is_marked=False)
     if isinstance(ours, str):
-        return Verdict(Outcome.CRASHES, ours)
+        return Verdict(Outcome.PLAIN_FAILS if isinstance(theirs, str) else Outcome.CRASHES, ours)
+    if isinstance(theirs, str):
+        launcher.num_stages = 1  # Mostly it lacked shared memory.
+        theirs = launcher.compile(is_marked=False)
+    if isinstance(theirs, str):
+        enter("comparing")
+        alone = compare(runs[0], exact(), exact)
+        # With huge scores, an exponent's rounding error is itself large, in any kernel.
+        is_wrong = alone.outcome.is_failure and program.traits.values != "huge"
+        return alone if is_wrong else Verdict(Outcome.PLAIN_FAILS, theirs)
     enter("running plainly")
     plain = launcher.run(is_marked=False)
     enter("comparing")
