@@ -59,7 +59,7 @@ class Builder:
     def build(self) -> Build | None:
         """None leaves the kernel to Triton's own stage."""
         passes = self.route.passes
-        unserved = None if self.route.is_rewritten else self._why_not_served()
+        unserved = self._why_not_served()
         if unserved:
             passes = tuple(p for p in passes if p.name not in _IN_PLACE_OF_TRITONS)
             if "scf.for" in self.ttir:
@@ -88,14 +88,16 @@ class Builder:
 
     def _why_not_served(self) -> str | None:
         options, target = self.toolchain.options, TARGETS.get(self.toolchain.capability)
+        if options.launch_cooperative_grid and not self._is_marked:
+            return "with more warps, the programs of a cooperative grid might not all fit at once"
+        if self.route.is_rewritten:
+            return None
         if target is None:
             return f"layoutc does not specialize for sm_{self.toolchain.capability}"
         if options.num_ctas != 1:
             return "layoutc does not specialize clusters (num_ctas > 1)"
         if options.num_warps % WARP_GROUP or options.num_warps + WARP_GROUP > target.warps:
             return f"layoutc does not specialize a kernel of {options.num_warps} warp(s)"
-        if options.launch_cooperative_grid and not self._is_marked:
-            return "with more warps, the programs of a cooperative grid might not all fit at once"
         return None
 
     def _rewrite(self, passes: Sequence[Pass], is_unserved: bool) -> Build | None:

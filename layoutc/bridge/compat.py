@@ -29,10 +29,17 @@ class Name(NamedTuple):
     module: str
     path: str
 
+    def _place(self) -> tuple[Any, str]:
+        owner, _, name = self.path.rpartition(".")
+        return getattr(loaded(self.module), owner) if owner else loaded(self.module), name
+
+    def is_tritons_own(self) -> bool:
+        module = getattr(getattr(*self._place()), "__globals__", {}).get("__name__", "")
+        return bool(module.startswith("triton."))
+
     def wrap(self, wrapper: Callable[..., Any]) -> Callable[[], None]:
         """Calls go to `wrapper(original, ...)`. Returns the function that undoes this."""
-        owner, _, name = self.path.rpartition(".")
-        holder = getattr(loaded(self.module), owner) if owner else loaded(self.module)
+        holder, name = self._place()
         original = getattr(holder, name)
 
         @wraps(original)
@@ -50,6 +57,7 @@ class Name(NamedTuple):
 DISK_KEY = Name(_COMPILER, "get_cache_key")
 MEMORY_KEY = Name(_JIT, "compute_cache_key")
 AUTOTUNER_KEY = Name("triton.runtime.autotuner", "triton_key")
+AUTOTUNER_MISS = Name("triton.runtime.autotuner", "Autotuner.prune_configs")
 COMPILE_ON_MISS = Name(_JIT, "JITFunction._do_compile")
 
 COMPILE_THREADS = Name(f"{_INDUCTOR}.config", "compile_threads")

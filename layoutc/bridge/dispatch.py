@@ -22,6 +22,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from layoutc.bridge import compat, inductor
+from layoutc.bridge.autotuning import Choices
 from layoutc.bridge.routes import Route, named_in
 from layoutc.bridge.stages import Compilation
 
@@ -42,6 +43,7 @@ def take_stage_hook() -> None:
     """Whatever hook was there goes on being called."""
     _wrap_compilations()
     _wrap_once(compat.AUTOTUNER_KEY, _autotuner_key)
+    _wrap_once(compat.AUTOTUNER_MISS, _autotuner_miss)
     if not compat.asks_hook_for_keys():
         _wrap_once(compat.MEMORY_KEY, _memory_key)
     if not isinstance(hook := compat.stage_hook(), _Dispatcher):
@@ -53,11 +55,15 @@ def follow(route: Route | None) -> None:
     global _newest
     _newest = route
     if route:
-        route.tag()  # `preload` may name it before any launch has.
+        route.register()  # `preload` may name it before any launch has.
         return
     compat.set_stage_hook(_foreign_hook())
     with _lock:
-        for name in _wrapped.keys() & {compat.AUTOTUNER_KEY, compat.MEMORY_KEY}:
+        for name in _wrapped.keys() & {
+            compat.AUTOTUNER_KEY,
+            compat.AUTOTUNER_MISS,
+            compat.MEMORY_KEY,
+        }:
             _wrapped.pop(name)()
 
 
@@ -65,6 +71,13 @@ def foreign_key() -> object:
     """Changes with another tool's hook, and with what that adds to Triton's keys."""
     hook = _foreign_hook()
     return hook and (hook, compat.asks_hook_for_keys() and hook()[1])
+
+
+def beside_foreign_hook(route: Route) -> Route:
+    """Triton 3.6 leaves another tool's hook out of its keys."""
+    hook = _foreign_hook()
+    is_unkeyed = hook and not compat.asks_hook_for_keys()
+    return route.beside(hook, is_behind=False) if is_unkeyed else route
 
 
 def _foreign_hook() -> Any:
@@ -79,9 +92,7 @@ def current_route() -> Route | None:
         return None
     if not isinstance(hook, _Dispatcher):
         return route.beside(hook, is_behind=True)
-    if hook.previous and not compat.asks_hook_for_keys():
-        return route.beside(hook.previous, is_behind=False)
-    return route
+    return beside_foreign_hook(route)
 
 
 @contextmanager
@@ -101,8 +112,9 @@ def _wrap_compilations() -> None:
 
 
 def _wrap_once(name: compat.Name, wrapper: Callable[..., Any]) -> None:
+    """Again only if a tool that was there before us has since put Triton's own function back."""
     with _lock:
-        if name not in _wrapped:
+        if name not in _wrapped or name.is_tritons_own():
             _wrapped[name] = name.wrap(wrapper)
 
 
@@ -112,13 +124,14 @@ class _Dispatcher:
 
     previous: Any
 
-    def __call__(self, *arguments: Any) -> tuple[str, str] | None:
-        if not any(arguments):
+    def __call__(self, /, *arguments: Any, **named: Any) -> tuple[str, str] | None:
+        given = dict(zip(("self", "stages"), arguments, strict=False)) | named
+        backend, stages = given.get("self"), given.get("stages")
+        if stages is None:
             return self._additions_to_keys()
-        backend, stages, *_ = arguments
         before = stages.get("ttgir")
         if self.previous:
-            self.previous(*arguments)
+            self.previous(*arguments, **named)
         if compilation := Compilation.on(backend):
             compilation.note_hook_call(has_lost_stage=stages.get("ttgir") is not before)
         return None
@@ -139,17 +152,27 @@ def _will_be_asked() -> bool:
 
 
 def _name_in_memory(route: Route | None) -> str:
-    return f"-{route.tag()}-{compat.is_make_ttgir_patched()}" if route else ""
+    return f"-{route.register()}-{compat.is_make_ttgir_patched()}" if route else ""
 
 
 def _memory_key(original: Callable[..., str], *arguments: Any) -> str:
     return original(*arguments) + ("" if _will_be_asked() else _name_in_memory(current_route()))
 
 
+def _route_key() -> str:
+    route = current_route()
+    return route.key if route else ""
+
+
 def _autotuner_key(original: Callable[[], str]) -> str:
     """Triton leaves its stage hook out of the key of the timings that it keeps on disk."""
-    route = current_route()
-    return original() + (route.key if route else "")
+    return original() + _route_key()
+
+
+def _autotuner_miss(original: Callable[..., Any], tuner: Any, *rest: Any, **named: Any) -> Any:
+    if type(tuner.cache) is dict:
+        tuner.cache = Choices(tuner.cache, _route_key)
+    return original(tuner, *rest, **named)
 
 
 def _disk_key(
@@ -171,7 +194,7 @@ def _disk_key(
     if not pin and _will_be_asked():
         _expected.answer = take_route
         return key
-    _expected.answer = str if _will_be_asked() else None
+    _expected.answer = (lambda: "") if _will_be_asked() else None
     return key + take_route()
 
 

@@ -37,6 +37,11 @@ def may_build_own_descriptors() -> bool:
 def follow(key: str | None) -> None:
     """Takes the key of the newest hook, or None once there is none."""
     global _key
+    earlier, _key = _key, None
+    if earlier and earlier in (tag := compat.if_imported(compat.CACHE_KEY_TAG) or ""):
+        # The user has assigned what they read.
+        config = sys.modules[compat.CACHE_KEY_TAG.module]
+        setattr(config, compat.CACHE_KEY_TAG.path, tag.replace(f"-{earlier}", ""))
     _key = key
     if _WATCHER in sys.meta_path:
         sys.meta_path.remove(_WATCHER)

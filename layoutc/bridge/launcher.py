@@ -78,8 +78,11 @@ class Scheduled:
         if target.backend != "cuda":
             reason = f"{target.arch} is no NVIDIA GPU"
             return self._run_plain(reason, arguments, grid, warmup, options)
+        if options.get("ir_override"):
+            return self._run_plain("ir_override is set", arguments, grid, warmup, options)
         call = compat.read_call(kernel, device, arguments, options)
-        axes = three_axes(grid(call.named) if callable(grid) else grid)
+        grid = grid(call.named) if callable(grid) else grid
+        axes = three_axes((1,) if warmup and grid is None else grid)
         _check_globals(kernel)
         compiler = self._compiler(call, device)
         compiler.is_warmup = warmup
@@ -93,7 +96,7 @@ class Scheduled:
                 return _warm_up(program, axes, flat)
             if not prod(axes):
                 return [step.kernel for step in program.steps]
-            return _launch(program, axes, values, flat, device)
+            return _launch(program, grid, values, flat, device)
         except NotCompiled:
             return None
 
@@ -183,13 +186,14 @@ def _warm_up(program: Program, grid: tuple[int, ...], flat: list[Any]) -> list[A
 
 
 def _launch(
-    program: Program, grid: tuple[int, ...], values: list[Any], flat: list[Any], device: int
+    program: Program, given: Sequence[int], values: list[Any], flat: list[Any], device: int
 ) -> list[Any]:
+    grid = three_axes(given)
     workspaces = [_empty(w.size(grid), w.element, device) for w in program.plan.workspaces]
     prepared = [_prepare(step, grid, flat, workspaces) for step in program.steps]
     with _scratch_memory(device):
         for step, (kernel, added) in zip(program.steps, prepared, strict=True):
-            kernel[PlannedGrid(step.launch.extents(grid), grid)](*values, *added)
+            kernel[PlannedGrid(step.launch.extents(grid), given)](*values, *added)
     return [kernel for kernel, _ in prepared]
 
 

@@ -11,9 +11,10 @@ from math import prod
 from typing import Any
 
 from layoutc.analysis.kernel import kernel_of, launches_of, original_arguments
+from layoutc.api import DEFAULT_PIPELINE
 from layoutc.bridge import compat
 from layoutc.bridge.descriptors import HostDescriptor, lift_descriptors
-from layoutc.bridge.dispatch import pinned
+from layoutc.bridge.dispatch import beside_foreign_hook, pinned
 from layoutc.bridge.profiling import launch_metadata
 from layoutc.bridge.routes import Route
 from layoutc.bridge.toolchain import Toolchain, multiprocessors
@@ -96,9 +97,10 @@ class Compiler:
         while True:
             module, remarks = self._read(), []
             module.programs = prod(grid)
-            for culprit in passes:
-                remarks += PassManager([culprit]).run(module)
+            for current in passes:
+                remarks += PassManager([current]).run(module)
                 if reason := self._outgrows(read_plan(module), grid):
+                    culprit = current
                     break
             else:
                 program = self._compile_all(module)
@@ -146,12 +148,14 @@ class Compiler:
 
     def _route_for(self, module: Module) -> Route:
         if later := by_level(self.passes)[1]:
-            return Route.create(later, "forced", self.report, is_rewritten=True)
-        if any("tt.warp_specialize" in loop.attributes for loop in module.find(scf.For)):
-            usual = parse_pipeline("optimize-scales,warp-specialize")
-            return Route.create(usual, "marked", self.report, is_rewritten=True)
-        route = self.route or Route.create([], "forced", self.report)
-        return replace(route, key=f"{route.key}1", is_rewritten=True)
+            route = Route.create(later, "forced", self.report)
+        elif any("tt.warp_specialize" in loop.attributes for loop in module.find(scf.For)):
+            route = Route.create(parse_pipeline(DEFAULT_PIPELINE), "marked", self.report)
+        else:
+            route = self.route or Route.create([], "forced", self.report)
+        if route is not self.route:
+            route = beside_foreign_hook(route)
+        return route if str(module) == str(self._read()) else route.for_rewritten()
 
     def _compile(
         self,
@@ -172,9 +176,8 @@ class Compiler:
         options = dict(vars(self.variant.options))
         if launch.warps:
             options.update(num_warps=launch.warps, maxnreg=None)
-        if (
-            not is_first
-        ):  # It must not start before the workspace is written, and waits for no peer.
+        if not is_first:
+            # It must not start before the workspace is written, and waits for no peer.
             options.update(launch_pdl=False, launch_cooperative_grid=False)
 
         def compile() -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 _COUNTS_OF_WORK = "flops", "bytes"
@@ -12,9 +12,9 @@ _COUNTS_OF_WORK = "flops", "bytes"
 class PlannedGrid(tuple[int, ...]):
     """The extents of one launch. Triton hands this very object on to `launch_metadata`."""
 
-    original: tuple[int, ...]
+    original: Sequence[int]
 
-    def __new__(cls, extents: Iterable[int], original: tuple[int, ...]) -> PlannedGrid:
+    def __new__(cls, extents: Iterable[int], original: Sequence[int]) -> PlannedGrid:
         grid = super().__new__(cls, extents)
         grid.original = original
         return grid

@@ -40,11 +40,7 @@ class Route:
 
     @classmethod
     def create(
-        cls,
-        passes: Sequence[Pass],
-        loops: str,
-        on_remark: Callable[[Remark], object] | None,
-        is_rewritten: bool = False,
+        cls, passes: Sequence[Pass], loops: str, on_remark: Callable[[Remark], object] | None
     ) -> Route:
         if loops not in _CHOICES:
             raise UsageError(f"loops is one of {', '.join(map(repr, _CHOICES))}, not {loops!r}")
@@ -52,8 +48,11 @@ class Route:
         if _SPECIALIZER in names:
             index = names.index(_SPECIALIZER)
             passes[index:index] = parse_pipeline(_CHOICES[loops])
-        key = f"layoutc-{_fingerprint([*passes, *parse_pipeline(MEND)])}{is_rewritten:d}"
-        return cls(tuple(passes), on_remark, key, is_rewritten)
+        key = f"layoutc-{_fingerprint([*passes, *parse_pipeline(MEND)])}"
+        return cls(tuple(passes), on_remark, key)
+
+    def for_rewritten(self) -> Route:
+        return replace(self, key=f"{self.key}1", is_rewritten=True)
 
     def beside(self, hook: object, is_behind: bool) -> Route:
         """With a hook that no key of Triton's accounts for, so that no other process can share."""
@@ -61,8 +60,8 @@ class Route:
         key = f"{self.key}{_UNIQUE_TO_THIS_PROCESS}{id(hook):x}{is_behind:d}"
         return replace(self, key=key, is_behind_another=is_behind)
 
-    def tag(self) -> str:
-        """Names the route in a key of the JIT's memory, for `named_in` to find.
+    def register(self) -> str:
+        """Returns the tag that names it in a key of the JIT's memory, for `named_in` to find.
 
         No two processes have the same tag: `preload` takes a key from another process, and where
         layoutc is not on yet, files Triton's own kernel under it.

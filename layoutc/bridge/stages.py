@@ -44,7 +44,7 @@ class Compilation:
         self._obstacle = "another tool has replaced Triton's make_ttgir" if is_patched else None
         self._is_wanted = not route.is_behind_another
         self._overrides: dict[str, Path] = {}
-        self._is_stock = True
+        self._is_stock, self._awaits_ttir = True, source.ext == "ttir"
         self._build: Build | None = None
         self._expected: tuple[object, ...] = ()
         """The call of a stage whose result the build already holds."""
@@ -62,7 +62,7 @@ class Compilation:
     def note_hook_call(self, has_lost_stage: bool) -> None:
         """Triton's call of its stage hook has reached ours, and any earlier hook has had its turn."""
         self._is_wanted = not has_lost_stage
-        if has_lost_stage and self._source.language.name == "TRITON":
+        if has_lost_stage and self._awaits_ttir:
             self._stand_aside("an earlier hook has replaced Triton's TTGIR stage")
 
     def _stand_aside(self, reason: str) -> None:
@@ -72,7 +72,7 @@ class Compilation:
         self, ttir: TritonModule, metadata: Metadata, options: Any, capability: int
     ) -> TritonModule:
         toolchain = Toolchain(self._stock, options, capability)
-        self._overrides = overrides_of(self._source, options)
+        self._overrides, self._awaits_ttir = overrides_of(self._source, options), False
         ttgir = None
         if self._is_wanted and self._obstacle:
             self._stand_aside(self._obstacle)
@@ -109,6 +109,8 @@ class Compilation:
     def _lower(self, name: str, source: Any, metadata: Metadata, options: Any, chip: int) -> Any:
         """Takes the build's result, unless an override or another tool has changed the input."""
         is_first = name == "llir"
+        if is_first and self._is_wanted and self._awaits_ttir and self._route.passes:
+            self._stand_aside("another tool's hook has replaced Triton's TTGIR stage")
         build, self._build = self._build, None
         if build and (name, source.str() if is_first else source, options) == self._expected:
             metadata.update(build.metadata if is_first else {})

@@ -9,7 +9,7 @@ import stat
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -20,7 +20,8 @@ from layoutc.ir.sources import decode
 from layoutc.limits import MAX_FILE_BYTES
 
 _CHUNK = 1 << 20
-_STANDARD_OUTPUT = "-", "/dev/stdout", "/dev/fd/1"
+_STANDARD_OUTPUT = 1
+_OPEN_FILES = "/dev/std", "/dev/fd/", "/proc/self/fd/"
 
 
 @contextmanager
@@ -51,15 +52,23 @@ def read_source(path: str) -> Source:
 
 
 def is_standard_output(path: str) -> bool:
-    return path in _STANDARD_OUTPUT
+    with suppress(OSError):
+        return path == "-" or (
+            path != os.devnull and os.path.samestat(os.stat(path), os.fstat(_STANDARD_OUTPUT))
+        )
+    return False
 
 
 def is_stream(path: str) -> bool:
-    """Whether it is standard output, a pipe or a device, which cannot be replaced as a file can."""
+    """Whether it is a pipe, a device or a file that the shell has opened, which cannot be replaced."""
+    if is_standard_output(path) or path.startswith(_OPEN_FILES):
+        return True
     with _trying_to(f"write '{path}'"):
         try:
-            return is_standard_output(path) or not stat.S_ISREG(os.stat(path).st_mode)
+            return not stat.S_ISREG(os.stat(path).st_mode)
         except FileNotFoundError:
+            if path.endswith(os.sep):
+                raise
             return False
 
 
@@ -67,7 +76,7 @@ def check_outputs(paths: Sequence[str]) -> None:
     """Refuses two outputs in one place, where neither could be read."""
     if sum(map(is_standard_output, paths)) > 1:
         raise UsageError("only one output can go to standard output: give the others files")
-    files = [os.path.realpath(path) for path in paths if not is_stream(path)]
+    files = [os.path.realpath(path) for path in paths if path not in ("-", os.devnull)]
     if shared := next((file for file in files if files.count(file) > 1), None):
         raise UsageError(f"two outputs would both go to '{shared}'")
 
@@ -90,7 +99,8 @@ def write_outputs(contents: Mapping[str, str | bytes]) -> None:
                 continue
             with _trying_to(f"write '{path}'"):
                 if is_stream(path):
-                    Path(path).write_bytes(data)
+                    with open(path, "ab") as stream:
+                        stream.write(data)
                 else:
                     drafts[path] = _draft(Path(path).resolve(), data, folders)
         for path, draft in drafts.items():
@@ -102,7 +112,8 @@ def _write_standard_output(data: bytes) -> None:
     with _trying_to("write standard output"):
         stream = _bytes_of(sys.stdout)
         try:
-            stream.write(data)
+            while data:  # Under PYTHONUNBUFFERED, a write may take only a part.
+                data = data[stream.write(data) :]
             stream.flush()
         except OSError:
             # Python flushes standard output once more on the way out, which would fail again.

@@ -57,7 +57,7 @@ def guarded(program: str, command: Callable[[], int]) -> int:
         return EXIT_ERROR
     except OSError as error:  # Such as a full disk under a temporary file.
         report(program, Error(str(error)))
-        return EXIT_ERROR
+        return EXIT_USAGE
     except Exception as fault:
         if os.environ.get("LAYOUTC_TRACEBACK"):
             raise

@@ -203,13 +203,13 @@ def _run(options: argparse.Namespace) -> int:
     check_outputs(paths)
     say = partial(print, file=sys.stderr) if any(map(is_standard_output, paths)) else _say
     results, report = _simulate(module, options.grid, inputs, options.seed, bool(options.trace))
-    _summarize(module, report, say)
-    for name in changed(inputs, results):
-        say(f"  {name}: {describe(results[name])}")
     outputs: dict[str, str | bytes] = {path: npy_bytes(results[name]) for name, path in saves}
     if options.trace:
         outputs[options.trace] = report.trace_json()
     write_outputs(outputs)
+    _summarize(module, report, say)
+    for name in changed(inputs, results):
+        say(f"  {name}: {describe(results[name])}")
     return 0
 
 

@@ -205,3 +205,13 @@ def test_an_exception_from_on_remark_is_the_callers_and_caches_nothing():
         jit()
     with layoutc.jit_hook():
         assert depth(jit()) == 3
+
+
+def test_a_later_hook_may_pass_the_stages_on_by_name(tool):
+    with layoutc.jit_hook("warp-specialize{num-stages=4}", loops="forced"):
+        ours = knobs.runtime.add_stages_inspection_hook
+        names = "self", "stages", "options", "language", "capability"
+        knobs.runtime.add_stages_inspection_hook = lambda *given: ours(
+            **dict(zip(names, given, strict=False))
+        )
+        assert depth(jit()) == 4

@@ -58,6 +58,9 @@ def test_the_users_own_settings_outlast_the_hook():
             threads, _, tag = as_inductor_sees_it()
             assert threads == 1 and tag.startswith("inner-layoutc-")
         assert (inductor.compile_threads, compiler.cache_key_tag) == (7, "mine")
+        with layoutc.jit_hook():
+            compiler.cache_key_tag += " too"
+        assert compiler.cache_key_tag == "mine too"
 
 
 def test_a_torch_that_is_imported_later_follows_the_hook():

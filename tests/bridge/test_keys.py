@@ -1,5 +1,6 @@
 """A kernel is compiled with the passes that its cache keys name."""
 
+import inspect
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -7,10 +8,12 @@ from threading import Event
 
 import pytest
 import triton
+import triton.language as tl
 from triton import knobs
 from triton.backends.nvidia.compiler import CUDABackend
 from triton.runtime import jit as triton_jit
 from triton.runtime.cache import FileCacheManager
+from triton.runtime.jit import MockTensor
 
 import layoutc
 from layoutc.bridge.toolchain import installed_version
@@ -170,3 +173,26 @@ def test_an_autotuners_timings_on_disk_are_kept_apart():
     with layoutc.jit_hook():
         assert [is_on_disk(), is_on_disk()] == [False, True]
     assert not is_on_disk()
+
+
+def test_what_an_autotuner_chose_under_the_hook_holds_there_alone():
+    times = [2.0, 1.0, 1.0, 2.0]
+    configs = [triton.Config({}, num_stages=stages) for stages in (2, 3)]
+    tuner = triton.autotune(configs, ["K"], do_bench=lambda *_, **__: [times.pop(0)] * 3)(square)
+
+    def stages():
+        pointers = MockTensor(tl.float16), MockTensor(tl.float32)
+        return tuner.run(*pointers, 256, False, False, grid=(1,), warmup=True).metadata.num_stages
+
+    for _ in range(2):
+        with layoutc.jit_hook():
+            assert stages() == 3
+        assert stages() == 2
+
+
+def test_a_wrapper_that_another_tool_has_taken_out_is_put_back():
+    layoutc.jit_hook().remove()
+    compile_on_miss = inspect.unwrap(triton.JITFunction._do_compile)
+    triton.JITFunction._do_compile = compile_on_miss
+    with layoutc.jit_hook("warp-specialize{num-stages=4}", loops="forced"):
+        assert depth(jit()) == 4

@@ -12,11 +12,21 @@ import triton.language as tl
 from triton import knobs
 from triton.backends.compiler import GPUTarget
 from triton.runtime.jit import MockTensor
+from triton.tools.tensor_descriptor import TensorDescriptor
 
 import layoutc
 from examples.kernels import pointers
 from layoutc.bridge import launcher
-from tests.bridge.kernels import DRIVER, ahead_of_time, depth, fill, new_sum, square
+from tests.bridge.kernels import (
+    DRIVER,
+    ahead_of_time,
+    attend,
+    depth,
+    fill,
+    new_sum,
+    product,
+    square,
+)
 
 pytestmark = pytest.mark.usefixtures("named_chip")
 SPLIT = "split-reduction{splits=4}"
@@ -46,7 +56,8 @@ def launches(monkeypatch):
 
 def test_launch_metadata_sees_the_callers_launch_and_counts_its_work_once(launches):
     def describe(grid, metadata, named):
-        return {"name": f"sum of {', '.join(named)}", "bytes": grid[0] * grid[1] * named["N"] * 4}
+        (rows,) = grid
+        return {"name": f"sum of {', '.join(named)}", "bytes": rows * named["N"] * 4}
 
     layoutc.schedule(new_sum(launch_metadata=describe), SPLIT)[3,](tensor(), tensor(), 4096)
     first, second = (launch.metadata.get() for launch in launches)
@@ -131,6 +142,56 @@ def test_other_threads_see_no_hook(monkeypatch):
     kernel = layoutc.schedule(square, "warp-specialize{num-stages=4}")
     (ours,) = kernel.warmup(MockTensor(tl.float16), tensor(), 256, False, True, grid=(1,))
     assert (depth(ours), seen) == (4, [(None, 0)])
+
+
+def test_an_override_runs_as_it_was_written(launches, tmp_path):
+    kernel, arguments = new_sum(), (tensor(), tensor(), 4096)
+    (path := tmp_path / "mine.ptx").write_text(kernel.warmup(*arguments, grid=None).asm["ptx"])
+    with pytest.warns(layoutc.DeclinedWarning, match="ir_override is set"):
+        layoutc.schedule(kernel, SPLIT)[3,](*arguments, ir_override=str(path))
+    assert [(launch.grid, len(launch.arguments)) for launch in launches] == [((3, 1, 1), 3)]
+
+
+def test_a_cooperative_grid_gets_no_warps_from_the_hook():
+    kernel = layoutc.schedule(attend, "bind-args{N=4096}")
+    base = SimpleNamespace(data_ptr=lambda: 4096, dtype=tl.float16)
+    tile = TensorDescriptor.__new__(TensorDescriptor)  # Its checks want a tensor of torch's.
+    vars(tile).update(base=base, shape=[4096, 64], strides=[64, 1], block_shape=[128, 64])
+
+    def warps(**options):
+        (compiled,) = kernel.warmup(*[tile] * 3, 4096, grid=None, num_warps=8, **options)
+        return compiled.metadata.num_warps
+
+    with layoutc.jit_hook(loops="auto"):
+        assert (warps(), warps(launch_cooperative_grid=True)) == (12, 8)
+
+
+def test_a_kernel_that_no_pass_changed_keeps_tritons_specializer(monkeypatch):
+    monkeypatch.setattr(DRIVER, "get_current_target", lambda: GPUTarget("cuda", 120, 32))
+    kernel, arguments = triton.jit(product.fn), (*[MockTensor(tl.float16)] * 2, tensor(), 256)
+    (ours,) = layoutc.schedule(kernel, "persistent-reduction", on_remark=id).warmup(
+        *arguments, grid=(1,)
+    )
+    plain = kernel.warmup(*arguments, grid=(1,))
+    assert ours.metadata.num_warps == plain.metadata.num_warps > 4
+
+
+@pytest.mark.usefixtures("empty_caches")
+def test_a_kernel_left_to_another_tool_is_not_cached_as_ours(monkeypatch):
+    def tool(backend=None, stages=None, options=None, language=None, capability=None):
+        if stages is None:
+            return "tool", "tool"
+        stages["ttgir"] = lambda *given: type(backend).make_ttgir(*given, options, capability)
+        return None
+
+    def compile():
+        kernel = layoutc.schedule(square, "warp-specialize{num-stages=4}")
+        return kernel.warmup(MockTensor(tl.float16), tensor(), 256, False, True, grid=(1,))[0]
+
+    with monkeypatch.context() as patch, pytest.warns(layoutc.DeclinedWarning, match="replaced"):
+        patch.setattr(knobs.runtime, "add_stages_inspection_hook", tool)
+        assert depth(compile()) == 0
+    assert depth(compile()) == 4
 
 
 def test_on_amd_the_plain_kernel_runs(monkeypatch, launches):

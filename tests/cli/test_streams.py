@@ -35,7 +35,7 @@ def shell(command, text=True):
     return subprocess.run(command, shell=True, capture_output=True, text=text, timeout=120)
 
 
-@pytest.mark.parametrize("name", ["-", "/dev/stdout"])
+@pytest.mark.parametrize("name", ["-", "/dev/stdout", "/proc/self/fd/1", "/dev/fd/3 3>&1"])
 def test_an_output_has_standard_output_to_itself(name):
     saved = shell(f"layoutc run k.ttir x=4:0 --save x={name}", text=False)
     assert np.load(io.BytesIO(saved.stdout)).tolist() == [1, 0, 0, 0]
@@ -63,6 +63,9 @@ def test_an_output_has_standard_output_to_itself(name):
         ("layoutc-opt k.ttir -o loop", "cannot write 'loop': Too many levels"),
         ("layoutc-opt k.ttir -o k.ttir/out", "cannot write 'k.ttir/out': Not a directory"),
         ("layoutc-opt k.ttir -o .", "cannot write '.': Is a directory"),
+        ("layoutc-opt k.ttir -o new/", "cannot write 'new/': No such file"),
+        ("mkfifo p; layoutc run k.ttir x=4:0 --save x=p --trace p", "would both go to"),
+        ("ulimit -f 1; PYTHONUNBUFFERED=1 layoutc-opt --help > out", "File too large"),
         ("layoutc-opt <&-", "cannot read standard input: it is closed"),
         ("layoutc check loop", "cannot read 'loop'"),
         ("layoutc run k.ttir x=unclosed.npy", "it is no .npy array"),
@@ -89,3 +92,9 @@ def test_no_file_is_replaced_if_another_output_fails(command, tmp_path):
 
 def test_with_standard_error_closed_the_output_stays_clean():
     assert shell("layoutc-opt k.ttir --timing 2>&-").stdout == shell("layoutc-opt k.ttir").stdout
+
+
+def test_a_file_that_the_shell_has_opened_is_not_replaced(tmp_path):
+    (tmp_path / "log").write_text("earlier\n")
+    shell("layoutc-opt k.ttir -o /dev/fd/3 3>> log")
+    assert (tmp_path / "log").read_text() == "earlier\n" + shell("layoutc-opt k.ttir").stdout
