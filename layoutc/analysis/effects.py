@@ -80,6 +80,11 @@ def roots_of(address: AnyValue) -> Roots:
     return frozenset(roots)
 
 
+def are_apart(mine: Roots, theirs: Roots) -> bool:
+    """Whether two addresses with these roots are known to be of different arguments."""
+    return bool(mine and theirs and mine.isdisjoint(theirs))
+
+
 def orders_everything(op: Op) -> bool:
     """Whether no access to global memory may move past this op."""
     if isinstance(op, tt.Atomic):
@@ -135,9 +140,8 @@ class GlobalAccesses:
                     (self._writers, self._readers) if access & Access.WRITE else (self._writers,)
                 )
                 for roots, others in (item for table in tables for item in table.items()):
-                    apart = mine and roots and mine.isdisjoint(roots)
                     candidates = (o for o in others if o is not op and not isinstance(o, ignore))
-                    if not apart and (other := next(candidates, None)):
+                    if not are_apart(mine, roots) and (other := next(candidates, None)):
                         return other
         return None
 

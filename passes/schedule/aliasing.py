@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from layoutc.analysis.effects import roots_of
+from layoutc.analysis.effects import are_apart, roots_of
 from layoutc.analysis.polynomials import Atom, Polynomial, Polynomials, shape_of
 from layoutc.dialects import tt
 from layoutc.dialects.tt.memory import loaded_from
@@ -20,8 +20,7 @@ _ANY_ARGUMENT = Atom("value", serial=-1)
 
 
 def are_of_different_arguments(first: AnyValue, second: AnyValue) -> bool:
-    mine, theirs = roots_of(first), roots_of(second)
-    return bool(mine and theirs and mine.isdisjoint(theirs))
+    return are_apart(roots_of(first), roots_of(second))
 
 
 def is_to(op: Op, arguments: Collection[AnyValue]) -> bool:

@@ -24,6 +24,7 @@ from ..fusion import Fusion, readers_of
 from ..scalars import quotient, signed
 from .cutting import recompute
 from .plans import module_op
+from .synchronizing import synchronize_bound
 
 _SIGNED: dict[str, Callable[..., int]] = {
     "arith.addi": operator.add,
@@ -149,11 +150,17 @@ def _wrapped(number: int, bits: int) -> int:
 
 def _substitute(function: tt.Func, numbers: Mapping[AnyValue, float]) -> None:
     Fusion(function).keep_apart(partial(_goes_by, numbers))
+    synchronize_bound(function, [v for v, n in numbers.items() if _gains_alignment(function, v, n)])
     unbound = _copy_float_operands(function, numbers)
     builder = Builder.at_start(function.regions[0].blocks[0])
     for argument, number in numbers.items():
         users = [user for user in argument.uses if user not in unbound]
         argument.replace_uses(arith.constant(builder, number, argument.type), users)
+
+
+def _gains_alignment(function: tt.Func, argument: AnyValue, number: float) -> bool:
+    facts = function.argument_attributes(list(function.arguments).index(argument))
+    return isinstance(number, int) and number % 2 == 0 and "tt.divisibility" not in facts
 
 
 def _goes_by(arguments: Iterable[AnyValue], choice: Op) -> bool:

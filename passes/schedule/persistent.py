@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from layoutc.analysis.loops import advance_of, arguments_behind, sources_of
 from layoutc.analysis.polynomials import Polynomials
-from layoutc.dialects import scf, tt
+from layoutc.dialects import arith, scf, tt
 from layoutc.ir import Effects, Module, Op
 from layoutc.passmanager import Remarks, option
 
@@ -136,9 +136,14 @@ def _stores(loop: scf.For) -> bool:
 
 
 def _with_products_apart(widening: Widening, function: tt.Func) -> Widening:
-    """The loop kept some products from sums, unless LLVM unrolled it."""
+    """The loop and the masks on its counter kept some products from sums, unless LLVM unrolled it."""
     loop = widening.loop
-    if widening.trips > _ALWAYS_UNROLLED and Fusion(function).keep_apart(lambda op: op is loop):
+
+    def may_vanish(op: Op) -> bool:
+        is_mask = isinstance(op, arith.Select) and loop.contains(op)
+        return op is loop or (is_mask and loop.counter in sources_of(op.operands[:1]))
+
+    if widening.trips > _ALWAYS_UNROLLED and Fusion(function).keep_apart(may_vanish):
         return _plan(function, loop)[0]
     return widening
 

@@ -14,7 +14,7 @@ from math import prod
 from layoutc.analysis.effects import orders_everything
 from layoutc.analysis.loops import sources_of
 from layoutc.analysis.polynomials import shape_of
-from layoutc.dialects import tt
+from layoutc.dialects import scf, tt
 from layoutc.ir import AnyValue, Op
 from layoutc.target import WARP_SIZE
 
@@ -34,6 +34,21 @@ def synchronize_second_kernel(
     direct = (op for op in _accesses(function) if isinstance(op, Access))  # Its calls are pure.
     accesses: set[Op] = {op for op in direct if not is_to(op, workspaces)}
     _Races(accesses, accesses, warps * WARP_SIZE).separate(function)
+
+
+def synchronize_bound(function: tt.Func, aligned: Collection[AnyValue]) -> None:
+    """These arguments turn out to be aligned, so an access that goes by them may get wider vectors."""
+    accesses = [op for op in _accesses(function) if isinstance(op, Access)]
+    gained: dict[Op, object] = {op: {*sources_of([op.pointer])} & {*aligned} for op in accesses}
+    shapes: dict[Op, object] = {op: shape_of(op.pointer) for op in accesses}
+    races = _Races(set(accesses), set(accesses), threads=1)
+
+    def is_ordered(first: Op, second: Op) -> bool:
+        had_one_layout = shapes[first] == shapes[second] != ()
+        return had_one_layout and gained[first] != gained[second] and races.may_race(first, second)
+
+    blocks = function.regions[0].blocks
+    insert_barriers(blocks, is_ordered, function.find(scf.For), is_access=gained.__contains__)
 
 
 def _accesses(function: tt.Func) -> list[Op]:
@@ -61,9 +76,9 @@ class _Races:
 
     def separate(self, function: tt.Func) -> None:
         blocks, is_access = function.regions[0].blocks, self.accesses.__contains__
-        insert_barriers(blocks, self._may_race, is_access=is_access)
+        insert_barriers(blocks, self.may_race, is_access=is_access)
 
-    def _may_race(self, first: Op, second: Op) -> bool:
+    def may_race(self, first: Op, second: Op) -> bool:
         is_moved = first in self.moved or second in self.moved
         if _is_fence(first) or _is_fence(second):
             return is_moved and first is not second and not self._waits_for(second, first)

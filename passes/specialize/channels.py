@@ -16,7 +16,7 @@ from layoutc.layouts import TensorMemoryScales
 from ..views import replay_view
 from .copies import copy_asynchronously, copy_by_tma
 from .lending import lend_accumulators
-from .ordering import await_workers_loads
+from .ordering import await_workers_loads, limit_prefetching
 from .slices import partitions_of
 from .spilling import reload, storable
 from .stage import DEFAULT, Kernel, Stage, channels_of
@@ -37,6 +37,7 @@ class MakeChannels(Stage, name="make-channels"):
                 _fence_earlier_buffers(scope)
                 wiring = Wiring(kernel, scope)
                 lend_accumulators(wiring)
+                limit_prefetching(wiring)
                 _Connector(wiring).run()
                 await_workers_loads(wiring)
                 if wiring.mma is not None:

@@ -10,13 +10,19 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 
 from layoutc.analysis.dataflow import underlying, users_through_views
-from layoutc.analysis.effects import GlobalAccesses, global_address, roots_of, writes_global
+from layoutc.analysis.effects import (
+    GlobalAccesses,
+    are_apart,
+    global_address,
+    roots_of,
+    writes_global,
+)
 from layoutc.dialects import scf, tt, ttg, ttng
 from layoutc.ir import Op
 from layoutc.target import TRITON_3_9, TritonVersion
 
 from . import marks
-from .pipeliner import prefetched_loads
+from .pipeliner import DOTS, prefetched_loads
 from .stage import is_disjoint
 
 BY_TMA = tt.DescriptorWrite | tt.DescriptorScatter | ttng.TmaWrite | ttng.TmaScatter
@@ -53,8 +59,7 @@ class Dependences:
         return [loop for loop in self._loops(first) if loop in self._loops(second)]
 
     def _are_of_different_arguments(self, first: Op, second: Op) -> bool:
-        mine, theirs = (self._roots(global_address(op)) for op in (first, second))
-        return bool(mine and theirs and mine.isdisjoint(theirs))
+        return are_apart(*(self._roots(global_address(op)) for op in (first, second)))
 
     def may_overlap(self, first: Op, second: Op) -> bool:
         is_promised = self._disjoint and bool(self._shared_loops(first, second))
@@ -77,6 +82,16 @@ class Dependences:
             len(loops) == 1 and loops[0] in self._pipelined and load in self._prefetched(loops[0])
         )
 
+    def _is_for_dots(self, load: Op) -> bool:
+        loop = next(iter(self._loops(load)), None)
+        is_prefetched = loop in self._pipelined and load in self._prefetched(loop)
+        return is_prefetched or all(isinstance(user, DOTS) for user in _consumers(load))
+
+    def is_passed(self, write: Op, load: Op) -> bool:
+        """Whether Triton runs the load ahead of the write, but by fewer trips than it has stages."""
+        is_ahead = self.may_follow(write, load) and self._is_prefetched(load, write)
+        return is_ahead and not self._is_deferred(write, load)
+
     def obstacle(self, load: Op, is_tile: bool) -> Op | None:
         """What keeps a load from being done by a worker, which runs ahead or lags behind.
 
@@ -85,7 +100,9 @@ class Dependences:
         if other := self._by_argument.conflict(load):
             return other
         for write in self.writes:
-            is_free = self._is_deferred(write, load) or self._is_prefetched(load, write)
+            is_free = self._is_prefetched(load, write) or (
+                self._is_deferred(write, load) and self._is_for_dots(load)
+            )
             if self.may_follow(write, load) and not is_free:
                 return write
             if is_tile and self.may_follow(load, write) and not self.lands_before(load, write):
@@ -93,7 +110,10 @@ class Dependences:
         return None
 
     def lands_before(self, load: Op, write: Op) -> bool:
-        """Whether the kernel's own warps have waited for a tile by the time they next write."""
+        """Whether the kernel's own warps have waited for a tile by the time they next write.
+
+        A later stage must not move that wait past the write.
+        """
         assert load.block is not None
         order = self._order
         is_next_trip = order[write] < order[load]

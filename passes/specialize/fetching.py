@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from layoutc.analysis.dataflow import passed_on_as
 from layoutc.analysis.effects import is_global
+from layoutc.analysis.kernel import loops_around
 from layoutc.analysis.views import chains_from, tma_buffer
 from layoutc.dialects import scf, tt
 from layoutc.ir import FloatType, Op, TensorType
@@ -86,7 +87,9 @@ def _is_descriptor_tile(op: Op) -> bool:
 def held_back(load: Op, root: Op, dependences: Dependences) -> str | None:
     """Why a load must stay in program order within `root`, if it must."""
     if other := dependences.obstacle(load, is_tile=True):
-        return f"'{other.name}' in the same loop may change what it reads"
+        is_beside = any(loop.contains(other) for loop in loops_around(load)[:1])
+        place = "in the same loop" if is_beside else "around its loop"
+        return f"'{other.name}' {place} may change what it reads"
     if isinstance(load, tt.DescriptorRead) and _is_made_in(root, load):
         return "its descriptor is made in the loop, and would be overwritten while a copy reads it"
     return None

@@ -7,7 +7,7 @@ from functools import partial
 
 from layoutc.analysis.effects import writes_global
 from layoutc.analysis.kernel import loops_around
-from layoutc.dialects import lc, tt
+from layoutc.dialects import lc, scf, tt
 from layoutc.ir import Block, Builder, Op
 
 from ..barriers import insert_barriers
@@ -81,14 +81,31 @@ def await_workers_loads(wiring: Wiring[lc.Scope]) -> None:
                 if _comes_before(load, holder):
                     awaited.add(key)
         for holder, worker in places:
-            channel = wiring.declare("loaded", scope.stages, [], holder)
-            for partition, enter, leave in (
-                (worker, lc.Acquire, lc.Publish),
-                (DEFAULT, lc.Wait, lc.Release),
-            ):
-                builder = PartitionBuilder(Builder.before(holder), partition)
-                builder.enter(enter, channel)
-                builder.leave(leave, channel)
+            _signal(wiring, "loaded", worker, holder, holder)
+
+
+def limit_prefetching(wiring: Wiring[lc.Scope]) -> None:
+    """A load may pass no more trips' writes than under Triton: a free slot alone allows one more."""
+    dependences = Dependences.within(wiring.scope)
+    for loop in wiring.scope.find(scf.For):
+        loads = (op for op in dependences.accesses if op.parent is loop)
+        passing = [
+            op for op in loads if any(dependences.is_passed(w, op) for w in dependences.writes)
+        ]
+        for worker in sorted({index for op in passing for index in partitions_of(op)} - {DEFAULT}):
+            _signal(wiring, "written", worker, passing[0], loop.body.terminator)
+
+
+def _signal(wiring: Wiring[lc.Scope], name: str, worker: int, sent: Op, taken: Op) -> None:
+    """The worker signals before `sent`, and may be as many signals ahead as the scope has stages."""
+    channel = wiring.declare(name, wiring.scope.stages, [], sent)
+    for partition, place, enter, leave in (
+        (worker, sent, lc.Acquire, lc.Publish),
+        (DEFAULT, taken, lc.Wait, lc.Release),
+    ):
+        builder = PartitionBuilder(Builder.before(place), partition)
+        builder.enter(enter, channel)
+        builder.leave(leave, channel)
 
 
 def _is_beside(op: Op, load: Op) -> bool:

@@ -15,7 +15,7 @@ from layoutc.ir import AnyValue, Op, TensorType
 from layoutc.layouts import Blocked
 
 _LEAST_COPY_BITS = 32
-_DOTS = tt.Dot | ttng.WarpGroupDot | ttng.QueuedMma
+DOTS = tt.Dot | ttng.WarpGroupDot | ttng.QueuedMma
 
 
 def prefetched_loads(loop: scf.For) -> set[Op]:
@@ -29,7 +29,7 @@ def prefetched_loads(loop: scf.For) -> set[Op]:
     for load in filter(_is_copied_ahead, _loads_feeding_dots(loop)):
         sources = (value.op for value in sources_of(load.operands) if loop.contains(value))
         needed = [inner for op in sources if op for inner in op.walk()]
-        if not any(isinstance(op, _DOTS | ttng.TmemLoad) for op in needed):
+        if not any(isinstance(op, DOTS | ttng.TmemLoad) for op in needed):
             found.update([load], (op for op in needed if isinstance(op, tt.Load)))
     return found
 
@@ -45,7 +45,7 @@ def _loads_feeding_dots(loop: scf.For) -> list[Op]:
         op = pending.pop().op
         if op is not None and op.block is loop.body and op not in seen:
             seen[op] = None
-            if not isinstance(op, _DOTS | tt.Load | tt.DescriptorRead | scf.If | ttng.TmemLoad):
+            if not isinstance(op, DOTS | tt.Load | tt.DescriptorRead | scf.If | ttng.TmemLoad):
                 pending += free_values(op)
     return [op for op in seen if isinstance(op, tt.Load | tt.DescriptorRead)]
 

@@ -185,5 +185,53 @@ def clearing_case(early, steps=6):
     return Case(clears_its_input, build, {"EARLY": early})
 
 
+@triton.jit
+def feeds_back(a, b, pointer, later, STEPS, HOW: tl.constexpr):
+    """`pointer` is the array of `a`, and `later` starts some tiles on in it."""
+    at = tl.arange(0, 128)[:, None] * 64 + tl.arange(0, 64)[None, :]
+    for t in range(STEPS):
+        tile = tl.load(pointer + t * 8192 + at) if HOW == "pointer" else a.load([t * 128, 0])
+        tl.store(later + t * 8192 + at, tl.dot(tile, b.load([0, 0])) * 0.1)
+
+
+def feedback_case(how, stages, steps=8):
+    """Each tile is stored as few trips before its load as Triton's prefetching allows."""
+
+    def build(rng, **_):
+        a, b = normal(rng, ((steps + stages) * 128, 64)), normal(rng, (64, 64))
+        named = {"a": Tiled(a, (128, 64)), "b": Tiled(b, (64, 64)), "pointer": a[:]}
+        return Problem((1,), named | {"later": a[stages * 128 :], "STEPS": steps}, {"a": None})
+
+    return Case(feeds_back, build, {"HOW": how}, num_stages=stages)
+
+
+@triton.jit
+def stores_its_state(a, b, state, following, STEPS):
+    for t in range(STEPS):
+        update = tl.dot(a.load([t * 128, 0]), b.load([0, 0]))
+        following.store([t * 128, 0], (state.load([t * 128, 0]) * 0.5 + update).to(tl.float16))
+
+
+@triton.jit
+def clears_its_values(q, k, v, same_v, out, N):
+    query, acc = q.load([0, 0]), tl.zeros((128, 128), tl.float32)
+    at = tl.arange(0, 64)[:, None] * 128 + tl.arange(0, 128)[None, :]
+    for n in range(0, N, 64):
+        weights = tl.exp2(tl.dot(query, k.load([n, 0]).T) * 0.01)
+        acc = tl.dot(weights.to(tl.float16), v.load([n, 0]), acc)
+        tl.store(same_v + n * 128 + at, 0.0)
+    out.store([0, 0], acc.to(tl.float16))
+
+
+def clearing_attention_case():
+    def build(rng, **_):
+        rows = {"q": 128, "k": 64, "v": 64}
+        named = {name: Tiled(normal(rng, (256, 128)), (n, 128)) for name, n in rows.items()}
+        named |= {"same_v": named["v"].array[:], "out": Tiled(normal(rng, (128, 128)), (128, 128))}
+        return Problem((1,), named | {"N": 256}, {"out": None, "v": None})
+
+    return Case(clears_its_values, build, {}, 8)
+
+
 AFTER_ATTENTION = ["default_first", "default_last", "read_back", "in_place"]
 OVER_STEPS = ["recurrence", "layers", "flags", "table"]

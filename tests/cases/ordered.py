@@ -196,3 +196,20 @@ def shares_a_product(x, out, again, N):
     for first in range(0, N, 128):
         peaks = tl.maximum(peaks, tl.load(x + first + lanes) * weights)
     tl.store(out + lanes, tl.max(peaks) - weights)
+
+
+@triton.jit
+def masked_by_its_length(x, out, again, N):
+    lanes, total = tl.arange(0, 32), tl.zeros((32,), tl.float32)
+    scale, peak = tl.load(again), tl.load(again + 1)
+    for first in range(0, 1000, 32):
+        scaled = tl.load(x + first + lanes) * scale
+        total += tl.exp2(tl.where(first + lanes < 1000, scaled, float("-inf")) - peak)
+    tl.store(out + N, tl.sum(total))
+
+
+@triton.jit
+def stored_twice(x, out, again, N):
+    lanes = tl.arange(0, 512)
+    tl.store(out + N + lanes, 2.0)
+    tl.store(again + tl.num_programs(0) * 4 + lanes, -1.0, lanes % 3 == 0)

@@ -120,3 +120,21 @@ def test_no_new_branch_or_conversion_comes_between_a_product_and_its_sum(kernel,
     plain, ours, said = both_ptx(small_case(kernel))
     assert rewrite in said
     assert share_of_fused_exponents(plain) == share_of_fused_exponents(ours) == 1
+
+
+@triton.jit
+def branches_after_the_maximum(a, b, out, K, scale):
+    query, total = a.load([0, 0]), tl.zeros((128, 64), tl.float32)
+    for k in tl.range(0, K, 64, warp_specialize=True):
+        scores = tl.dot(query, b.load([k, 0])) * scale
+        peak = tl.max(scores, 1)
+        if k > 0:
+            peak = tl.maximum(peak, tl.max(total, 1))
+        total = tl.maximum(total, tl.exp2(scores - peak[:, None]))
+    out.store([0, 0], total.to(tl.float16))
+
+
+def test_the_scale_is_not_moved_past_a_branch_that_keeps_it_from_the_subtraction():
+    plain, ours, said = both_ptx(small_case(branches_after_the_maximum))
+    assert "specialized the loop" in said
+    assert share_of_fused_exponents(plain) == share_of_fused_exponents(ours) == 0

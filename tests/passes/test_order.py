@@ -10,7 +10,7 @@ import layoutc
 from layoutc.bridge.toolchain import installed_version
 from layoutc.dialects import builtin, tt
 from tests.cases import CASES, hazards
-from tests.cases.model import assemble, finish, simulate, ttgir
+from tests.cases.model import Case, Problem, Tiled, assemble, finish, normal, simulate, ttgir
 from tests.generated.trial import solved
 
 VERSION = str(installed_version())
@@ -97,6 +97,32 @@ def test_an_unmarked_loop_may_overwrite_a_tile_that_it_has_loaded(early, chip):
     if "ttg.warp_specialize(" in kernel.ours:
         kernel.finished = kernel.ours  # Triton's own blocking copy is not ours to judge.
         check(kernel)
+
+
+@pytest.mark.parametrize("chip", [90, 100])
+@pytest.mark.parametrize(("how", "stages"), [("pointer", 2), ("descriptor", 2), ("descriptor", 3)])
+def test_a_load_passes_no_more_stores_than_under_triton(how, stages, chip):
+    case = hazards.feedback_case(how, stages)
+    kernel = specialize(case, chip, options=f"num-stages={stages}")
+    assert "ttg.warp_specialize(" in kernel.ours or how == "pointer"
+    check(kernel)
+
+
+def test_a_tile_is_not_waited_for_later_than_it_is_overwritten():
+    kernel = specialize(hazards.clearing_attention_case())
+    assert "would be waited for a trip late" in kernel.said
+    check(kernel)
+
+
+def test_only_loads_for_dots_run_ahead_of_a_store_by_tma():
+    def build(rng, **_):
+        blocks = {"a": 128, "b": 64, "state": 128, "following": 128}
+        named = {name: Tiled(normal(rng, (512, 64)), (n, 64)) for name, n in blocks.items()}
+        return Problem((1,), named | {"STEPS": 4}, {"following": None})
+
+    kernel = specialize(Case(hazards.stores_its_state, build, {}))
+    assert kernel.said.count("does not run ahead: 'tt.descriptor_store'") == 1
+    check(kernel, 2)
 
 
 def test_only_the_load_that_triton_would_leave_in_order_is_held():

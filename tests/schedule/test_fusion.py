@@ -16,6 +16,7 @@ REWRITES = [
     ("scaled_twice", BIND, 1),
     ("shifted_by_a_product", BIND, 1),
     ("centred", PERSISTENT, 0),
+    ("masked_by_its_length", "persistent-reduction", 0),
     ("shares_a_product", SPLIT, 0),
 ]
 

@@ -117,3 +117,9 @@ def test_the_second_kernel_asserts_only_what_follows_the_loop():
     first, second = functions(applied(ttir("tile_asserted"), STREAM))
     assert [op.message for op in first.find(tt.Assert)] == ["whole steps", "a number"]
     assert [op.message for op in second.find(tt.Assert)] == ["a number"]
+
+
+@pytest.mark.parametrize(("value", "barriers"), [(8, 1), (7, 0)])
+def test_binding_an_aligned_offset_keeps_two_stores_in_order(value, barriers):
+    text = ttir("stored_twice").replace("i32 {tt.divisibility = 16 : i32}", "i32")
+    assert applied(text, f"bind-args{{N={value}}}").count("gpu.barrier") == barriers

@@ -114,6 +114,10 @@ def _scale_late(reduce: tt.Reduce, loop: scf.For) -> bool:
         return False
     if product.block is not reduce.block or any(map(is_sum, readers_of(peak))):
         return False
+    if set(filter(is_sum, readers_of(product.result))) - {*Fusion(loop).sums_fused_with(product)}:
+        return (
+            False  # A branch stands before the sum, and without the maximum ptxas would fuse them.
+        )
     unscaled, uniform = sorted(product.operands, key=_is_uniform)
     builder = Builder.before(product)
     factor = _scalar(builder, uniform)

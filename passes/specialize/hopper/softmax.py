@@ -5,12 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from layoutc.analysis.dataflow import free_values, underlying, users_through_views
+from layoutc.analysis.effects import writes_global
 from layoutc.dialects import arith, lc, scf, tt, ttg, ttng
 from layoutc.ir import AnyValue, Builder, Effects, Op, TensorType
 
 from ..lookahead import can_run_a_trip_ahead
 from ..skewing import skew
-from ..stage import COMPUTE, HopperStage, Kernel
+from ..stage import COMPUTE, HopperStage, Kernel, is_disjoint
 from . import demands
 from .dots import make_asynchronous, may_be_asynchronous, wait_for_dots
 from .occupancy import programs_that_fit
@@ -42,6 +43,8 @@ def _obstacle(kernel: Kernel, scope: ttg.WarpSpecialize, plan: _Plan) -> str | N
     channels = {op.channel for op in loop.find(lc.ChannelOp)} - rendezvous_channels(scope)
     if not channels <= can_run_a_trip_ahead(scope, loop):
         return "the loader cannot be a trip ahead"
+    if not is_disjoint(scope) and writes_global(loop):
+        return "the loop may overwrite a tile that would be waited for a trip late"
     if programs_that_fit(kernel, scope) > 1:
         return "another program on the multiprocessor fills the gaps"
     if lc.roles_of(scope).count(COMPUTE) > 1 and demands.is_bound_by_exponentials(loop):
