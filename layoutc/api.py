@@ -14,6 +14,7 @@ from layoutc.ir import Module
 from layoutc.ir.sources import decode, split
 from layoutc.layouts import Encoding, LinearLayout, Verdict, banks
 from layoutc.passmanager import Pass, PassManager, Remark, parse_pipeline
+from layoutc.passmanager.pipeline import DEFAULT_PIPELINE
 from layoutc.target import TritonVersion
 
 if TYPE_CHECKING:
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     from layoutc.render.page import Page
     from layoutc.sim import Report
 
-DEFAULT_PIPELINE = "optimize-scales,warp-specialize"
 
 OnRemark = Callable[[Remark], object]
 AnyEncoding = str | Encoding | Any

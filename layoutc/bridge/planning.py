@@ -11,7 +11,6 @@ from math import prod
 from typing import Any
 
 from layoutc.analysis.kernel import kernel_of, launches_of, original_arguments
-from layoutc.api import DEFAULT_PIPELINE
 from layoutc.bridge import compat
 from layoutc.bridge.descriptors import HostDescriptor, lift_descriptors
 from layoutc.bridge.dispatch import beside_foreign_hook, pinned
@@ -24,6 +23,7 @@ from layoutc.dialects.reading import read_module
 from layoutc.errors import Source
 from layoutc.ir import FloatType, Module
 from layoutc.passmanager import Pass, PassManager, Remark, parse_pipeline
+from layoutc.passmanager.pipeline import DEFAULT_PIPELINE
 
 
 def by_level(passes: Sequence[Pass]) -> tuple[list[Pass], list[Pass]]:

@@ -9,6 +9,7 @@ from layoutc.ir.scanner import Scanner, token
 from layoutc.passmanager.base import Pass
 from layoutc.passmanager.registry import find_pass
 
+DEFAULT_PIPELINE = "optimize-scales,warp-specialize"
 _NAME = token(r"([\w.-]+)")
 _OPTION = re.compile(r"""([\w.-]+)(?:\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s,{}"']*)))?[\s,]*""")
 _ANCHORS = ("builtin.module", "tt.func", "any")

@@ -49,3 +49,7 @@ def test_a_tile_too_large_for_four_warps_changes_nothing_around_it(launcher, how
 @pytest.mark.parametrize("how", ["recurrence", "layers"])
 def test_an_unmarked_loop_may_read_what_it_wrote(launcher, how):
     assert_same_as_plain(launcher, hazards.steps_case(how))
+
+
+def test_a_tile_is_not_waited_for_later_than_it_is_overwritten(launcher):
+    assert_same_as_plain(launcher, hazards.clearing_attention_case())

@@ -2,6 +2,7 @@
 
 import os
 import time
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -20,6 +21,12 @@ def test_a_specialized_kernel_simulates_to_what_float64_gives(seed, tmp_path):
 
 def test_a_seed_always_gives_the_same_kernel():
     assert draw(7).program.text() == draw(7).program.text() != draw(8).program.text()
+
+
+def test_the_ordered_kernel_has_a_barrier_after_each_store(tmp_path):
+    lines = draw(201).program.load(tmp_path / "k.py", with_barriers=True).src.splitlines()
+    after = [second.strip() for first, second in pairwise(lines) if "tl.store(" in first]
+    assert after == ["tl.debug_barrier()"] * 5
 
 
 def test_an_alias_is_the_last_rows_of_an_earlier_argument():

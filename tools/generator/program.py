@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -31,6 +32,7 @@ TYPES: dict[str, Any] = {
     "tl.int8": np.int8,
 }
 _HUGE, _LARGEST_HALF = 1e4, 6e4
+_STORE = re.compile(r"^( +)tl\.store\(.*", re.MULTILINE)
 
 
 @dataclass
@@ -167,9 +169,12 @@ class Program:
         header = f"def generated({', '.join(self._makers)}, WS: tl.constexpr):"
         return "\n".join([header, *(line for lines in self._lines for line in lines), ""])
 
-    def load(self, path: Path) -> Any:
-        """The `@triton.jit` kernel. Triton wants its source in a file."""
-        path.write_text(self.text())
+    def load(self, path: Path, with_barriers: bool = False) -> Any:
+        """The `@triton.jit` kernel, perhaps with a barrier after each store through pointers."""
+        text = self.text()
+        if with_barriers:
+            text = _STORE.sub(r"\g<0>\n\1tl.debug_barrier()", text)
+        path.write_text(text)  # Triton wants the source in a file.
         spec = importlib.util.spec_from_file_location(path.stem, path)
         assert spec is not None and spec.loader is not None
         module = importlib.util.module_from_spec(spec)

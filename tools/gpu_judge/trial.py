@@ -24,8 +24,8 @@ _REPEATS = 3
 
 
 class _Launcher:
-    def __init__(self, program: Program, path: Path, seed: int) -> None:
-        self._program, self._kernel = program, program.load(path)
+    def __init__(self, program: Program, kernel: Any, seed: int) -> None:
+        self._program, self.kernel = program, kernel
         self._arguments = program.arguments(np.random.default_rng(seed))
         self.num_stages = program.num_stages
         give_triton_an_allocator()
@@ -33,7 +33,7 @@ class _Launcher:
     def _call(self, copies: OnDevice, is_marked: bool, warmup: bool) -> Any:
         program = self._program
         options = {"num_warps": program.num_warps, "num_stages": self.num_stages}
-        return self._kernel.run(
+        return self.kernel.run(
             *copies.values, is_marked, grid=program.grid, warmup=warmup, **options
         )
 
@@ -55,7 +55,7 @@ def judge(seed: int, folder: Path, enter: Callable[[Phase], object]) -> Verdict:
     """Tells `enter` what it is about to do, since that may hang or kill the process."""
     drawn = draw(seed)
     program = drawn.program
-    launcher = _Launcher(program, folder / f"generated_{seed}.py", seed)
+    launcher = _Launcher(program, program.load(folder / f"generated_{seed}.py"), seed)
 
     @cache
     def exact() -> Results:
@@ -88,4 +88,16 @@ def judge(seed: int, folder: Path, enter: Callable[[Phase], object]) -> Verdict:
     enter("running plainly")
     plain = launcher.run(is_marked=False)
     enter("comparing")
+    verdict = _worst(runs, plain, exact)
+    if not verdict.outcome.is_failure or program.traits.values != "huge":
+        return verdict
+    # A kernel may race under plain Triton, and read back what float64 cannot judge.
+    launcher.kernel = program.load(folder / f"ordered_{seed}.py", with_barriers=True)
+    ordered = launcher.run(is_marked=False)
+    if _worst(runs, ordered, exact).outcome.rank > Outcome.CLOSE.rank:
+        return verdict
+    return Verdict(Outcome.PLAIN_WRONG, "it agrees once a barrier follows each store")
+
+
+def _worst(runs: list[Results], plain: Results, exact: Callable[[], Results]) -> Verdict:
     return max((compare(run, plain, exact) for run in runs), key=lambda v: v.outcome.rank)
