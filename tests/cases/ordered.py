@@ -200,12 +200,12 @@ def shares_a_product(x, out, again, N):
 
 @triton.jit
 def masked_by_its_length(x, out, again, N):
-    lanes, total = tl.arange(0, 32), tl.zeros((32,), tl.float32)
+    lanes, most = tl.arange(0, 32), tl.zeros((32,), tl.float32)
     scale, peak = tl.load(again), tl.load(again + 1)
     for first in range(0, 1000, 32):
         scaled = tl.load(x + first + lanes) * scale
-        total += tl.exp2(tl.where(first + lanes < 1000, scaled, float("-inf")) - peak)
-    tl.store(out + N, tl.sum(total))
+        most = tl.maximum(most, tl.where(first + lanes < 1000, scaled, float("-inf")) - peak)
+    tl.store(out + N, tl.max(most))
 
 
 @triton.jit
