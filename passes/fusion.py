@@ -96,6 +96,11 @@ class Fusion:
         sums: list[Op] = list(filter(is_sum, readers))
         return sums if sums == readers else [op for op in sums if not self._between(product, op)]
 
+    def sums_apart_from(self, product: Op) -> list[Op]:
+        """Those that read it, and are not fused with it."""
+        fused = self.sums_fused_with(product)
+        return [op for op in readers_of(product.results[0]) if is_sum(op) and op not in fused]
+
     def keep_apart(self, may_vanish: Callable[[Op], bool]) -> bool:
         """Readies it for the loss of some choices, branches and loops. Says whether it changed."""
         if fold_into_choices(self._root, may_vanish):
@@ -123,12 +128,10 @@ class Fusion:
 
     def _may_fuse(self, product: Op, may_vanish: Callable[[Op], bool]) -> bool:
         """Whether it could with a sum that it is now apart from."""
-        fused, value = self.sums_fused_with(product), product.results[0]
-        for op in readers_of(value):
-            is_apart = is_sum(op) and op not in fused
-            if is_apart and any(map(may_vanish, self._between(product, op))):
+        for op in self.sums_apart_from(product):
+            if any(map(may_vanish, self._between(product, op))):
                 return True
-        chosen = _choices_of(value, may_vanish)
+        chosen = _choices_of(product.results[0], may_vanish)
         for choice in chosen:
             if any(map(is_sum, readers_of(choice))):
                 return True

@@ -88,6 +88,11 @@ class Compiler:
         _, signature, constants, attributes = self.variant
         return self._toolchain.ttir_of(ASTSource(self.kernel, signature, constants, attributes))
 
+    @cached_property
+    def _as_written(self) -> str:
+        """The kernel as layoutc prints it before any pass."""
+        return str(self._read())
+
     def program(self, grid: Sequence[int]) -> Program:
         """The passes may decide otherwise for another grid. Equal results are compiled once.
 
@@ -155,7 +160,7 @@ class Compiler:
             route = self.route or Route.create([], "forced", self.report)
         if route is not self.route:
             route = beside_foreign_hook(route)
-        return route if str(module) == str(self._read()) else route.for_rewritten()
+        return route if str(module) == self._as_written else route.for_rewritten()
 
     def _compile(
         self,

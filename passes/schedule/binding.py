@@ -150,7 +150,8 @@ def _wrapped(number: int, bits: int) -> int:
 
 def _substitute(function: tt.Func, numbers: Mapping[AnyValue, float]) -> None:
     Fusion(function).keep_apart(partial(_goes_by, numbers))
-    synchronize_bound(function, [v for v, n in numbers.items() if _gains_alignment(function, v, n)])
+    if aligned := [v for v, n in numbers.items() if _gains_alignment(function, v, n)]:
+        synchronize_bound(function, aligned)
     unbound = _copy_float_operands(function, numbers)
     builder = Builder.at_start(function.regions[0].blocks[0])
     for argument, number in numbers.items():

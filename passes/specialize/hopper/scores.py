@@ -114,10 +114,9 @@ def _scale_late(reduce: tt.Reduce, loop: scf.For) -> bool:
         return False
     if product.block is not reduce.block or any(map(is_sum, readers_of(peak))):
         return False
-    if set(filter(is_sum, readers_of(product.result))) - {*Fusion(loop).sums_fused_with(product)}:
-        return (
-            False  # A branch stands before the sum, and without the maximum ptxas would fuse them.
-        )
+    # Where a branch stands before a sum, only the maximum keeps ptxas from fusing the product with it.
+    if Fusion(loop).sums_apart_from(product):
+        return False
     unscaled, uniform = sorted(product.operands, key=_is_uniform)
     builder = Builder.before(product)
     factor = _scalar(builder, uniform)
