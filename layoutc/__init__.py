@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from layoutc import notebook
 from layoutc.errors import DeclinedWarning, Error, LayoutError, SimulationError, UsageError
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
         to_gluon,
         to_triton,
     )
+    from layoutc.layouts import LinearLayout
 
 __version__ = "0.1.0"
 
@@ -64,3 +66,12 @@ def __getattr__(name: str) -> object:
 
 def __dir__() -> list[str]:
     return sorted({*globals(), *__all__})
+
+
+def _draw_layout(layout: "LinearLayout") -> str:
+    from layoutc.render.page import table
+
+    return table(layout)
+
+
+notebook.draw_layout = _draw_layout

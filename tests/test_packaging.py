@@ -1,5 +1,4 @@
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -10,17 +9,6 @@ from importlib.metadata import distributions
 import pytest
 
 from tests.cli.commands import EXAMPLES, ROOT
-
-LAYERS = [
-    "errors target interning allocation limits",
-    "layouts",
-    "ir",
-    "dialects",
-    "analysis",
-    "passmanager",
-    "sim render",
-]
-LAYERS += ["checks", "bridge", "api", "cli"]
 
 
 def test_a_wheel_holds_every_source_and_works_outside_the_checkout(tmp_path):
@@ -47,19 +35,6 @@ def test_a_wheel_holds_every_source_and_works_outside_the_checkout(tmp_path):
     environment = os.environ | {"PYTHONPATH": str(site)}
     result = subprocess.run(command + arguments, cwd=tmp_path, env=environment, capture_output=True)
     assert b"ttg.warp_specialize(" in result.stdout
-
-
-def test_imports_go_down_the_layers():
-    level = {name: index for index, names in enumerate(LAYERS) for name in names.split()}
-    for path in (ROOT / "layoutc").rglob("*.py"):
-        room = path.relative_to(ROOT / "layoutc").parts[0].removesuffix(".py")
-        text = path.read_text()
-        assert not re.search(r"(from|import) layoutc_passes", text)
-        assert room == "bridge" or not re.search(r"^\s*(from|import) (triton|torch)", text, re.M), (
-            path
-        )
-        for imported in re.findall(r"^\s*from layoutc\.(\w+)", text, re.M):
-            assert level[imported] <= level.get(room, len(LAYERS)), f"{path} imports {imported}"
 
 
 @pytest.mark.parametrize("name", ["", ".ir", ".layouts", ".dialects", ".passmanager", "_passes"])

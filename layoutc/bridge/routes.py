@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-import layoutc
 from layoutc.bridge.mending import MEND
 from layoutc.errors import UsageError
 from layoutc.passmanager import Pass, Remark, parse_pipeline
@@ -100,7 +99,7 @@ def _digest_of_pass(kind: type) -> bytes:
 
 def _fingerprint(passes: Sequence[Pass]) -> str:
     """Changes whenever the passes, their options, or the code of either them or layoutc does."""
-    digest = hashlib.sha256(_digest_of_sources(Path(layoutc.__file__).parent))
+    digest = hashlib.sha256(_digest_of_sources(Path(__file__).parents[1]))
     for current in passes:
         digest.update(repr(current).encode() + _digest_of_pass(type(current)))
     return digest.hexdigest()

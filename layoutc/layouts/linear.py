@@ -17,9 +17,9 @@ import operator
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from importlib import import_module
 from math import prod
 
+from layoutc import notebook
 from layoutc.errors import LayoutError
 
 Shape = tuple[int, ...]
@@ -248,8 +248,7 @@ class LinearLayout:
         return LinearLayout(self.inputs, self.columns, dimension_names(len(shape)), tuple(shape))
 
     def _repr_html_(self) -> str:
-        """For notebooks. This is the one call that goes up the layers."""
-        return str(import_module("layoutc.render.page").table(self))
+        return notebook.draw_layout(self)
 
     def replacing(self, **columns: Iterable[int]) -> LinearLayout:
         """A copy in which the named inputs have other packed columns."""
