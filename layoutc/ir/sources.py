@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import codecs
+import json
 import re
 from itertools import islice
 from typing import NamedTuple
@@ -11,13 +11,6 @@ from layoutc.errors import Error, Source
 from layoutc.limits import MAX_FILE_BYTES, MAX_MODULES
 
 SEPARATOR = "// -----"
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
 _OTHER_FILES = {
     rb"\x7fELF": "a cubin",
     rb"ML\xefR": "MLIR bytecode",
@@ -31,15 +24,13 @@ _LAST_LINE_OF_IR = re.compile(r"\}|#-\}|#\w+ = loc\(")
 
 
 def decode(name: str, data: bytes) -> Source:
-    """UTF-8, or UTF-16 or UTF-32 as Windows writes them."""
+    """UTF-8, UTF-16 or UTF-32, with or without a byte-order mark: IR starts in ASCII, as JSON does."""
     if len(data) > MAX_FILE_BYTES:
         raise Error(f"'{name}' is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
     for start, kind in _OTHER_FILES.items():
         if re.match(start, data):
             raise Error(f"'{name}' is {kind}; layoutc reads the text of a .ttir or .ttgir file")
-    encoding = next((codec for mark, codec in _MARKS.items() if data.startswith(mark)), "utf-8")
-    if encoding == "utf-8" and data[:2].count(0) == 1:
-        encoding = "utf-16-le" if data[0] else "utf-16-be"
+    encoding = json.detect_encoding(data)
     try:
         return Source(name, data.decode(encoding))
     except UnicodeDecodeError as error:

@@ -42,11 +42,10 @@ triton.compile(source, target=GPUTarget("cuda", 90, 32))
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
-@pytest.mark.parametrize(
-    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-)
-def test_how_a_file_was_saved_makes_no_difference(encoding, newline):
-    text = "// Größe 大小 🙂\n" + TEXT.replace("  ", "\t")
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_how_a_file_was_saved_makes_no_difference(encoding, mark, newline):
+    text = f"{mark}// Größe 大小 🙂\n" + TEXT.replace("  ", "\t")
     data = text.replace("\n", newline).encode(encoding)
     assert str(layoutc.parse(data)) == str(layoutc.parse(TEXT))
 
@@ -54,6 +53,12 @@ def test_how_a_file_was_saved_makes_no_difference(encoding, newline):
 def test_another_encoding_is_named_at_its_first_bad_byte():
     with pytest.raises(layoutc.Error, match="2:6: error: this is not UTF-8"):
         layoutc.parse("module {}\n// Größe".encode("latin-1"))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+def test_a_file_cut_inside_a_character_is_refused_there(encoding):
+    with pytest.raises(layoutc.Error, match=r"2:4: error: this is not UTF-(8|16|32) text"):
+        layoutc.parse("module {}\n// 大".encode(encoding)[:-1])
 
 
 def test_names_and_paths_may_be_any_text(tmp_path):
