@@ -21,8 +21,8 @@ from triton._C.libtriton import amd, ir, nvidia
 import layoutc
 from tests.cases import CASES, EVERY_TARGET
 from tests.cases.model import ttgir
-from tests.corpus.files import sources
-from tests.fuzz.growth import SHAPES
+from tools.corpus.files import sources
+from tools.fuzz.growth import SHAPES
 
 _ROUNDS = 5
 _SMALL = 1000

@@ -8,7 +8,7 @@ import triton
 import layoutc
 from examples.kernels.matmuls import matmul
 from tests.cases import CASES, HOPPER, wide_results
-from tests.generated.trial import generate, options_for, solved
+from tools.sim_judge.trial import generate, options_for, solved
 
 pytestmark = pytest.mark.gpu
 TOO_LARGE = 4

@@ -13,7 +13,7 @@ from layoutc.ir import Effects
 from tests.cases import CASES
 from tests.cases.model import ttgir
 from tests.cli.commands import EXAMPLES, assert_one_error, run
-from tests.corpus.trial import as_triton_prints, faults, in_generic_form
+from tools.corpus.trial import as_triton_prints, faults, in_generic_form
 
 TEXT = (EXAMPLES / "scaled_mxfp8.ttgir").read_text()
 KERNEL = """

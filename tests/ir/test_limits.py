@@ -10,8 +10,8 @@ import layoutc
 from layoutc import limits
 from layoutc.errors import Source
 from tests.cli.commands import assert_one_error
-from tests.fuzz import growth
-from tests.fuzz.growth import function, repeated
+from tools.fuzz import growth
+from tools.fuzz.growth import function, repeated
 
 SWIZZLE = "#ttg.nvmma_shared<{swizzlingByteWidth = 48, transposed = false, elementBitWidth = 16}>"
 MANY = limits.MAX_MODULE_CHARACTERS // 4

@@ -11,7 +11,7 @@ from layoutc.bridge.toolchain import installed_version
 from layoutc.dialects import builtin, tt
 from tests.cases import CASES, hazards
 from tests.cases.model import Case, Problem, Tiled, assemble, finish, normal, simulate, ttgir
-from tests.generated.trial import solved
+from tools.sim_judge.trial import solved
 
 VERSION = str(installed_version())
 AUTO = "choose-loops{unmarked=true},"

@@ -11,8 +11,8 @@ from layoutc.ir.attributes import integer_value
 from layoutc_passes.specialize.marks import pipelined_loops
 from layoutc_passes.specialize.pipeliner import prefetched_loads
 from tests.cases.model import ttgir
-from tests.generated.trial import case_of
 from tools.generator import draw
+from tools.sim_judge.trial import case_of
 
 WITH_A_BARRIER = 100
 SEEDS = [*range(12), WITH_A_BARRIER]

@@ -4,7 +4,7 @@ import pytest
 
 from tests.cases import CASES
 from tests.cli.commands import ROOT
-from tests.sim.mutations import mutants, outcome
+from tools.mutants import mutants, outcome
 
 UNAWAITED = "nothing waits for this signal again"
 FRESH = "a wait for parity 1 on a fresh barrier never blocks"

@@ -7,11 +7,11 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from tests.generated.trial import simulate_drawn
 from tools.generator import draw
 from tools.generator.program import array_of
 from tools.gpu_judge.verdicts import Outcome, Verdict, compare
 from tools.gpu_judge.workers import judge_all
+from tools.sim_judge.trial import simulate_drawn
 
 
 @pytest.mark.parametrize("seed", [3, 4, 5, 6, 7, 8, 9, 10, 21, 24])

@@ -1,8 +1,8 @@
 import layoutc
 from tests.cli.commands import ROOT
-from tests.corpus.files import sources
-from tests.fuzz.growth import SHAPES
-from tests.fuzz.trial import Fuzzer
+from tools.corpus.files import sources
+from tools.fuzz.growth import SHAPES
+from tools.fuzz.trial import Fuzzer
 
 
 def test_mutated_ir_gives_a_module_or_an_error():

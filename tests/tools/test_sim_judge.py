@@ -1,8 +1,8 @@
-"""A few random kernels. `python -m tests.generated` tries many."""
+"""A few random kernels. `python -m tools.sim_judge` tries many."""
 
 import pytest
 
-from tests.generated.trial import generate, judge, options_for
+from tools.sim_judge.trial import generate, judge, options_for
 
 FIRST = range(4)
 TELLING = {

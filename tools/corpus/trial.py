@@ -1,14 +1,20 @@
 """Holds one module against Triton's own parser, verifier and printer."""
 
+from __future__ import annotations
+
 import difflib
 import tempfile
+from collections.abc import Callable
 
 import layoutc
-from layoutc.bridge.toolchain import installed_version
+from layoutc.bridge.compat import installed_version
+from layoutc.bridge.toolchain import TritonModule
 from layoutc.cli.isolation import isolated
+from layoutc.errors import Source
+from layoutc.passmanager import Remark
 
 
-def _parse(text):
+def _parse(text: str) -> TritonModule:
     from triton._C.libtriton import amd, ir, nvidia, proton
 
     context = ir.context()
@@ -24,11 +30,11 @@ def _parse(text):
     return module
 
 
-def as_triton_prints(text):
-    return _parse(text).str_nodebug()
+def as_triton_prints(text: str) -> str:
+    return str(_parse(text).str_nodebug())
 
 
-def in_generic_form(text):
+def in_generic_form(text: str) -> str:
     """MLIR prints generic form when a module does not verify, so an op is added that cannot."""
     from triton._C.libtriton import ir
 
@@ -43,15 +49,15 @@ def in_generic_form(text):
     return "".join(lines[:start] + lines[start + 3 :])
 
 
-def _round_trip(name, text):
+def _round_trip(name: str, text: str) -> None:
     module = layoutc.parse(text, version=str(installed_version()), filename=name)
     expected, found = (as_triton_prints(each).splitlines() for each in (text, str(module)))
     if difference := list(difflib.unified_diff(expected, found, n=0, lineterm=""))[2:8]:
         raise layoutc.Error("\n".join(["Triton reads another module:", *difference]))
 
 
-def _pipeline(name, text):
-    remarks = []
+def _pipeline(name: str, text: str) -> None:
+    remarks: list[Remark] = []
     version = str(installed_version())
     _parse(layoutc.optimize(text, version=version, filename=name, on_remark=remarks.append))
     for remark in remarks:
@@ -59,7 +65,7 @@ def _pipeline(name, text):
             raise layoutc.Error(str(remark))
 
 
-def _fault(job):
+def _fault(job: Callable[[], object]) -> str | None:
     """Runs in a child process, because Triton may abort."""
     try:
         isolated(job)
@@ -68,13 +74,13 @@ def _fault(job):
     return None
 
 
-def faults(source):
+def faults(source: Source) -> dict[str, str]:
     """What went wrong, as written and in generic form."""
     installed_version()  # Imports Triton here, and not once in each child.
     name, text = source.name, "\n" * (source.first_line - 1) + source.text
     found = {}
 
-    def check(text):
+    def check(text: str) -> None:
         _round_trip(name, text)
         _pipeline(name, text)
 

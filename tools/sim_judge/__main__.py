@@ -1,4 +1,6 @@
-"""Tries many random kernels: `python -m tests.generated --chip 100 --count 500`."""
+"""Tries many random kernels: `python -m tools.sim_judge --chip 100 --count 500`."""
+
+from __future__ import annotations
 
 import argparse
 import multiprocessing
@@ -7,15 +9,20 @@ import sys
 import tempfile
 import traceback
 from collections import Counter
+from collections.abc import Callable
 from multiprocessing.connection import wait
+from multiprocessing.process import BaseProcess
+from pathlib import Path
 
-from tests.cases.model import assemble, simulate, ttgir, ttir
-from tests.generated.trial import generate, judge, options_for, solved
+from tools.case import assemble, simulate, ttgir, ttir
+from tools.sim_judge.trial import generate, judge, options_for, solved
 
 _DECLINED = 10
+_Kernel = tuple[int, int, Path]
+"""Its seed, its chip, and the folder for its source."""
 
 
-def _compile_plainly(seed, chip, folder):
+def _compile_plainly(seed: int, chip: int, folder: Path) -> None:
     case = generate(seed, chip, folder)
     simulate(ttgir(case, chip), solved(case))
     toolchain = case.toolchain(chip)
@@ -23,7 +30,7 @@ def _compile_plainly(seed, chip, folder):
     sys.exit(toolchain.excess(assemble(case, chip, finished)) is not None)
 
 
-def _try(seed, chip, folder):
+def _try(seed: int, chip: int, folder: Path) -> None:
     try:
         declined = judge(generate(seed, chip, folder), options_for(seed))
     except Exception:
@@ -34,28 +41,28 @@ def _try(seed, chip, folder):
     sys.exit(_DECLINED if declined else 0)
 
 
-def _start(function, *arguments):
+def _start(job: Callable[[int, int, Path], None], kernel: _Kernel) -> BaseProcess:
     """In a process of its own, since Triton may abort."""
-    process = multiprocessing.get_context("fork").Process(target=function, args=arguments)
+    process = multiprocessing.get_context("fork").Process(target=job, args=kernel)
     process.start()
     return process
 
 
-def _outcome(process, *arguments):
+def _outcome(process: BaseProcess, kernel: _Kernel) -> str:
     process.join()
     if process.exitcode == 0:
         return "specialized"
-    plain = _start(_compile_plainly, *arguments)
+    plain = _start(_compile_plainly, kernel)
     plain.join()
     outcome = "declined" if process.exitcode == _DECLINED else "FAILED"
     if plain.exitcode:
         outcome += ", and plain Triton fails on it too"
-    print(f"seed {arguments[0]}: {outcome}", flush=True)
+    print(f"seed {kernel[0]}: {outcome}", flush=True)
     return outcome
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+def main() -> bool:
+    parser = argparse.ArgumentParser(prog="python -m tools.sim_judge", description=__doc__)
     parser.add_argument("--chip", type=int, choices=(90, 100), default=100)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=500)
@@ -65,18 +72,21 @@ def main():
     os.environ["LAYOUTC_TRACEBACK"] = "1"
     if options.keep:
         os.makedirs(options.keep, exist_ok=True)
-    outcomes, running = Counter(), {}
+    outcomes = Counter[str]()
+    running: dict[int, tuple[BaseProcess, _Kernel]] = {}
     seeds = list(reversed(range(options.first, options.first + options.count)))
     with tempfile.TemporaryDirectory() as folder:
         while seeds or running:
             while seeds and len(running) < options.jobs:
-                arguments = seeds.pop(), options.chip, options.keep or folder
-                process = _start(_try, *arguments)
-                running[process.sentinel] = process, *arguments
-            for sentinel in wait(running):
+                kernel = seeds.pop(), options.chip, Path(options.keep or folder)
+                process = _start(_try, kernel)
+                running[process.sentinel] = process, kernel
+            ended = wait(running)
+            for sentinel in [each for each in running if each in ended]:
                 outcomes[_outcome(*running.pop(sentinel))] += 1
     print("; ".join(f"{count} {outcome}" for outcome, count in outcomes.most_common()))
-    sys.exit(outcomes["FAILED"] > 0)
+    return outcomes["FAILED"] > 0
 
 
-main()
+if __name__ == "__main__":
+    sys.exit(main())

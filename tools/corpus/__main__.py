@@ -1,17 +1,19 @@
 """Checks any IR against the installed Triton, as written and in generic form: Triton must print
 our output as it prints the input, and must accept what the main pipeline makes of it."""
 
+from __future__ import annotations
+
 import argparse
 import os
 import sys
 
 import layoutc
-from tests.corpus.files import sources
-from tests.corpus.trial import faults
+from tools.corpus.files import sources
+from tools.corpus.trial import faults
 
 
-def main():
-    parser = argparse.ArgumentParser(prog="python -m tests.corpus", description=__doc__)
+def main() -> bool:
+    parser = argparse.ArgumentParser(prog="python -m tools.corpus", description=__doc__)
     parser.add_argument("paths", nargs="+", metavar="PATH", help="files or folders of IR")
     paths = parser.parse_args().paths
     os.environ["LAYOUTC_TRACEBACK"] = "1"

@@ -1,54 +1,59 @@
 """Small changes to right modules, each of a kind that a person or a pass gets wrong."""
 
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import Any
 
 import layoutc
 from layoutc.dialects import arith, ttg, ttng
-from layoutc.ir import Builder
+from layoutc.ir import Builder, Op
 from layoutc.layouts import NvmmaShared
+from tools.case import Problem
 
 WAITS = ttng.WaitBarrier | ttng.TmaStoreWait
 SIGNALS = ttng.ArriveBarrier | ttng.Commit | ttng.BarrierExpect
 
 
-def delete(op):
+def delete(op: Op) -> None:
     op.erase()
 
 
-def skip_dot_wait(op):
+def skip_dot_wait(op: ttng.WarpGroupDotWait) -> None:
     op.replace_with(*op.operands)
 
 
-def flip_parity(op):
+def flip_parity(op: ttng.WaitBarrier) -> None:
     builder = Builder.before(op)
     op.parity = builder.value(arith.XOrI, lhs=op.parity, rhs=arith.constant(builder, 1))
 
 
-def raise_count(op):
+def raise_count(op: ttng.InitBarrier) -> None:
     op.count += 1
 
 
-def lower_count(op):
+def lower_count(op: ttng.InitBarrier) -> None:
     op.count -= 1
 
 
-def more_bytes(op):
+def more_bytes(op: ttng.BarrierExpect) -> None:
     op.size += 16
 
 
-def fewer_bytes(op):
+def fewer_bytes(op: ttng.BarrierExpect) -> None:
     op.size //= 2
 
 
-def wait_for_less(op):
+def wait_for_less(op: ttng.WarpGroupDotWait) -> None:
     op.pending += 1
 
 
-def drop_completion(op):
+def drop_completion(op: ttng.QueuedMma) -> None:
     op.barriers, op.barrier_predicates = op.barriers[1:], op.barrier_predicates[1:]
 
 
-def _last_read_before(op):
+def _last_read_before(op: Op) -> Op | None:
     readers = (
         ttg.LocalLoad | ttng.TmemLoad | ttng.QueuedMma | ttng.WarpGroupDotWait | ttng.WarpGroupDot
     )
@@ -58,13 +63,14 @@ def _last_read_before(op):
     return earlier if isinstance(earlier, readers) else None
 
 
-def signal_early(op):
+def signal_early(op: Op) -> None:
     """Moves a signal, and the arithmetic for it, above the last use of the slot."""
     reader = _last_read_before(op)
+    assert reader is not None
     between = []
-    while reader.next is not op:
-        between.append(reader.next)
-        reader.next.detach()
+    while (following := reader.next) and following is not op:
+        between.append(following)
+        following.detach()
     needed = set(op.operands)
     for other in reversed(between):
         if not needed.isdisjoint(other.results):
@@ -74,20 +80,19 @@ def signal_early(op):
     op.move_before(reader)
 
 
-def other_layout(op):
-    type_ = op.result.type
-    op.result.type = replace(
-        type_, encoding=replace(type_.encoding, swizzle=type_.encoding.swizzle // 2)
-    )
+def other_layout(op: ttg.MemdescTrans | ttg.MemdescReshape) -> None:
+    type_, encoding = op.result.type, op.result.type.encoding
+    assert isinstance(encoding, NvmmaShared)
+    op.result.type = replace(type_, encoding=replace(encoding, swizzle=encoding.swizzle // 2))
 
 
-def _is_swizzled_view(op):
+def _is_swizzled_view(op: Op) -> bool:
     if not isinstance(op, ttg.MemdescTrans | ttg.MemdescReshape):
         return False
     return isinstance(op.result.type.encoding, NvmmaShared) and op.result.type.encoding.swizzle > 32
 
 
-KINDS = {
+KINDS: dict[str, tuple[Callable[[Op], object], Callable[[Any], None]]] = {
     "delete a wait": (lambda op: isinstance(op, WAITS), delete),
     "delete a dot wait": (lambda op: isinstance(op, ttng.WarpGroupDotWait), skip_dot_wait),
     "wait for fewer dots": (lambda op: isinstance(op, ttng.WarpGroupDotWait), wait_for_less),
@@ -110,19 +115,20 @@ KINDS = {
 }
 
 
-def mutants(text):
+def mutants(text: str) -> Iterator[tuple[str, int, str]]:
     """Each as (kind, the op's line, the changed module's text)."""
     ops = layoutc.parse(text).walk()
     for kind, (applies, mutate) in KINDS.items():
         for index in (index for index, op in enumerate(ops) if applies(op)):
             module = layoutc.parse(text)
             op = module.walk()[index]
-            line = module.locate(op).line
+            place = module.locate(op)
+            assert place is not None
             mutate(op)
-            yield kind, line, str(module)
+            yield kind, place.line, str(module)
 
 
-def outcome(text, problem, seed=0):
+def outcome(text: str, problem: Problem, seed: int = 0) -> str | None:
     """How a module is caught, or None if it survives."""
     try:
         report = layoutc.simulate(text, problem.grid, *problem.values(), seed=seed)

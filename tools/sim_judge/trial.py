@@ -1,14 +1,16 @@
 """Takes one random kernel through layoutc and Triton, and judges it by its own TTIR's results."""
 
+from __future__ import annotations
+
 from pathlib import Path
 from random import Random
 
 import numpy as np
 
 import layoutc
-from layoutc.bridge.toolchain import installed_version
-from layoutc.passmanager import PassManager, parse_pipeline
-from tests.cases.model import Case, Problem, assemble, finish, simulate, ttgir, ttir, wide
+from layoutc.bridge.compat import installed_version
+from layoutc.passmanager import PassManager, Remark, parse_pipeline
+from tools.case import Case, Problem, assemble, finish, simulate, ttgir, ttir, wide
 from tools.generator import draw
 from tools.generator.products import Products
 from tools.generator.program import Program, Traits, array_of
@@ -16,26 +18,26 @@ from tools.gpu_judge.reference import run_in_float64
 from tools.gpu_judge.verdicts import Outcome, Verdict, compare
 
 
-def case_of(program, chip, path):
-    def build(rng):
+def case_of(program: Program, chip: int, path: Path) -> Case:
+    def build(rng: np.random.Generator) -> Problem:
         return Problem(program.grid, program.arguments(rng), dict.fromkeys(program.outputs))
 
     return Case(program.load(path), build, {}, program.num_warps, program.num_stages, (chip,))
 
 
-def generate(seed, chip, folder):
+def generate(seed: int, chip: int, folder: Path) -> Case:
     """A kernel of marked loops as a `Case`. Its source goes into `folder`."""
     program = Program(Random(seed), Traits())
     Products(program, chip, seed)
     return case_of(program, chip, Path(folder, f"generated_{chip}_{seed}.py"))
 
 
-def options_for(seed):
+def options_for(seed: int) -> str:
     """So few multiprocessors that each program has several tiles to do."""
     return f"multiprocessors={seed % 5 // 2}" + " consumers=2" * (seed % 7 < 2)
 
 
-def solved(case, seed=0):
+def solved(case: Case, seed: int = 0) -> Problem:
     """A problem that expects what the kernel's TTIR gives."""
     (chip,) = case.capabilities
     problem, reference = case.problem(seed), case.problem(seed)
@@ -48,10 +50,10 @@ def solved(case, seed=0):
     return problem
 
 
-def judge(case, options=""):
+def judge(case: Case, options: str = "") -> list[str]:
     """Raises if anything is wrong. Returns the reasons for which loops were declined."""
     (chip,) = case.capabilities
-    remarks = []
+    remarks: list[Remark] = []
     ours = layoutc.optimize(
         ttgir(case, chip),
         f"optimize-scales,warp-specialize{{num-stages={case.num_stages} {options}}}",
@@ -71,7 +73,7 @@ def judge(case, options=""):
     return []
 
 
-def simulate_drawn(seed, folder, chip=90):
+def simulate_drawn(seed: int, folder: Path, chip: int = 90) -> Verdict:
     """As the GPU judge does, with the simulator for the GPU and float64 for plain Triton."""
     drawn, version = draw(seed, assembly=False), str(installed_version())
     case = case_of(drawn.program, chip, Path(folder, f"drawn_{seed}.py"))

@@ -1,6 +1,8 @@
 """Feeds mutated IR to the reader. Each outcome must be a `layoutc.Error`, or a module whose
 printed text can be read again."""
 
+from __future__ import annotations
+
 import argparse
 import itertools
 import sys
@@ -8,14 +10,14 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from tests.corpus.files import sources
-from tests.fuzz.trial import Fuzzer
+from tools.corpus.files import sources
+from tools.fuzz.trial import Fuzzer
 
 KEPT_FOR_EACH_CAUSE = 5
 
 
-def main():
-    parser = argparse.ArgumentParser(prog="python -m tests.fuzz", description=__doc__)
+def main() -> bool:
+    parser = argparse.ArgumentParser(prog="python -m tools.fuzz", description=__doc__)
     parser.add_argument("paths", nargs="+", metavar="PATH", help="files or folders of IR")
     parser.add_argument("--minutes", type=float, default=1)
     parser.add_argument("--seed", type=int, default=0, help="the first; each input has the next")
@@ -24,7 +26,7 @@ def main():
     texts = [source.text for source in sources(arguments.paths)]
     if not texts:
         parser.error("these paths hold no IR")
-    fuzzer, causes = Fuzzer(texts), Counter()
+    fuzzer, causes = Fuzzer(texts), Counter[str]()
     end = time.monotonic() + 60 * arguments.minutes
     for seed in itertools.takewhile(
         lambda _: time.monotonic() < end, itertools.count(arguments.seed)
@@ -41,7 +43,7 @@ def main():
     return bool(causes)
 
 
-def keep(folder, seed, given):
+def keep(folder: Path | None, seed: int, given: str | bytes) -> None:
     if folder:
         folder.mkdir(parents=True, exist_ok=True)
         data = given if isinstance(given, bytes) else given.encode(errors="surrogatepass")

@@ -1,0 +1,1 @@
+"""Holds any IR against the installed Triton's parser, verifier and printer."""

@@ -1,0 +1,1 @@
+"""Judges layoutc by random kernels in the simulator. It needs no GPU."""
