@@ -1,10 +1,15 @@
 """layoutc's own passes. They are found through the entry point, just as a plug-in's are."""
 
-from .canonicalize import CanonicalizeLayouts
+from .bind_args import BindArgs
+from .canonicalize_layouts import CanonicalizeLayouts
+from .choose_loops import ChooseLoops
 from .mend_loops import MendLoops
-from .scales import OptimizeScales
-from .schedule import BindArgs, PersistentReduction, SmemEpilogue, SplitReduction, StreamK
-from .specialize import ChooseLoops, WarpSpecialize
+from .optimize_scales import OptimizeScales
+from .persistent_reduction import PersistentReduction
+from .smem_epilogue import SmemEpilogue
+from .split_reduction import SplitReduction
+from .stream_k import StreamK
+from .warp_specialize import WarpSpecialize
 
 __all__ = [
     "BindArgs",

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from layoutc.analysis.polynomials import shape_of, uniform_integer
+from layoutc.analysis.affine.polynomials import shape_of, uniform_integer
 from layoutc.dialects import arith, scf, tt
 from layoutc.ir import AnyValue, FloatType, IntegerType, Op, Type
 from layoutc.ir.types import element_of

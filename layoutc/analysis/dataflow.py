@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from layoutc.dialects import scf, ttg
-from layoutc.ir import AnyValue, Block, Op
+from layoutc.ir import AnyValue, Block, Op, TensorType
 
 
 def merged_into(value: AnyValue) -> list[AnyValue] | None:
@@ -136,3 +136,12 @@ def span_in(block: Block, ops: Iterable[Op], order: dict[Op, int]) -> tuple[Op, 
 
 def text_order(root: Op) -> dict[Op, int]:
     return {op: index for index, op in enumerate(root.walk())}
+
+
+def tensors_of(ops: Iterable[Op]) -> list[AnyValue]:
+    """The tensors that these ops define, as results or as their regions' arguments."""
+    found = []
+    for op in ops:
+        found += op.results
+        found += [a for region in op.regions for block in region.blocks for a in block.arguments]
+    return [value for value in found if isinstance(value.type, TensorType)]

@@ -150,3 +150,7 @@ def uses_async_proxy(op: Op) -> bool:
     """Whether an op reaches shared memory by the tensor core or TMA, and not as threads do."""
     generic = ttg.LocalAlloc | ttg.LocalLoad | ttg.LocalStore | ttg.AsyncCopy
     return not isinstance(op, generic)
+
+
+def accesses_in(op: Op) -> list[Op]:
+    return [inner for inner in op.walk() if global_address(inner)]

@@ -61,3 +61,9 @@ def loops_around(op: Op, within: Op | None = None) -> list[scf.For]:
         if isinstance(outer, scf.For):
             loops.append(outer)
     return loops
+
+
+def innermost_loops(root: Op) -> list[scf.For]:
+    loops = root.find(scf.For)
+    outer = {around for loop in loops for around in loops_around(loop, root.parent)}
+    return [loop for loop in loops if loop not in outer]

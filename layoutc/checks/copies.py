@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from layoutc.analysis.dataflow import all_users, allocation_of, views_between
-from layoutc.analysis.readable import readable_as
+from layoutc.analysis.mma_layouts import readable_as
 from layoutc.analysis.views import Step, compose, matrix_operands, step_of, tma_buffer
 from layoutc.checks.finding import Finding, Kind
 from layoutc.dialects import tt, ttg, ttng

@@ -7,7 +7,7 @@ Slots go round in order, so no op names one: `lc.release` frees the oldest that 
 
 from __future__ import annotations
 
-from layoutc.dialects import scf
+from layoutc.dialects import lc, scf
 from layoutc.dialects.ttng import BARRIER
 from layoutc.ir import (
     Block,
@@ -25,7 +25,7 @@ from layoutc.ir import (
     single_result,
     symbol,
 )
-from layoutc.ir.attributes import Array, String
+from layoutc.ir.attributes import Array, String, integer_value
 from layoutc.ir.parser import Parser
 from layoutc.ir.printer import Printer
 from layoutc.ir.types import I1
@@ -155,3 +155,28 @@ class Publish(Exit, name="lc.publish"):
 
 class Release(Exit, name="lc.release"):
     pass
+
+
+COMPUTE, MMA, LOAD = "compute", "mma", "load"
+
+
+DEFAULT = 0
+"""The partition that runs on the kernel's own warps. Its role is always `compute`."""
+
+
+def channels_of(scope: Op) -> dict[str, lc.Channel]:
+    """The channels of a scope, which are declared directly before it."""
+    found = []
+    op = scope.previous
+    while isinstance(op, lc.Channel):
+        found.append(op)
+        op = op.previous
+    return {channel.channel: channel for channel in reversed(found)}
+
+
+def is_disjoint(scope: Op) -> bool:
+    return integer_value(scope.attributes.get("disjoint")) != 0
+
+
+PIPELINED, PROGRAMS = "lc.pipelined", "lc.programs"
+"""On a loop in a scope: Triton would have pipelined it; its trips are different programs."""

@@ -6,7 +6,8 @@ from layoutc.passmanager.options import option
 from layoutc.passmanager.pipeline import parse_pipeline
 from layoutc.passmanager.registry import registered_passes
 from layoutc.passmanager.remarks import Remark, Remarks
-from layoutc.passmanager.rewrite import erase_unused, retype
+from layoutc.rewrite.dead_code import erase_unused
+from layoutc.rewrite.relayout import retype
 
 __all__ = [
     "CompositePass",

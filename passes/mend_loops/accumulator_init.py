@@ -5,14 +5,14 @@ Triton drops such zeros, and tells the MMA to ignore the old sum. Other readers 
 
 from __future__ import annotations
 
+from layoutc.analysis.affine.polynomials import uniform_integer
 from layoutc.analysis.dataflow import text_order
-from layoutc.analysis.polynomials import uniform_integer
 from layoutc.dialects import arith, scf, tt
 from layoutc.ir import AnyValue, Builder, Op, TensorType
 from layoutc.ir.types import element_of
 from layoutc.passmanager import Remarks
+from layoutc.rewrite.scalars import Scalars
 
-from ..scalars import Scalars
 from .flattening import Nest
 
 

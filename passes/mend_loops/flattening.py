@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from layoutc.analysis.affine.polynomials import Polynomials
 from layoutc.analysis.dataflow import free_values, text_order
 from layoutc.analysis.effects import GlobalAccesses
 from layoutc.analysis.loops import is_invariant, sources_of
-from layoutc.analysis.polynomials import Polynomials
 from layoutc.dialects import arith, builtin, scf, tt
 from layoutc.ir import AnyValue, Builder, Effects, Module, Op, TensorType
 from layoutc.passmanager import Remarks
+from layoutc.rewrite.scalars import Scalars
 from layoutc.target import TRITON_3_9
-
-from ..scalars import Scalars
 
 _FLATTEN = "tt.flatten"
 

@@ -5,7 +5,7 @@ from hypothesis import find, given, settings
 from hypothesis import strategies as st
 
 import layoutc
-from layoutc.analysis.alignment import Alignment
+from layoutc.analysis.affine.alignment import Alignment
 from layoutc.analysis.dataflow import text_order
 from layoutc.dialects import tt
 

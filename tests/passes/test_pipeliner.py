@@ -6,10 +6,9 @@ import pytest
 from triton._C.libtriton import ir, passes
 
 import layoutc
+from layoutc.analysis.triton_pipeliner import pipelined_loops, prefetched_loads
 from layoutc.bridge.toolchain import installed_version
 from layoutc.ir.attributes import integer_value
-from layoutc_passes.specialize.marks import pipelined_loops
-from layoutc_passes.specialize.pipeliner import prefetched_loads
 from tests.cases.model import ttgir
 from tools.generator import draw
 from tools.sim_judge.trial import case_of

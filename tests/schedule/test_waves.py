@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from layoutc.ir import Block, Builder
-from layoutc_passes.scalars import Scalars
-from layoutc_passes.schedule.waves import Waves
+from layoutc.rewrite.scalars import Scalars
+from layoutc_passes.stream_k.waves import Waves
 
 
 @given(st.integers(1, 140), st.integers(0, 300), st.integers(0, 100), st.booleans())

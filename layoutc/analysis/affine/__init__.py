@@ -1,0 +1,1 @@
+"""Indices and addresses as affine forms."""

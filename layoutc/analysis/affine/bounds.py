@@ -1,0 +1,96 @@
+"""Reads the sizes of a problem, and so of its grid, off the masks and descriptors of its stores."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from math import prod
+from typing import NamedTuple
+
+from layoutc.analysis.affine.polynomials import (
+    Polynomial,
+    Polynomials,
+    lane,
+    shape_of,
+    uniform_integer,
+)
+from layoutc.analysis.loops import sources_of
+from layoutc.dialects import arith, tt
+from layoutc.ir import AnyValue, Op
+
+
+class Bound(NamedTuple):
+    """Holds where `place < size`."""
+
+    place: Polynomial
+    size: Polynomial
+
+    def anchored(self) -> Bound:
+        """`lane < N - start` as `start + lane < N`, where programs differ in the start."""
+        terms = (Polynomial((term,)) for term in self.size.terms if term[1] < 0)
+        start = sum(filter(_program_axes, terms), Polynomial())
+        return Bound(self.place - start, self.size - start)
+
+
+def bounds_of(mask: AnyValue | None, polynomials: Polynomials) -> list[Bound | None]:
+    """The comparisons that a mask is the conjunction of, with None for any other part."""
+    return [] if mask is None else list(_conjuncts(mask, polynomials, lambda axis: axis))
+
+
+def _conjuncts(
+    mask: AnyValue, polynomials: Polynomials, moved: Callable[[int], int]
+) -> Iterator[Bound | None]:
+    op = mask.op
+    if isinstance(op, arith.AndI | tt.Broadcast | tt.Splat):
+        for operand in op.operands:
+            yield from _conjuncts(operand, polynomials, moved)
+    elif isinstance(op, tt.ExpandDims):
+        yield from _conjuncts(op.source, polynomials, lambda axis: moved(axis + (axis >= op.axis)))
+    elif isinstance(op, arith.CmpI) and op.predicate in ("slt", "sle", "sgt", "sge"):
+        sides = [polynomials[side].move_axes(moved) for side in op.operands]
+        index, size = sides if op.predicate[1] == "l" else sides[::-1]
+        yield Bound(index, size + op.predicate.endswith("e"))
+    elif not uniform_integer(mask):
+        yield None
+
+
+def axes_read(function: Op) -> set[str]:
+    """The axes of the grid that a function asks about."""
+    return {op.axis for op in function.walk() if isinstance(op, tt.ProgramId | tt.NumPrograms)}
+
+
+def _program_axes(polynomial: Polynomial) -> set[str]:
+    values = sources_of(atom.value for atom in polynomial.atoms if atom.value)
+    return {value.op.axis for value in values if isinstance(value.op, tt.ProgramId)}
+
+
+def _tilings(store: Op, polynomials: Polynomials) -> Iterator[tuple[Polynomial, Polynomial, int]]:
+    """For each bounded axis: where the block starts, the size of the whole, and the block's."""
+    if isinstance(store, tt.DescriptorWrite) and isinstance(store.descriptor.op, tt.MakeDescriptor):
+        extents = zip(
+            store.indices, store.descriptor.op.shape, store.descriptor.type.shape, strict=False
+        )
+        yield from ((polynomials[at], polynomials[size], block) for at, size, block in extents)
+    elif isinstance(store, tt.Store | tt.AtomicRmw):
+        for bound in map(Bound.anchored, filter(None, bounds_of(store.mask, polynomials))):
+            if bound.place.is_uniform:
+                yield bound.place, bound.size, 1
+            for axis, block in enumerate(shape_of(store.pointer)):
+                if (start := bound.place - lane(axis)).is_uniform:
+                    yield start, bound.size, block
+
+
+def programs_needed(function: tt.Func) -> int | list[AnyValue]:
+    """The grid's size, going by a store; or else the values that it depends on, if they show."""
+    wanted = {op.axis for op in function.find(tt.ProgramId)}
+    if not wanted:
+        return 1
+    polynomials, unknown = Polynomials(function), []
+    for store in function.walk():
+        tilings = [tiling for tiling in _tilings(store, polynomials) if _program_axes(tiling[0])]
+        if not wanted <= {axis for start, _, _ in tilings for axis in _program_axes(start)}:
+            continue
+        sizes = [(size.constant, block) for _, size, block in tilings]
+        if all(size is not None for size, _ in sizes):
+            return prod(-(-(size or 0) // block) for size, block in sizes)
+        unknown += [atom.value for _, size, _ in tilings for atom in size.atoms if atom.value]
+    return unknown

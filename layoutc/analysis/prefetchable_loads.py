@@ -1,0 +1,101 @@
+"""Which loads are worth running ahead of their users, and which of those may."""
+
+from __future__ import annotations
+
+from layoutc.analysis.dataflow import passed_on_as
+from layoutc.analysis.dependences import Dependences
+from layoutc.analysis.effects import is_global
+from layoutc.analysis.kernel import loops_around
+from layoutc.analysis.views import chains_from, tma_buffer
+from layoutc.dialects import scf, tt
+from layoutc.ir import FloatType, Op, TensorType
+from layoutc.ir.types import I32, element_of
+
+_TMA_ALIGNMENT = 128
+_BULK_BYTES = 4096
+
+
+def movable_ops(root: Op) -> list[Op]:
+    """The ops under `root` that can go to different partitions.
+
+    Loops and branches are copied into each partition that needs them, so they are looked into.
+    Any other op with regions stays in one piece.
+    """
+    found = []
+    for op in (op for region in root.regions for block in region.blocks for op in block):
+        if isinstance(op, scf.Structured):
+            found += movable_ops(op)
+        elif not op.is_terminator:
+            found.append(op)
+    return found
+
+
+def tile_loads(root: Op) -> list[Op]:
+    """Descriptor loads, and pointer loads that feed an MMA or are large. Failing all those, any."""
+    ops = movable_ops(root)
+    pointers = {op: op.result.type for op in ops if isinstance(op, tt.Load) and _is_data(op)}
+    bulk = {
+        op
+        for op, tile in pointers.items()
+        if isinstance(tile, TensorType) and tile.bytes >= _BULK_BYTES
+    }
+    steady = set(filter(_is_innermost, {op.parent for op in bulk}))
+    wanted = {op for op in bulk if op.parent in steady} | {
+        op for op in pointers if chains_from(op.result)
+    }
+    return [op for op in ops if op in wanted or _is_descriptor_tile(op)] or [
+        op for op in ops if op in pointers
+    ]
+
+
+def _is_innermost(op: Op | None) -> bool:
+    return isinstance(op, scf.For) and len(op.find(scf.For)) == 1
+
+
+def _is_data(load: tt.Load) -> bool:
+    """Whether a load gives a tensor from which no address is computed."""
+    if not isinstance(load.result.type, TensorType) or load.is_volatile or not load.result.uses:
+        return False
+    seen, pending = {load.result}, [load.result]
+    while pending:
+        value = pending.pop()
+        if isinstance(element_of(value.type), FloatType):
+            continue
+        for user in value.uses:
+            if is_global(value) or isinstance(user, tt.AddPtr | tt.DescriptorRead):
+                return False
+            following = passed_on_as(value, user) or user.results
+            pending += [result for result in following if result not in seen]
+            seen.update(following)
+    return True
+
+
+def _is_descriptor_tile(op: Op) -> bool:
+    if not isinstance(op, tt.DescriptorRead) or not op.result.uses:
+        return False
+    narrow_rows = isinstance(op, tt.DescriptorGather) and op.rows.type.element is not I32
+    # Every slot of a ring must start where TMA can write.
+    is_aligned = op.result.type.bytes % _TMA_ALIGNMENT == 0
+    return (
+        is_aligned
+        and not narrow_rows
+        and tma_buffer(op.descriptor.type, op.result.type) is not None
+    )
+
+
+def held_back(load: Op, root: Op, dependences: Dependences) -> str | None:
+    """Why a load must stay in program order within `root`, if it must."""
+    if other := dependences.obstacle(load, is_tile=True):
+        is_beside = any(loop.contains(other) for loop in loops_around(load)[:1])
+        place = "in the same loop" if is_beside else "around its loop"
+        return f"'{other.name}' {place} may change what it reads"
+    if isinstance(load, tt.DescriptorRead) and _is_made_in(root, load):
+        return "its descriptor is made in the loop, and would be overwritten while a copy reads it"
+    return None
+
+
+def _is_made_in(root: Op, load: tt.DescriptorRead) -> bool:
+    if not root.contains(load.descriptor):
+        return False
+    # A descriptor that is only chosen in the loop, among some made before it, is safe.
+    return any(op.result.type is load.descriptor.type for op in root.find(tt.MakeDescriptor))

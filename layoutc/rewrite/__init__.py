@@ -1,0 +1,3 @@
+"""Changes that any pass may need."""
+
+__all__: list[str] = []

@@ -1,0 +1,25 @@
+"""Erases ops whose results nothing needs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from layoutc.analysis.effects import is_removable
+from layoutc.dialects import tt
+from layoutc.ir import Op
+
+
+def erase_unused(ops: Iterable[Op | None]) -> None:
+    """Erases those of these ops that nothing needs, then whatever only they used, and so on."""
+    pending = list(ops)
+    while pending:
+        op = pending.pop()
+        if op is None or op.block is None or any(result.uses for result in op.results):
+            continue
+        if is_removable(op):
+            pending += [value.op for inner in op.walk() for value in inner.operands]
+            op.erase()
+
+
+def erase_dead_code(function: tt.Func) -> None:
+    erase_unused(op for op in function.walk()[1:] if op.results)

@@ -1,0 +1,185 @@
+"""Keeps each float product fused with the sums that it was fused with, and with no others.
+
+LLVM fuses a product with a sum in the same basic block. Across blocks ptxas does, if nothing but
+sums uses the product. A choice between the two, such as a mask, keeps them apart. That is no matter
+of one ulp: for large x, `exp2(x * c - max(x * c))` overflows only if the product is fused.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from layoutc.analysis.dataflow import passed_on_as, text_order
+from layoutc.dialects import arith, cf, scf, tt
+from layoutc.ir import AnyValue, Builder, Op
+from layoutc.ir.attributes import Attribute, Bool, Integer, String
+from layoutc.ir.types import F32, I32, element_of, with_element
+from layoutc.rewrite.dead_code import erase_unused
+
+_SUMS = arith.AddF | arith.SubF
+_ENDS_A_BLOCK = scf.Structured | scf.While | cf.Jump
+_REGISTERS = {"f32": "=f,f,f", "f64": "=d,d,d"}
+
+
+def _is_view(op: Op) -> bool:
+    return isinstance(op, tt.Splat | tt.Rearrangement) or op.name == "arith.negf"
+
+
+def _views_of(value: AnyValue) -> list[AnyValue]:
+    """The value, and its elements in other shapes or with the other sign, each after its source."""
+    views = [value]
+    for view in views:
+        views += [user.results[0] for user in view.uses if _is_view(user)]
+    return views
+
+
+def readers_of(value: AnyValue) -> list[Op]:
+    users = (user for view in _views_of(value) for user in view.uses)
+    return [user for user in dict.fromkeys(users) if not _is_view(user)]
+
+
+def is_sum(op: Op) -> bool:
+    return isinstance(op, _SUMS)
+
+
+def steps_to_a_product(value: AnyValue) -> int:
+    """How many ops lead from a product to this view of it, the product included; else 0."""
+    steps = 1
+    while value.op and _is_view(value.op):
+        value, steps = value.op.operands[0], steps + 1
+    return steps if isinstance(value.op, arith.MulF) else 0
+
+
+def fold_into_choices(root: Op, is_wanted: Callable[[Op], bool]) -> bool:
+    """Does what LLVM would, so that the IR shows which products stand next to a sum.
+
+    Where k and c are constants, `where(mask, x, k) * c` becomes `where(mask, x * c, k * c)`, and
+    likewise for a sum. Says whether anything changed.
+    """
+    folded = False
+    for select in filter(is_wanted, root.find(arith.Select)):
+        while op := _folds_into(select):
+            builder, sides = Builder.before(op), (select.if_true, select.if_false)
+            select.if_true, select.if_false = (
+                builder.insert(op.clone({select.result: side})).results[0] for side in sides
+            )
+            select.move_before(op)
+            op.replace_with(select.result)
+            folded = True
+    return folded
+
+
+def _folds_into(select: arith.Select) -> Op | None:
+    if sum(select.result.uses.values()) != 1 or not any(map(_is_constant, select.operands[1:])):
+        return None
+    (user,) = select.result.uses
+    is_arithmetic = isinstance(user, arith.MulF | _SUMS) and user.block is select.block
+    return user if is_arithmetic and any(map(_is_constant, user.operands)) else None
+
+
+def _is_constant(value: AnyValue) -> bool:
+    if isinstance(value.op, arith.MulF | _SUMS | tt.Splat):
+        return all(map(_is_constant, value.op.operands))
+    return isinstance(value.op, arith.Constant)
+
+
+class Fusion:
+    """That of the products under an op, as they stand."""
+
+    def __init__(self, root: Op) -> None:
+        self._root, self._order = root, text_order(root)
+        self._branches = [op for op in self._order if isinstance(op, _ENDS_A_BLOCK)]
+
+    def sums_fused_with(self, product: Op) -> list[Op]:
+        readers = readers_of(product.results[0])
+        sums: list[Op] = list(filter(is_sum, readers))
+        return sums if sums == readers else [op for op in sums if not self._between(product, op)]
+
+    def sums_apart_from(self, product: Op) -> list[Op]:
+        """Those that read it, and are not fused with it."""
+        fused = self.sums_fused_with(product)
+        return [op for op in readers_of(product.results[0]) if is_sum(op) and op not in fused]
+
+    def keep_apart(self, may_vanish: Callable[[Op], bool]) -> bool:
+        """Readies it for the loss of some choices, branches and loops. Says whether it changed."""
+        if fold_into_choices(self._root, may_vanish):
+            return Fusion(self._root).keep_apart(may_vanish) or True
+        products = [op for op in self._root.find(arith.MulF) if not _is_constant(op.result)]
+        exposed = [(p, self.sums_fused_with(p)) for p in products if self._may_fuse(p, may_vanish)]
+        for product, sums in exposed:
+            for fused in sums:
+                _give_own_copy(fused, product)
+            _round_on_its_own(product)
+        return bool(exposed)
+
+    def fuse_across(self, branch: Op) -> None:
+        """The branch is new. A product that only it keeps from a sum is repeated beside that sum."""
+        for product in self._root.find(arith.MulF):
+            for fused in filter(is_sum, readers_of(product.results[0])):
+                if fused in self._order and self._between(product, fused) == [branch]:
+                    views = _views_of(product.results[0])
+                    _give_own_copy(fused, product)
+                    erase_unused(view.op for view in views)
+
+    def _between(self, first: Op, second: Op) -> list[Op]:
+        start, end = self._order[first], self._order[second]
+        return [op for op in self._branches if start < self._order[op] < end]
+
+    def _may_fuse(self, product: Op, may_vanish: Callable[[Op], bool]) -> bool:
+        """Whether it could with a sum that it is now apart from."""
+        for op in self.sums_apart_from(product):
+            if any(map(may_vanish, self._between(product, op))):
+                return True
+        chosen = _choices_of(product.results[0], may_vanish)
+        for choice in chosen:
+            if any(map(is_sum, readers_of(choice))):
+                return True
+            chosen += [later for later in _choices_of(choice, may_vanish) if later not in chosen]
+        return False
+
+
+def _choices_of(value: AnyValue, may_vanish: Callable[[Op], bool]) -> list[AnyValue]:
+    """The results that may turn out to be this value."""
+    found: list[AnyValue] = []
+    for view in _views_of(value):
+        for user in view.uses:
+            if isinstance(user, arith.Select) and may_vanish(user):
+                found.append(user.result)
+            elif (holder := _passes_through(user)) and may_vanish(holder):
+                found += passed_on_as(view, user)
+    return found
+
+
+def _passes_through(user: Op) -> Op | None:
+    """The loop that takes a value in, or the branch that hands it out."""
+    if isinstance(user, scf.For):
+        return user
+    return user.parent if isinstance(user.parent, scf.If) else None
+
+
+def _give_own_copy(fused: Op, product: Op) -> None:
+    builder, copies = Builder.before(fused), dict[Any, Any]()
+    for view in _views_of(product.results[0]):
+        if view.op and fused in readers_of(view):
+            builder.insert(view.op.clone(copies))
+    fused.set_operands([copies.get(operand, operand) for operand in fused.operands])
+
+
+def _round_on_its_own(product: Op) -> None:
+    """Nothing fuses PTX that names its rounding. A product of two halves is exact in f32."""
+    builder, type_, factors = Builder.before(product), product.results[0].type, product.operands
+    wide = type_ if element_of(type_).bits >= 32 else with_element(type_, F32)
+    if wide is not type_:
+        factors = tuple(builder.value(arith.ExtF, wide, source=factor) for factor in factors)
+    name = str(element_of(wide))
+    attributes: dict[str, Attribute] = {
+        "asm_string": String(f"mul.rn.{name} $0, $1, $2;"),
+        "constraints": String(_REGISTERS[name]),
+        "packed_element": Integer(1, I32),
+        "pure": Bool(True),
+    }
+    result = builder.value(tt.InlineAsm, wide, attributes=attributes, sources=factors)
+    if wide is not type_:
+        result = builder.value(arith.TruncF, type_, source=result)
+    product.replace_with(result)

@@ -1,0 +1,104 @@
+"""`--choose-loops`: the cost model, which decides by setting and clearing marks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from layoutc.analysis.kernel import innermost_loops, loops_around, target_of
+from layoutc.analysis.prefetchable_loads import tile_loads
+from layoutc.analysis.resources import demands
+from layoutc.analysis.triton_pipeliner import requested_stages
+from layoutc.dialects import arith, scf, tt, ttg, ttng
+from layoutc.ir import Module, TensorType
+from layoutc.ir.attributes import UNIT
+from layoutc.passmanager import Pass, Remarks, option
+from layoutc.target import WARP_GROUP
+
+from .warp_specialize import marks
+from .warp_specialize.prepare.deal_tiles import deals_out_work
+from .warp_specialize.prepare.open_scopes import Extent
+from .warp_specialize.prepare.size_consumers import GROUP_ROWS
+
+_FEWEST_TRIPS = 4
+
+
+@dataclass(frozen=True)
+class ChooseLoops(Pass, name="choose-loops"):
+    """Takes the mark off loops that would gain nothing, and with `unmarked` marks those that would."""
+
+    unmarked: bool = option(False, "also consider the loops that have no mark")
+
+    def run(self, module: Module, remarks: Remarks) -> None:
+        for function in module.find(tt.Func):
+            target = target_of(function)
+            if target is None:
+                continue
+            asked = marks.marked_loops(function)
+            for loop in [] if target.has_tensor_memory else asked:
+                if reason := _why_no_gain(module, loop):
+                    marks.unmark(loop)
+                    remarks.declined(loop, f"did not specialize the loop: {reason}")
+            for loop in innermost_loops(function) if self.unmarked else []:
+                if set(asked).isdisjoint([loop, *loops_around(loop)]) and tile_loads(loop):
+                    _consider(module, loop, remarks)
+
+
+def _consider(module: Module, loop: scf.For, remarks: Remarks) -> None:
+    if _stages(module, loop) < 2:
+        remarks.missed(loop, "left the loop to Triton: its num_stages asks for no prefetching")
+    elif reason := _why_no_gain(module, loop) or _why_not_unasked(module, loop):
+        remarks.missed(loop, f"left the loop to Triton: {reason}")
+    else:
+        loop.attributes |= {marks.MARK: UNIT, marks.UNASKED: UNIT}
+
+
+def _stages(module: Module, loop: scf.For) -> int:
+    stages = requested_stages(loop)
+    return module.num_stages if stages is None else stages
+
+
+def _why_not_unasked(module: Module, loop: scf.For) -> str | None:
+    """Triton pipelines a bare product well. It gains only if loads run ahead into the next tile."""
+    bare = tt.DescriptorLoad | ttg.LocalAlloc | ttg.View | ttng.WarpGroupDot
+    tensor_ops = (
+        op for op in loop.walk()[1:] if any(isinstance(v.type, TensorType) for v in op.results)
+    )
+    if not all(isinstance(op, bare) for op in tensor_ops):
+        return None
+    if not loop.find(ttng.WarpGroupDot) or demands.waits_for_registers(loop):
+        return None
+    if loops_around(loop):
+        is_confined = Extent(module, is_asked=False).widen(loop) is loop
+        return "it is a bare product, and the next tile's loads must wait" if is_confined else None
+    if deals_out_work(loop):
+        return "it is a bare product, and each program does one tile"
+    warps = ttg.warp_count(loop) or WARP_GROUP
+    if demands.fits_twice(loop, _stages(module, loop), warps, module.version):
+        return "it is a bare product, and two programs on a multiprocessor fill each other's gaps"
+    return None
+
+
+def _costs_a_program(module: Module, loop: scf.For) -> bool:
+    """Whether two programs fit on a multiprocessor only as long as they have no loaders."""
+    dots = loop.find(ttng.WarpGroupDot)
+    if ttg.warp_count(loop) != WARP_GROUP or any(d.result.type.shape[0] > GROUP_ROWS for d in dots):
+        return False
+    needed = demands.peak_registers(loop, module.version) + demands.SPARE_REGISTERS
+    has_memory = demands.blocks_that_fit(demands.ring_bytes(loop, _stages(module, loop))) > 1
+    return has_memory and needed > demands.CONSUMER_REGISTERS
+
+
+def _why_no_gain(module: Module, loop: scf.For) -> str | None:
+    if not any(isinstance(op, ttng.WarpGroupDot | ttng.QueuedMma) for op in loop.walk()):
+        return "without work for the tensor core, more programs hide latency better than more warps"
+    if loop.find(ttng.WarpGroupDot):
+        if not loop.find(tt.DescriptorRead):
+            return "without TMA, a loader needs more registers than it can have (use descriptors)"
+        if _costs_a_program(module, loop):
+            return "a loader would take the registers of a second program on the multiprocessor"
+    lower, upper, step = map(arith.known_integer, (loop.lower, loop.upper, loop.step))
+    is_innermost = len(loop.find(scf.For)) == 1 and not loops_around(loop)
+    if is_innermost and lower is not None and upper is not None and step:
+        trips = len(range(lower, upper, step))
+        return f"it makes only {trips} trip(s)" if trips < _FEWEST_TRIPS else None
+    return None

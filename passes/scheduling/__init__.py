@@ -1,0 +1,1 @@
+"""What the passes that spread a TTIR kernel's work over the chip have in common."""

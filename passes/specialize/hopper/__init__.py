@@ -1,1 +1,0 @@
-"""The stages that only Hopper needs, where the warps that multiply also hold the sums."""

@@ -1,0 +1,96 @@
+"""Makes the workers of a `ttg.warp_specialize` see nothing but their arguments."""
+
+from __future__ import annotations
+
+from layoutc.analysis.effects import may_change_memory
+from layoutc.dialects import arith, tt, ttg
+from layoutc.ir import AnyValue, Block, Builder, Effects, Op, TensorType
+from layoutc.rewrite.dead_code import erase_unused
+from layoutc.rewrite.spilling import reload, spill_buffer, storable
+
+from .step import Declined, Kernel, before_channels
+
+
+def outer_values(block: Block) -> list[AnyValue]:
+    ops = block.collect([])
+    defined = {*block.arguments, *(value for op in ops for value in op.results)}
+    defined.update(a for op in ops for r in op.regions for b in r.blocks for a in b.arguments)
+    return list(dict.fromkeys(v for op in ops for v in op.operands if v not in defined))
+
+
+def _replace_in(block: Block, replacements: dict[AnyValue, AnyValue]) -> None:
+    for op in block.collect([]):
+        if not replacements.keys().isdisjoint(op.operands):
+            op.set_operands([replacements.get(value, value) for value in op.operands])
+
+
+def bring_tensors_in(kernel: Kernel, op: ttg.WarpSpecialize, blocks: list[Block]) -> None:
+    """A tensor cannot be captured: the worker computes it again, or else reads a copy."""
+    order = {inner: index for index, inner in enumerate(kernel.function.walk())}
+    for block in blocks:
+        repeated: set[Op] = set()
+        spilled: dict[AnyValue, None] = {}
+        pending = outer_values(block)
+        while pending:
+            value = pending.pop()
+            if not isinstance(value.type, TensorType) or value.op in repeated:
+                continue
+            if value.op is not None and _is_repeatable(value.op, op):
+                repeated.add(value.op)
+                pending += value.op.operands
+            else:
+                spilled[value] = None
+        builder = Builder.at_start(block)
+        mapping = {value: _spill(kernel, op, builder, value) for value in spilled}
+        originals = sorted(repeated, key=order.__getitem__)
+        for source in originals:
+            builder.insert(source.clone(mapping))
+        _replace_in(block, mapping)
+        erase_unused(originals)
+
+
+def _is_repeatable(op: Op, scope: Op) -> bool:
+    if isinstance(op, tt.Load):
+        return _stays_unchanged(op, scope)
+    return op.effects is Effects.NONE and not op.regions and not isinstance(op, tt.Dot)
+
+
+def _stays_unchanged(load: Op, scope: Op) -> bool:
+    """Whether what the load reads is still the same until the scope has ended."""
+    assert load.block is not None
+    last = scope.ancestor_in(load.block)
+    op: Op | None = load
+    while op is not None and not may_change_memory(op):
+        if op is last:
+            return True
+        op = op.next
+    return False
+
+
+def _spill(kernel: Kernel, op: ttg.WarpSpecialize, inside: Builder, value: AnyValue) -> AnyValue:
+    type_ = spill_buffer(value.type)
+    if type_ is None:
+        raise Declined(op, f"a worker needs a {value.type}, which cannot be passed to it")
+    outside = before_channels(op)
+    tensor = storable(outside, value, type_, kernel.warps)
+    buffer = outside.value(ttg.LocalAlloc, type_, source=tensor, name=value.name)
+    return reload(inside, buffer, value.type, kernel.warps)
+
+
+def capture(op: ttg.WarpSpecialize) -> None:
+    """Passes in whatever the workers use from outside. Constants are copied instead."""
+    blocks = [region.blocks[0] for region in op.workers]
+    needs = [outer_values(block) for block in blocks]
+    wanted = dict.fromkeys(value for values in needs for value in values)
+    added = [v for v in wanted if not isinstance(v.op, arith.Constant) and v not in op.operands]
+    op.captures = (*op.operands, *added)
+    for block, values in zip(blocks, needs, strict=True):
+        for value in added:
+            block.add_argument(value.type, value.name)
+        mapping: dict[AnyValue, AnyValue] = dict(zip(op.operands, block.arguments, strict=True))
+        builder = Builder.at_start(block)
+        for value in values:
+            if isinstance(value.op, arith.Constant):
+                builder.insert(value.op.clone(mapping))
+        _replace_in(block, mapping)
+    erase_unused(value.op for value in wanted)

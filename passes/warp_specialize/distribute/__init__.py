@@ -1,0 +1,1 @@
+"""The steps that give a scope's ops to partitions, and join those by channels."""

@@ -1,0 +1,182 @@
+"""Turns the compute partition into two, each of four warps and with half of the rows."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+from layoutc.analysis.dataflow import all_users, outermost
+from layoutc.analysis.effects import orders_everything, writes_global
+from layoutc.analysis.kernel import loops_around
+from layoutc.dialects import arith, lc, tt, ttg, ttng
+from layoutc.dialects.lc import COMPUTE
+from layoutc.ir import AnyValue, Block, BufferType, Builder, Op, TensorType
+from layoutc.ir.attributes import Dense, Integer
+from layoutc.layouts import NvmmaShared
+from layoutc.layouts.linear import pack
+from layoutc.rewrite.dead_code import erase_unused
+from layoutc.rewrite.descriptors import shrink_block, why_fixed
+from layoutc.target import WARP_GROUP
+
+from ... import marks
+from ...captures import bring_tensors_in, capture
+from ...step import Declined, HopperStep, Kernel
+from ...warp_counts import lay_out_kernel
+from .rendezvous import make_rendezvous, plan_rendezvous
+from .row_axes import Axes, row_axes, shape_of
+
+_HINTS = "tt.contiguity", "tt.divisibility", "tt.constancy"
+_SWIZZLE_PERIOD = 1024
+
+
+@dataclass(frozen=True)
+class DivideRows(HopperStep, name="divide-rows"):
+    """Runs each half of a tile's rows in a partition of its own, where size-consumers planned it."""
+
+    def rewrite(self, kernel: Kernel) -> None:
+        for op in kernel.split_scopes():
+            if op.attributes.pop(marks.DIVIDE, None):
+                _divide(kernel, op)
+
+
+def _divide(kernel: Kernel, op: ttg.WarpSpecialize) -> None:
+    bring_tensors_in(kernel, op, [op.default])
+    _unshare_leaves(op.default)
+    axes = row_axes(op.default)
+    _check_effects(op, axes)
+    _shrink_descriptors(kernel, op, axes)
+    barriers = plan_rendezvous(kernel, op, lambda access: _is_divided(access, axes))
+    mapping: dict[Any, Any] = {}
+    region = op.regions[0].clone(mapping)
+    second = region.blocks[0]
+    Builder.before(second.terminator).add(ttg.WarpReturn)
+    second.terminator.erase()
+    for value in op.operands:
+        second.add_argument(value.type, value.name)
+    op.regions.insert(1, op.add_region(region))
+    del op.regions[-1]
+    op.worker_warps = (WARP_GROUP, *op.worker_warps)
+    lc.set_roles(op, [COMPUTE, *lc.roles_of(op)])
+    make_rendezvous(kernel, op, barriers, mapping)
+    twins = {mapping[value]: axis for value, axis in axes.items()}
+    shapes = _Half(kernel, 0, axes).take(op.default) | _Half(kernel, 1, twins).take(second)
+    lay_out_kernel(kernel, WARP_GROUP, shapes)
+    capture(op)
+
+
+def _unshare_leaves(block: Block) -> None:
+    """One constant or range may serve both rows and columns."""
+    for op in reversed(block.collect([])):
+        if isinstance(op, arith.Constant | tt.Splat | tt.MakeRange):
+            for user in list(op.result.uses)[1:] if isinstance(op.result.type, TensorType) else ():
+                op.result.replace_uses(Builder.after(op).insert(op.clone()).result, [user])
+
+
+def _is_divided(op: Op, axes: Axes) -> bool:
+    return any(value in axes for value in op.operands)
+
+
+def _check_effects(scope: ttg.WarpSpecialize, axes: Axes) -> None:
+    """What is not divided is done twice, or by the first half."""
+    for op in scope.default.collect([]):
+        if orders_everything(op) or isinstance(op, lc.Acquire | tt.Print | tt.DescriptorRead):
+            raise Declined(op, f"'{op.name}' cannot be done in two halves")
+        if isinstance(op, tt.Atomic) and op.result.uses and not _is_divided(op, axes):
+            raise Declined(op, "both halves need the result of one atomic")
+        if isinstance(op, ttg.LocalAlloc) and op.result not in axes and loops_around(op, scope):
+            raise Declined(op, "both halves would compute the same operand")
+
+
+def _shrink_descriptors(kernel: Kernel, scope: ttg.WarpSpecialize, axes: Axes) -> None:
+    def axis_from_end(user: Op) -> int | None:
+        if not isinstance(user, tt.DescriptorWrite) or user.source not in axes:
+            return None
+        shape = user.source.type.shape
+        is_plain = user.descriptor.type.shape[-len(shape) :] == shape
+        return axes[user.source] - len(shape) if is_plain else None
+
+    stores = [op for op in scope.find(tt.DescriptorWrite) if op.source in axes]
+    for descriptor, store in {outermost(op.descriptor): op for op in stores}.items():
+        axis, *others = {axis_from_end(user) for user in all_users(descriptor)}
+        reason = why_fixed(kernel.module, descriptor)
+        if reason or others or axis is None:
+            reason = reason or "it is also used for whole tiles"
+            raise Declined(store, f"the descriptor cannot be changed to half a tile: {reason}")
+        shrink_block(descriptor, axis, 2)
+        type_ = store.descriptor.type
+        if isinstance(type_.encoding, NvmmaShared):
+            type_.encoding.with_rank(len(type_.shape)).layout(type_.shape, kernel.version)
+
+
+class _Half:
+    def __init__(self, kernel: Kernel, index: int, axes: Axes) -> None:
+        self._kernel, self._index, self._axes = kernel, index, axes
+
+    def take(self, block: Block) -> dict[AnyValue, tuple[int, ...]]:
+        """Rewrites all but the tensors' types, and returns their new shapes."""
+        for op in block.collect([]):
+            self._rewrite(op)
+        shapes = {value: _halved(shape_of(value), axis) for value, axis in self._axes.items()}
+        for value, shape in shapes.items():
+            if isinstance(value.type, BufferType):
+                value.type = replace(value.type, shape=shape)
+                value.type.layout(self._kernel.version)
+        return shapes
+
+    def _rewrite(self, op: Op) -> None:
+        axes = self._axes
+        axis = axes.get(op.results[0]) if op.results else None
+        if axis is not None:
+            _weaken_hints(op, shape_of(op.results[0])[axis] // 2)
+        if isinstance(op, tt.MakeRange) and axis is not None:
+            half = (op.end - op.start) // 2
+            op.start += half * self._index
+            op.end = op.start + half
+        elif isinstance(op, ttng.WarpGroupDot) and op.a not in axes:
+            op.a = self._slice(op, op.a, 0)
+        elif isinstance(op, ttg.LocalLoad) and axis is not None and op.source not in axes:
+            op.source = self._slice(op, op.source, axis)
+        elif isinstance(op, tt.DescriptorWrite) and op.source in axes and self._index:
+            shape, indices, builder = op.source.type.shape, list(op.indices), Builder.before(op)
+            axis = axes[op.source] - len(shape)
+            offset = arith.constant(builder, shape[axis] // 2)
+            indices[axis] = builder.value(arith.AddI, lhs=indices[axis], rhs=offset)
+            op.indices = indices
+        elif self._index and not op.regions and writes_global(op) and not _is_divided(op, axes):
+            sources = [value.op for value in op.operands]
+            op.erase()
+            erase_unused(sources)
+
+    def _slice(self, user: Op, buffer: Any, axis: int) -> Any:
+        """Only a half that lies at a fixed distance from the other is sure to be read right."""
+        type_: BufferType = buffer.type
+        shape = _halved(type_.shape, axis)
+        offsets = tuple(size * (d == axis) for d, size in enumerate(shape))
+        bit, columns = pack(offsets, type_.shape), type_.layout(self._kernel.version)["offset"]
+        distance = type_.element.bits // 8 << columns.index(bit) if bit in columns else 1
+        is_apart = sum(bool(column & bit) for column in columns) == 1
+        if (
+            not is_apart
+            or distance % _SWIZZLE_PERIOD
+            or not isinstance(type_.encoding, NvmmaShared)
+        ):
+            raise Declined(user, "the two halves of a tile are interleaved in shared memory")
+        part = replace(type_, shape=shape, whole=type_.shape)
+        offsets = tuple(offset * self._index for offset in offsets)
+        return Builder.before(user).value(ttg.MemdescSubslice, part, source=buffer, offsets=offsets)
+
+
+def _halved(shape: tuple[int, ...], axis: int) -> tuple[int, ...]:
+    return tuple(size >> (d == axis) for d, size in enumerate(shape))
+
+
+def _weaken_hints(op: Op, most: int) -> None:
+    """What the user promised of whole runs of rows holds of halves only up to their length."""
+    for key in _HINTS:
+        hint = op.attributes.get(key)
+        if isinstance(hint, Dense):
+            literal = re.sub(r"\d+", lambda number: str(min(int(number[0]), most)), hint.literal)
+            op.attributes[key] = replace(hint, literal=literal)
+        elif isinstance(hint, Integer):
+            op.attributes[key] = replace(hint, value=min(hint.value, most))

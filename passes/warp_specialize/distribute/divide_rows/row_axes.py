@@ -1,0 +1,100 @@
+"""Finds the axis of each tensor that runs along the rows of a partition's dots."""
+
+from __future__ import annotations
+
+from math import prod
+
+from layoutc.analysis.dataflow import merged_into, passed_on_as, underlying
+from layoutc.dialects import arith, builtin, scf, tt, ttg, ttng
+from layoutc.ir import AnyValue, Block, Op, TensorType
+from layoutc.ir.attributes import Dense
+from layoutc.ir.types import ShapedType
+
+from ...step import Declined
+
+Axes = dict[AnyValue, int]
+_Ties = list[tuple[AnyValue, int]]
+
+_SAME_SHAPE = (
+    arith.Elementwise | ttg.ConvertLayout | tt.Load | tt.Store | tt.Atomic | tt.Assert | tt.Scan
+)
+_ENDS = tt.Splat | tt.MakeRange | builtin.Poison | tt.DescriptorWrite
+
+
+def shape_of(value: AnyValue) -> tuple[int, ...]:
+    assert isinstance(value.type, ShapedType)
+    return value.type.shape
+
+
+def is_private(buffer: AnyValue, block: Block) -> bool:
+    """Whether the partition fills the buffer for itself."""
+    root = underlying(buffer).op
+    return isinstance(root, ttg.LocalAlloc) and root.ancestor_in(block) is not None
+
+
+def row_axes(block: Block) -> Axes:
+    """Declines if some op mixes rows. Tensors that are not listed are the same for all rows."""
+    axes: Axes = {}
+    pending: _Ties = [
+        (op.result, 0) for op in block.collect([]) if isinstance(op, ttng.WarpGroupDot)
+    ]
+    while pending:
+        value, axis = pending.pop()
+        owner = value.op or value.block.op
+        assert owner is not None
+        if value in axes:
+            if axes[value] != axis:
+                raise Declined(owner, "one tensor is needed by rows and by columns")
+            continue
+        axes[value] = axis
+        sources = merged_into(value)
+        pending += [(v, axis) for v in sources] if sources else _ties(owner, value, axis, block)
+        for user in value.uses:
+            following = passed_on_as(value, user)
+            pending += [(v, axis) for v in following] or _ties(user, value, axis, block)
+    return axes
+
+
+def _ties(op: Op, value: AnyValue, axis: int, block: Block) -> _Ties:
+    """The other values of an op that must be cut if this one is."""
+    tensors = [v for v in (*op.operands, *op.results) if isinstance(v.type, TensorType)]
+    is_result = value.op is op
+    if (
+        isinstance(op, tt.Fold)
+        and axis == op.axis
+        and not (is_result and isinstance(op, tt.Reduce))
+    ):
+        raise Declined(op, f"'{op.name}' combines different rows")
+    if isinstance(op, _SAME_SHAPE):
+        return [(tensor, axis) for tensor in tensors]
+    if isinstance(op, tt.Reduce):
+        full = axis + (is_result and axis >= op.axis)
+        return [(v, full) for v in op.sources] + [(v, full - (full > op.axis)) for v in op.results]
+    if isinstance(op, tt.Broadcast):
+        return [(tensor, axis) for tensor in tensors if shape_of(tensor)[axis] > 1]
+    if isinstance(op, tt.Trans | ttg.MemdescTrans):
+        return [(op.source, op.order[axis])] if is_result else [(op.result, op.order.index(axis))]
+    if isinstance(op, tt.ExpandDims | tt.Reshape):
+        other = op.source if is_result else op.result
+        return [(other, _axis_after_reshape(op, shape_of(value), axis, shape_of(other)))]
+    if isinstance(op, ttng.WarpGroupDot) and axis == 0 and value is not op.b:
+        return [(v, 0) for v in tensors + [op.a] * is_private(op.a, block)]
+    if isinstance(op, ttg.LocalAlloc | ttg.LocalLoad) and op.source:
+        buffer = op.result if isinstance(op, ttg.LocalAlloc) else op.source
+        return [(v, axis) for v in tensors + [buffer] * is_private(buffer, block)]
+    is_uniform = (
+        isinstance(op, arith.Constant) and isinstance(op.value, Dense) and op.value.is_splat
+    )
+    if is_uniform or isinstance(op, _ENDS):
+        return []
+    noun = "the loop" if isinstance(op, scf.Structured) else f"'{op.name}'"
+    raise Declined(op, f"{noun} needs all the rows at once")
+
+
+def _axis_after_reshape(op: Op, shape: tuple[int, ...], axis: int, other: tuple[int, ...]) -> int:
+    """The axis whose upper half is the same elements."""
+    span = prod(shape[axis:])
+    for index, size in enumerate(other):
+        if size > 1 and prod(other[index:]) == span:
+            return index
+    raise Declined(op, "a reshape interleaves the two halves of the rows")

@@ -1,0 +1,149 @@
+"""Accumulators that both the MMA partition and register code use.
+
+The MMA partition owns such a buffer, and lends it out for each run of accesses by register code.
+Where nothing that was lent is needed again, the MMAs need not wait for it: they go on in the next
+slot of a ring.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+
+from layoutc.analysis.accumulator_liveness import is_dead_after
+from layoutc.analysis.dataflow import underlying, users_through_views
+from layoutc.analysis.kernel import inherited, loops_around
+from layoutc.analysis.prefetchable_loads import movable_ops
+from layoutc.dialects import lc, scf, ttg, ttng
+from layoutc.dialects.lc import DEFAULT
+from layoutc.ir import AnyValue, Block, BufferType, Builder, Op
+from layoutc.layouts import TensorMemory
+from layoutc.rewrite.dead_code import erase_unused
+
+from ...channel_builder import PartitionBuilder, Wiring, label
+from ...partition_slices import partitions_of
+from ...step import Declined, before_channels
+
+_RING_DEPTH = 2
+
+
+def lend_accumulators(wiring: Wiring[lc.Scope]) -> None:
+    """Synchronizes every mutable buffer that the MMA partition touches."""
+    mmas = [op for op in movable_ops(wiring.scope) if wiring.mma in partitions_of(op)]
+    operands = (value for op in mmas if isinstance(op, ttng.QueuedMma) for value in op.operands)
+    for buffer in dict.fromkeys(map(underlying, operands)):
+        if isinstance(buffer.type, BufferType) and buffer.type.mutable:
+            _Lender(wiring, buffer).run()
+
+
+@dataclass
+class _Run:
+    """Ops in a row, of one block, that use the buffer for one side."""
+
+    is_lent: bool
+    ops: list[Op]
+
+
+class _Lender:
+    def __init__(self, wiring: Wiring[lc.Scope], buffer: AnyValue) -> None:
+        scope = wiring.scope
+        if not isinstance(buffer.op, ttng.TmemAlloc):
+            raise Declined(buffer.op or scope, "an MMA reads a mutable buffer that it does not own")
+        self._wiring, self._buffer, self._alloc = wiring, buffer, buffer.op
+        users = users_through_views(buffer)
+        self._inside = [user for user in users if scope.contains(user)]
+        self._outside = [user for user in users if not scope.contains(user)]
+        self._sides: dict[Op, set[bool]] = {}
+        """For each op that is or holds an access: True if register code makes one, False for MMAs."""
+        for user in self._inside:
+            if user.is_terminator or isinstance(user, scf.Structured):
+                raise Declined(user, "an accumulator's buffer is passed through a loop or branch")
+            for op in user, *user.ancestors():
+                self._sides.setdefault(op, set()).add(wiring.mma not in partitions_of(user))
+
+    def run(self) -> None:
+        scope = self._wiring.scope
+        runs = list(self._runs(scope.body, may_descend=True))
+        lent = [run for run in runs if run.is_lent]
+        if lent and self._can_rotate(lent):
+            name = label(self._buffer, "accumulator")
+            channel = self._wiring.declare(
+                name, _RING_DEPTH, [self._alloc.result.type], self._alloc
+            )
+            self._synchronize(runs, channel)
+            for store in self._outside:
+                sources = [value.op for value in store.operands]
+                store.erase()
+                erase_unused(sources)
+            erase_unused([self._alloc])
+            return
+        if scope.contains(self._alloc):
+            self._hoist()
+        if lent:
+            name = label(self._buffer, "accumulator")
+            self._synchronize(runs, self._wiring.declare(name, 1, [], self._alloc))
+
+    def _hoist(self) -> None:
+        self._alloc.attributes.pop("ttg.partition", None)
+        before_channels(self._wiring.scope).insert(self._alloc)
+
+    def _runs(self, block: Block, may_descend: bool) -> Iterator[_Run]:
+        ops = [op for op in block if op in self._sides]
+        for sides, group in groupby(ops, key=self._sides.__getitem__):
+            run = list(group)
+            # Lend only when a branch is taken: the epilogue of a flattened loop is in one.
+            guarded = (
+                sides == {True} and may_descend and len(run) == 1 and isinstance(run[0], scf.If)
+            )
+            if len(sides) == 1 and not guarded:
+                yield _Run(True in sides, run)
+                continue
+            for op in run:
+                assert isinstance(op, scf.Structured)
+                for inner in op.blocks:
+                    yield from self._runs(inner, may_descend=not guarded)
+
+    def _can_rotate(self, lent: list[_Run]) -> bool:
+        """Whether each loan ends the life of the buffer's contents, so that a ring can stand in."""
+        buffer, scope = self._buffer, self._wiring.scope
+        if not isinstance(self._alloc.result.type.encoding, TensorMemory) or self._alloc.source:
+            return False
+        if any(isinstance(user, ttg.View) for user in buffer.uses):
+            return False
+        for op in (run.ops[-1] for run in lent):
+            if not loops_around(op, scope) or inherited(op, "tt.disallow_acc_multi_buffer"):
+                return False
+        removable = all(isinstance(op, ttng.TmemStore) and not op.results for op in self._outside)
+        ends = [*self._outside, *(run.ops[-1] for run in lent)]
+        return removable and all(is_dead_after(op, buffer) for op in ends)
+
+    def _synchronize(self, runs: list[_Run], channel: lc.Channel) -> None:
+        mma = self._wiring.mma
+        assert mma is not None
+        previous: _Run | None = None
+        for run in runs:
+            first, last = run.ops[0], run.ops[-1]
+            if run.is_lent:
+                follows = (
+                    previous and not previous.is_lent and previous.ops[-1].block is first.block
+                )
+                place = (
+                    Builder.after(previous.ops[-1])
+                    if previous and follows
+                    else Builder.before(first)
+                )
+                owner = PartitionBuilder(place, mma)
+                if not follows:
+                    owner.enter(lc.Acquire, channel)
+                owner.leave(lc.Publish, channel, "mmas")
+                slots = PartitionBuilder(Builder.before(first), DEFAULT).enter(lc.Wait, channel)
+                PartitionBuilder(Builder.after(last), DEFAULT).leave(lc.Release, channel)
+            else:
+                slots = PartitionBuilder(Builder.before(first), mma).enter(lc.Acquire, channel)
+            for slot in slots:
+                users = [
+                    op for holder in run.ops for op in holder.walk() if op in self._buffer.uses
+                ]
+                self._buffer.replace_uses(slot, users)
+            previous = run

@@ -1,0 +1,197 @@
+"""The values that cross from one partition to another, grouped into the channels they will take."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from layoutc.analysis.affine.alignment import Alignment
+from layoutc.analysis.dataflow import span_in, text_order, users_through_views
+from layoutc.dialects import lc, scf, tt, ttg, ttng
+from layoutc.dialects.lc import DEFAULT
+from layoutc.ir import AnyValue, BufferType, Op, TensorType
+from layoutc.layouts import DotOperand
+from layoutc.rewrite.code_motion import hoist_after
+from layoutc.rewrite.spilling import spill_buffer
+
+from ...partition_slices import Slice, partitions_of, slices_of
+from ...step import Declined, Kernel
+from ..async_copies import async_width, landing_buffer
+
+_MOST_LOADS_TOGETHER = 8
+"""Nothing of a slot can be used until all of it has landed."""
+
+
+@dataclass
+class Reading:
+    """How one partition uses what is transferred."""
+
+    value_users: list[Op] = field(default_factory=list)
+    """Those that want it in registers."""
+    buffer_users: list[Op] = field(default_factory=list)
+
+    @property
+    def users(self) -> list[Op]:
+        return self.value_users + self.buffer_users
+
+
+@dataclass
+class Transfer:
+    """A loaded tile, a buffer that one partition fills, or a scalar."""
+
+    source: Op
+    value: AnyValue | None
+    """The value in registers, if it exists apart from its buffers."""
+    buffer: BufferType
+    allocs: list[Op]
+    """The allocations that the channel's slot replaces."""
+    width: int = 0
+    """The elements that each `cp.async` moves, if that is how the slot is filled."""
+    readers: dict[int, Reading] = field(default_factory=dict)
+
+    @property
+    def writer(self) -> int:
+        return partitions_of(self.source)[0]
+
+    @property
+    def by_tma(self) -> bool:
+        return isinstance(self.source, tt.DescriptorRead) and self.writer != DEFAULT
+
+    @property
+    def is_direct(self) -> bool:
+        """Whether the data reaches the slot without passing through the writer's registers."""
+        return self.by_tma or self.width > 0
+
+
+def find_transfers(kernel: Kernel, scope: lc.Scope) -> list[list[Transfer]]:
+    """One list for each channel. Loads that share a channel are moved next to each other."""
+    slices = slices_of(scope)
+    found: dict[object, Transfer] = {}
+    for value in (value for part in slices for value in part.foreign):
+        transfer = _transfer_of(value)
+        if transfer is not None:
+            found.setdefault(transfer.value or transfer.source, transfer)
+    order = text_order(kernel.function)
+    alignment = Alignment(scope.find(tt.Load), order)
+    groups: list[list[Transfer]] = []
+    for transfer in sorted(found.values(), key=lambda t: order[t.source]):
+        _find_readers(transfer, slices)
+        if isinstance(transfer.source, tt.Load) and _is_tile_in_worker(transfer.source):
+            width = async_width(transfer.source, transfer.buffer, kernel.version, alignment)
+            if isinstance(width, str):
+                kernel.remarks.missed(
+                    transfer.source, f"the loader copies this tile through its registers: {width}"
+                )
+            else:
+                transfer.width = width
+        recent = (g for g in reversed(groups[-4:]) if len(g) < _MOST_LOADS_TOGETHER)
+        group = next((g for g in recent if _belong_together(g[-1], transfer, order)), None)
+        if group and hoist_after(transfer.source, group[-1].source):
+            group.append(transfer)
+        else:
+            groups.append([transfer])
+    return groups
+
+
+def _transfer_of(value: AnyValue) -> Transfer | None:
+    op = value.op
+    assert op is not None
+    if isinstance(op, ttg.Alloc):
+        if op.source is None or (op.result.type.mutable and op.result.type.in_tensor_memory):
+            return None  # An accumulator, which is lent, not transferred.
+        if op.result.type.mutable:
+            raise Declined(op, "a buffer that may be written again is used by two partitions")
+        load = op.source.op
+        if not (isinstance(load, tt.DescriptorRead | tt.Load) and _is_placed(op, load)):
+            return Transfer(op, None, op.result.type, [op])
+        op = load
+    if isinstance(op, tt.DescriptorRead | tt.Load) and _is_tile_in_worker(op):
+        allocs = [user for user in op.result.uses if _is_placed(user, op)]
+        return Transfer(op, op.result, landing_buffer(op), allocs)
+    buffer = spill_buffer(value.type)
+    if buffer is None:
+        raise Declined(op, f"another partition needs its {value.type}, which cannot be passed on")
+    return Transfer(op, value, buffer, [])
+
+
+def _is_tile_in_worker(load: Op) -> bool:
+    return isinstance(load.results[0].type, TensorType) and DEFAULT not in partitions_of(load)
+
+
+def _is_placed(user: Op, load: Op) -> bool:
+    together = partitions_of(user) == partitions_of(load)
+    return together and _is_tile_in_worker(load) and isinstance(user, ttg.LocalAlloc)
+
+
+def _find_readers(transfer: Transfer, slices: list[Slice]) -> None:
+    for user in (
+        user for alloc in transfer.allocs for user in users_through_views(alloc.results[0])
+    ):
+        if user.is_terminator or isinstance(user, scf.Structured):
+            raise Declined(user, "a buffer is passed through a loop or branch")
+        holder = _piece_holding(user, slices[DEFAULT].scope)
+        for part in slices:
+            if holder in part.ops:
+                transfer.readers.setdefault(part.partition, Reading()).buffer_users.append(user)
+    for part in slices:
+        if transfer.value is not None and transfer.value in part.foreign:
+            users = [
+                user
+                for user in transfer.value.uses
+                if user.is_terminator or _piece_holding(user, part.scope) in part.ops
+            ]
+            transfer.readers.setdefault(part.partition, Reading()).value_users += users
+
+
+def _piece_holding(op: Op, scope: lc.Scope) -> Op:
+    """The op itself, or the outermost op around it that goes to a partition in one piece."""
+    piece = op
+    for outer in op.ancestors():
+        if outer is scope:
+            break
+        if not isinstance(outer, scf.Structured):
+            piece = outer
+    return piece
+
+
+def _belong_together(first: Transfer, second: Transfer, order: dict[Op, int]) -> bool:
+    """Two loads share barriers if the same partitions take up and finish with both at once."""
+    block = first.source.block
+    alike = first.is_direct and second.is_direct and first.by_tma == second.by_tma
+    if not alike or second.source.block is not block or block is None:
+        return False
+    if first.readers.keys() != second.readers.keys():
+        return False
+    for partition in first.readers:
+        spans = [span_in(block, t.readers[partition].users, order) for t in (first, second)]
+        for ends in zip(*spans, strict=True):
+            early, late = sorted(ends, key=order.__getitem__)
+            if _has_register_work(early, late):
+                return False
+    return True
+
+
+def _has_register_work(first: Op, last: Op) -> bool:
+    """Whether anything slow stands between two ops of a block."""
+    op = first.next if first is not last else None
+    while op is not None and op is not last:
+        quick = isinstance(op, ttng.WarpGroupDot) or DEFAULT not in partitions_of(op)
+        values = (*op.operands, *op.results)
+        if op.regions or (not quick and any(isinstance(v.type, TensorType) for v in values)):
+            return True
+        op = op.next
+    return False
+
+
+def consumers_that_pull(value: AnyValue) -> list[Op]:
+    """The users down to which Triton's `reorder_instructions` may move a `local_load`.
+
+    It does so across barriers, so the slot must be held until they have run.
+    """
+    found = []
+    feeds_dot = isinstance(value.type, TensorType) and isinstance(value.type.encoding, DotOperand)
+    for user in value.uses:
+        if isinstance(user, ttg.ConvertLayout):
+            found += consumers_that_pull(user.result)
+        elif feeds_dot or (len(value.uses) == 1 and user.block is not value.block):
+            found.append(user)
+    return found

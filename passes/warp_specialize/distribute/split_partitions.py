@@ -1,0 +1,103 @@
+"""Turns a scope into a `ttg.warp_specialize`, with one region for each partition."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from layoutc.dialects import lc, scf, ttg
+from layoutc.dialects.lc import channels_of
+from layoutc.ir import Block, Builder, Op, Region
+from layoutc.rewrite.dead_code import erase_unused
+
+from ..captures import bring_tensors_in, capture
+from ..partition_slices import PARTITION, Slice, slices_of
+from ..step import Declined, Kernel, Step
+from ..warp_counts import check_warps, shrink_worker
+
+
+@dataclass(frozen=True)
+class SplitPartitions(Step, name="split-partitions"):
+    """Copies each partition's ops, with the loops and branches around them, into its own region."""
+
+    def rewrite(self, kernel: Kernel) -> None:
+        for scope in kernel.scopes():
+            if not channels_of(scope):
+                raise Declined(scope, "the scope has no channels yet: run make-channels first")
+            _split(kernel, scope)
+
+
+def _split(kernel: Kernel, scope: lc.Scope) -> None:
+    scope.drop_results({index for index, result in enumerate(scope.results) if not result.uses})
+    slices = slices_of(scope)
+    blocks: list[Block] = []
+    for part in slices:
+        if part.foreign:
+            raise Declined(part.foreign[0].op or scope, "another partition needs this op's result")
+        block = Block()
+        mapping: dict[Any, Any] = {}
+        _copy(scope.body, block, part, mapping)
+        builder = Builder(block, None, scope)
+        if blocks:
+            builder.add(ttg.WarpReturn)
+        else:
+            yielded = scope.body.terminator.operands
+            builder.add(ttg.WarpYield, values=[mapping.get(value, value) for value in yielded])
+        blocks.append(block)
+    op = Builder.before(scope).add(
+        ttg.WarpSpecialize,
+        *scf.types_of(scope.results),
+        regions=map(Region, blocks),
+        attributes=scope.attributes,
+        worker_warps=[kernel.warps] * len(blocks[1:]),
+    )
+    sources = [value.op for inner in scope.walk() for value in inner.operands]
+    scope.replace_with(*op.results)
+    erase_unused(sources)
+    bring_tensors_in(kernel, op, blocks[1:])
+    capture(op)
+    op.worker_warps = tuple(shrink_worker(kernel, block) for block in blocks[1:])
+    check_warps(kernel, op)
+
+
+def _copy(source: Block, target: Block, part: Slice, mapping: dict[Any, Any]) -> None:
+    for op in source:
+        if op not in part.ops:
+            continue
+        if isinstance(op, lc.Either):
+            chosen = part.chosen(op)
+            mapping[op.result] = mapping.get(chosen, chosen)
+        elif isinstance(op, scf.Structured):
+            target.insert(_copy_structured(op, part, mapping))
+        else:
+            target.insert(op.clone(mapping)).attributes.pop(PARTITION, None)
+
+
+def _copy_structured(op: scf.Structured, part: Slice, mapping: dict[Any, Any]) -> Op:
+    """A loop or branch with only the results that this partition needs."""
+    wanted = op.carried if isinstance(op, scf.For) else op.results
+    kept = [index for index, value in enumerate(wanted) if value in part.values]
+    operands = list(op.operands)
+    if isinstance(op, scf.For):
+        operands[3:] = [op.initial[index] for index in kept]
+    copy = op.bare_copy([mapping.get(v, v) for v in operands], [op.results[i].type for i in kept])
+    copy.attributes.pop(PARTITION, None)
+    if isinstance(op, scf.For):
+        copy.segments = (1, 1, 1, len(kept))
+    for index, result in zip(kept, copy.results, strict=True):
+        result.name = op.results[index].name
+        mapping[op.results[index]] = result
+    for region in op.regions:
+        twin_region = copy.add_region(Region())
+        for block in region.blocks:
+            twin = twin_region.append(Block())
+            for argument in block.arguments[:1] + [
+                a for a in block.arguments[1:] if a in part.values
+            ]:
+                mapping[argument] = twin.add_argument(argument.type, argument.name)
+            _copy(block, twin, part, mapping)
+            yielded = [block.terminator.operands[index] for index in kept]
+            Builder(twin, None, block.terminator).add(
+                scf.Yield, values=[mapping.get(v, v) for v in yielded]
+            )
+    return copy

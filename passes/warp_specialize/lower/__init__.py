@@ -1,0 +1,1 @@
+"""The steps that finish a `ttg.warp_specialize` for Triton."""

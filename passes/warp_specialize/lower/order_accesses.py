@@ -1,0 +1,59 @@
+"""Keeps a program's own global accesses in order, where other threads or partitions now make them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+
+from layoutc.analysis.dependences import Dependences
+from layoutc.analysis.effects import writes_global
+from layoutc.analysis.kernel import loops_around
+from layoutc.analysis.triton_pipeliner import pipelined_loops, prefetched_loads, requested_stages
+from layoutc.dialects import tt
+from layoutc.ir import Op
+from layoutc.rewrite.barriers import insert_barriers
+
+from .. import marks
+from ..step import Kernel, Step
+
+_BY_THREADS = tt.Load | tt.Store | tt.Atomic
+
+
+@dataclass(frozen=True)
+class OrderAccesses(Step, name="order-accesses"):
+    """Puts a barrier between two accesses through pointers that may overlap, if one of them writes.
+
+        tt.store %row, %x            tt.store %row, %x
+                               ->    gpu.barrier
+        %y = tt.load %same           %y = tt.load %same
+
+    It does so throughout a specialized kernel. Triton pipelines no loop that has a barrier, so such
+    a loop gets none unless its elements have gone to other threads.
+    """
+
+    def rewrite(self, kernel: Kernel) -> None:
+        function, scopes = kernel.function, kernel.split_scopes()
+        for scope in scopes:
+            for block in (region.blocks[0] for region in scope.regions):
+                ops = block.collect([])
+                is_ordered = partial(_by_threads_in_order, Dependences.within(scope, ops))
+                insert_barriers([block], is_ordered, marks.loops_over_programs(ops))
+        is_relaid = marks.RELAID in function.attributes
+        if not scopes and not is_relaid:
+            return
+        # The loads of a loop that is still marked could not run ahead of a barrier either.
+        spared = {o for loop in marks.marked_loops(function) for o in (loop, *loops_around(loop))}
+        if not spared:
+            function.attributes.pop(marks.RELAID, None)
+        if not is_relaid:
+            loops = pipelined_loops(function, kernel.module.num_stages)
+            spared.update(o for o in loops if prefetched_loads(o) or requested_stages(o))
+        is_ordered = partial(_by_threads_in_order, Dependences(function.walk(), disjoint=False))
+        insert_barriers(function.regions[0].blocks, is_ordered, spared=spared)
+
+
+def _by_threads_in_order(dependences: Dependences, first: Op, second: Op) -> bool:
+    """Triton's lowering of a TMA copy has a barrier of its own."""
+    by_threads = isinstance(first, _BY_THREADS) and isinstance(second, _BY_THREADS)
+    writes = writes_global(first) or writes_global(second)
+    return by_threads and writes and dependences.may_overlap(first, second)

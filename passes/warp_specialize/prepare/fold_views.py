@@ -1,0 +1,29 @@
+"""Keeps MMA operands out of registers wherever their layouts allow."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from layoutc.analysis.prefetchable_loads import movable_ops
+from layoutc.analysis.views import matrix_operands
+from layoutc.dialects import lc
+
+from ...mma_operands import read_in_place
+from ..step import Kernel, Step
+from .carried_buffers import carry_contents
+
+
+@dataclass(frozen=True)
+class FoldViews(Step, name="fold-views"):
+    """Lets MMAs read loaded tiles in place, through any chain of reshapes and transposes."""
+
+    def rewrite(self, kernel: Kernel) -> None:
+        for scope in kernel.scopes():
+            fold_views(kernel, scope)
+
+
+def fold_views(kernel: Kernel, scope: lc.Scope) -> None:
+    carry_contents(scope)
+    for op in movable_ops(scope):
+        for operand in matrix_operands(op):
+            read_in_place(kernel.module, op, operand, kernel.remarks)

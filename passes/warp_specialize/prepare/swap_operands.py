@@ -1,0 +1,153 @@
+"""Computes `(b.T @ a.T).T` where `b` comes from registers: `wgmma` takes only `a` from there."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from layoutc.analysis.dataflow import merged_into, passed_on_as, tensors_of, web_of
+from layoutc.analysis.mma_layouts import readable_as
+from layoutc.analysis.respelling import substituted
+from layoutc.analysis.views import Step, compose, trace
+from layoutc.dialects import arith, lc, tt, ttg, ttng
+from layoutc.ir import AnyValue, BufferType, Builder, Op, TensorType, Value
+from layoutc.ir.attributes import UNIT
+from layoutc.layouts import DotOperand, Linear, NvidiaMma, RegisterEncoding, Slice
+from layoutc.rewrite.dead_code import erase_unused
+from layoutc.rewrite.fusion import is_sum, steps_to_a_product
+from layoutc.rewrite.relayout import pins_layouts, retype
+from layoutc.rewrite.views import add_view
+from layoutc.target import TritonVersion
+
+from .. import marks
+from ..step import HopperStep, Kernel
+
+_TRANSPOSE = (1, 0)
+_MOST_COLUMNS = 256
+_DEPTH = 32
+
+
+@dataclass(frozen=True)
+class SwapOperands(HopperStep, name="swap-operands"):
+    """Keeps a right operand that threads compute, such as dequantized weights, in their registers."""
+
+    def rewrite(self, kernel: Kernel) -> None:
+        for scope in kernel.scopes():
+            dots = kernel.function.find(ttng.WarpGroupDot)
+            alike = len({dot.result.type for dot in dots}) == 1
+            each_can = all(_can_swap(kernel, scope, dot) for dot in dots)
+            if alike and each_can and _is_swappable(kernel, dots):
+                _swap(dots, kernel.warps, kernel.version)
+                kernel.function.attributes[marks.RELAID] = UNIT
+                message = "the product is transposed, so its right operand stays in registers"
+                kernel.remarks.applied(dots[0], message)
+
+
+def _can_swap(kernel: Kernel, scope: lc.Scope, dot: ttng.WarpGroupDot) -> bool:
+    rows, columns = dot.result.type.shape
+    left, right = trace(dot.a), trace(dot.b)
+    if not scope.contains(dot) or rows > _MOST_COLUMNS or columns < 16 * kernel.warps:
+        return False
+    is_computed = isinstance(right.tile.op, arith.Elementwise) and scope.contains(right.tile)
+    if not is_computed or [step.order for step in right.steps] not in ([], [_TRANSPOSE]):
+        return False
+    if not isinstance(dot.a.type, BufferType) or not isinstance(
+        left.tile.op, tt.DescriptorRead | tt.Load
+    ):
+        return False
+    turned = compose(dot.a.type.layout(kernel.version), [_turn(dot.a)])
+    return dot.a.type.element.bits == 16 and bool(readable_as(dot, "b", turned))
+
+
+def _turn(value: AnyValue) -> Step:
+    assert isinstance(value.type, TensorType | BufferType)
+    return Step(value.type.shape[::-1], _TRANSPOSE)
+
+
+def _sums(dots: list[ttng.WarpGroupDot]) -> list[AnyValue]:
+    return web_of([value for dot in dots for value in (dot.c, dot.result)])
+
+
+def _is_swappable(kernel: Kernel, dots: list[ttng.WarpGroupDot]) -> bool:
+    """The sums start as constants, and no other op is tied to the old layout."""
+    starts = (v.op for v in _sums(dots) if merged_into(v) is None and v.op not in dots)
+    ops = kernel.function.walk()
+    fixed = tt.Trans | tt.Reshape | tt.Return
+    is_tied = pins_layouts(ops) or any(
+        isinstance(op, tt.Dot) or (isinstance(op, fixed) and _in_fragments(op)) for op in ops
+    )
+    return all(isinstance(op, arith.Constant) for op in starts) and not is_tied
+
+
+def _in_fragments(op: Op) -> bool:
+    encodings = [
+        v.type.encoding for v in (*op.operands, *op.results) if isinstance(v.type, TensorType)
+    ]
+    return any(isinstance(encoding, NvidiaMma | Slice) for encoding in encodings)
+
+
+def _swap(dots: list[ttng.WarpGroupDot], warps: int, version: TritonVersion) -> None:
+    old = dots[0].result.type
+    (rows, columns), fragments = old.shape, old.encoding
+    assert isinstance(fragments, NvidiaMma)
+    instruction = (16, rows, *fragments.instruction[2:])
+    swapped = replace(fragments, warps=(warps, 1), instruction=instruction)
+    new = TensorType((columns, rows), old.element, swapped)
+    turned_back = Linear.of(new.layout(version).transpose(_TRANSPOSE))
+    sums = _sums(dots)
+    function = next(op for op in dots[0].ancestors() if isinstance(op, tt.Func))
+    for value in tensors_of(function.walk()):
+        assert isinstance(value.type, TensorType) and isinstance(
+            value.type.encoding, RegisterEncoding
+        )
+        encoding = substituted(value.type.encoding, fragments, turned_back)
+        retype(value, replace(value.type, encoding=encoding))
+    for value in sums:
+        seen = value.type
+        retype(value, new)
+        for user in [u for u in value.uses if u not in dots and not passed_on_as(value, u)]:
+            view = Builder.before(user).value(tt.Trans, seen, source=value, order=_TRANSPOSE)
+            value.replace_uses(view, [user])
+    for dot in dots:
+        _swap_operands(dot, DotOperand(0, swapped, 2), version)
+
+
+def _swap_operands(dot: ttng.WarpGroupDot, encoding: DotOperand, version: TritonVersion) -> None:
+    right, builder = trace(dot.b), Builder.before(dot)
+    computed = right.tile
+    assert isinstance(computed.type, TensorType)
+    if right.steps:
+        left = _computed_in(computed, encoding, _DEPTH)
+    else:
+        shape = computed.type.shape[::-1]
+        wanted = TensorType(shape, computed.type.element, encoding)
+        before = Linear.of(wanted.layout(version).transpose(_TRANSPOSE))
+        source = _computed_in(computed, before, _DEPTH)
+        left = builder.value(tt.Trans, wanted, source=source, order=_TRANSPOSE)
+    buffer: Value[BufferType] = dot.a  # type: ignore[assignment]
+    dot.a, dot.b = left, add_view(builder, buffer, _turn(buffer), version)
+    erase_unused(right.ops[-1:])
+
+
+def _computed_in(value: AnyValue, encoding: RegisterEncoding, depth: int) -> AnyValue:
+    """The value in another layout, converted as far up as possible, where elements are narrowest."""
+    op = value.op
+    assert isinstance(value.type, TensorType)
+    type_ = replace(value.type, encoding=encoding)
+    place = Builder.after(op) if op else Builder.at_start(value.block)
+    repeatable = arith.Elementwise | arith.Constant | tt.Splat | tt.Broadcast
+    if op is None or not depth or not isinstance(op, repeatable) or isinstance(op, tt.Foreign):
+        return place.value(ttg.ConvertLayout, type_, source=value)
+
+    def reach(source: AnyValue) -> int:
+        """No conversion may come between a product and its sum."""
+        fused = steps_to_a_product(source) if is_sum(op) or steps_to_a_product(value) > 1 else 0
+        return max(fused, depth - 1 if len(source.uses) == 1 else 0)
+
+    operands = {
+        source: _computed_in(source, encoding, reach(source))
+        for source in op.operands
+        if isinstance(source.type, TensorType)
+    }
+    result = place.insert(op.clone(operands)).results[0]
+    retype(result, type_)
+    return result

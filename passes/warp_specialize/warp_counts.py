@@ -1,0 +1,74 @@
+"""Keeps a scope within a block's warps and registers."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from layoutc.analysis.dataflow import tensors_of
+from layoutc.analysis.kernel import inherited
+from layoutc.dialects import ttg, ttng
+from layoutc.ir import AnyValue, Block, Op
+from layoutc.ir.attributes import UNIT, Integer, integer_value
+from layoutc.ir.types import I32
+from layoutc.layouts.linear import Shape
+from layoutc.rewrite.relayout import lay_out_anew, pins_layouts
+from layoutc.target import WARP_GROUP, WARP_SIZE
+
+from . import marks
+from .step import Declined, Kernel
+
+CAP = "ttg.maxnreg"
+
+
+def shrink_worker(kernel: Kernel, worker: Block) -> int:
+    """Puts a worker on no more warps than it can use, and returns their number."""
+    ops = worker.collect([])
+    if not tensors_of(ops):
+        return 1
+    if pins_layouts(ops):
+        return kernel.warps
+    # Triton would take a gathering worker down to two warps itself, but fails on 64 rows or fewer.
+    gathers = any(isinstance(op, ttng.TmaGather) for op in ops)
+    # Triton 3.6 fails if one scope's workers fill fewer groups of warps than another's.
+    scopes = kernel.function.find(ttg.WarpSpecialize) + marks.marked_loops(kernel.function)
+    must_share_a_group = kernel.target.has_tensor_memory and len(scopes + kernel.scopes()) > 1
+    warps = 2 if gathers or must_share_a_group else WARP_GROUP
+    lay_out_anew(ops, warps, kernel.version)
+    return warps
+
+
+def total_warps(kernel: Kernel, op: ttg.WarpSpecialize) -> int:
+    return kernel.warps + -(-sum(op.worker_warps) // WARP_GROUP) * WARP_GROUP
+
+
+def check_warps(kernel: Kernel, op: ttg.WarpSpecialize) -> None:
+    if (total := total_warps(kernel, op)) > kernel.target.warps:
+        raise Declined(op, f"it needs {total} warps, and a block has at most {kernel.target.warps}")
+
+
+def register_cap(op: Op) -> int | None:
+    """`maxnreg`, which is what every thread starts with."""
+    return integer_value(inherited(op, CAP))
+
+
+def lower_register_cap(kernel: Kernel, op: ttg.WarpSpecialize) -> None:
+    """With more warps, the user's cap may have to be less."""
+    for outer in op.ancestors():
+        if cap := integer_value(outer.attributes.get(CAP)):
+            most = kernel.target.registers // (total_warps(kernel, op) * WARP_SIZE)
+            outer.attributes[CAP] = Integer(min(cap, most) // 8 * 8, I32)
+
+
+_WARPS = "ttg.num-warps"
+
+
+def lay_out_kernel(
+    kernel: Kernel, warps: int, shapes: Mapping[AnyValue, Shape] | None = None
+) -> None:
+    """Changes the module's number of warps. Workers that have fewer keep theirs."""
+    ops = [op for op in kernel.function.walk() if ttg.warp_count(op) in (kernel.warps, warps)]
+    lay_out_anew(ops, warps, kernel.version, shapes)
+    kernel.function.attributes[marks.RELAID] = UNIT
+    for outer in kernel.function, *kernel.function.ancestors():
+        if _WARPS in outer.attributes:
+            outer.attributes[_WARPS] = Integer(warps, I32)
