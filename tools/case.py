@@ -11,8 +11,8 @@ import numpy as np
 from triton.compiler import ASTSource
 
 import layoutc
-from layoutc.bridge.compat import installed_version
-from layoutc.bridge.toolchain import Metadata, Toolchain
+from layoutc.bridge.compat import Metadata, installed_version, text_of
+from layoutc.bridge.toolchain import Toolchain
 from layoutc.sim import Report
 from tools.generator.program import Array, Tiled, array_of
 
@@ -105,12 +105,12 @@ def ttir(case: Case, capability: int) -> str:
 def ttgir(case: Case, capability: int) -> str:
     """What layoutc gets from Triton."""
     toolchain = case.toolchain(capability)
-    return str(toolchain.front_half(toolchain.parse(ttir(case, capability))).str())
+    return text_of(toolchain.front_half(toolchain.parse(ttir(case, capability))))
 
 
 def finish(case: Case, capability: int, text: str) -> str:
     toolchain = case.toolchain(capability)
-    return str(toolchain.back_half(toolchain.parse(text), {}).str())
+    return text_of(toolchain.back_half(toolchain.parse(text), {}))
 
 
 def assemble(case: Case, capability: int, finished: str) -> Metadata:

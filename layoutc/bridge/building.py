@@ -8,16 +8,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from layoutc.bridge.compat import installed_version
+from layoutc.bridge.compat import Metadata, TritonModule, installed_version, text_of
 from layoutc.bridge.mending import mend, mend_ttir
 from layoutc.bridge.routes import Route
-from layoutc.bridge.toolchain import (
-    Metadata,
-    Toolchain,
-    TritonModule,
-    multiprocessors,
-    without_marks,
-)
+from layoutc.bridge.toolchain import Toolchain, multiprocessors, without_marks
 from layoutc.dialects.reading import read_module
 from layoutc.errors import Error, Source
 from layoutc.passmanager import Pass, PassManager, Remark
@@ -102,7 +96,7 @@ class Builder:
 
     def _rewrite(self, passes: Sequence[Pass], is_unserved: bool) -> Build | None:
         toolchain = self.toolchain
-        text = toolchain.front_half(toolchain.parse(self.ttir)).str()
+        text = text_of(toolchain.front_half(toolchain.parse(self.ttir)))
         module = read_module(Source("<ttgir>", text), installed_version())
         module.num_stages = toolchain.options.num_stages
         # A cooperative launch promises that all programs run at once.
@@ -145,7 +139,7 @@ class Builder:
     ) -> Build:
         metadata = dict(self.metadata)
         ttgir = finish(self.toolchain.parse(text), metadata)
-        before, printed = dict(metadata), ttgir.str()
+        before, printed = dict(metadata), text_of(ttgir)
         code = {"ttgir": printed, **self.toolchain.assemble(printed, metadata)}
         added = {k: v for k, v in metadata.items() if k not in before or before[k] != v}
         return Build(ttgir, code, added, self.toolchain.excess(metadata))

@@ -5,13 +5,16 @@ Importing this imports neither.
 
 from __future__ import annotations
 
+import copy
 import inspect
+import re
 import sys
-from collections.abc import Callable, Iterator
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial, wraps
 from importlib import import_module
 from pathlib import Path
-from types import FrameType
+from types import FrameType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from layoutc.errors import Error
@@ -19,7 +22,11 @@ from layoutc.target import TritonVersion
 
 _JIT, _COMPILER = "triton.runtime.jit", "triton.compiler.compiler"
 _CUDA = "triton.backends.nvidia.compiler"
+_NATIVE = "triton._C.libtriton"
 _INDUCTOR = "torch._inductor"
+
+TritonModule = Any
+Metadata = dict[str, Any]
 
 loaded: Callable[[str], Any] = cache(import_module)
 """A launch asks for these modules, and an `import` statement would cost it a microsecond each."""
@@ -33,7 +40,8 @@ class Name(NamedTuple):
         owner, _, name = self.path.rpartition(".")
         return getattr(loaded(self.module), owner) if owner else loaded(self.module), name
 
-    def is_tritons_own(self) -> bool:
+    def is_unwrapped(self) -> bool:
+        """Whether the function there now is Triton's, with no tool's wrapper around it."""
         module = getattr(getattr(*self._place()), "__globals__", {}).get("__name__", "")
         return bool(module.startswith("triton."))
 
@@ -68,6 +76,12 @@ INDUCTOR_CACHES = (
     Name(f"{_INDUCTOR}.async_compile", "CompiledTritonKernels"),
 )
 
+SPECIALIZERS = ("warp_specialize", "hopper_warpspec")
+FIRST_PIPELINING_STEP = "assign_latencies"
+"""Steps of `make_ttgir`, each of which it calls as `add_<step>`."""
+LAUNCH_METADATA = re.compile(r"num_warps|shared|tmem_size|tensordesc_meta|\w+_scratch_(size|align)")
+"""The entries of a kernel's metadata that the stages fill in for Triton's launcher."""
+
 
 def installed_version() -> TritonVersion:
     """Raises an error that says how to install Triton, if it is missing."""
@@ -95,13 +109,61 @@ def set_stage_hook(hook: object) -> None:
     loaded("triton.knobs").runtime.add_stages_inspection_hook = hook
 
 
-def is_tritons_own(make_ttgir: object) -> bool:
+# The backend and its stages.
+
+
+def cuda_backend(capability: int, options: Mapping[str, object]) -> tuple[Any, Any]:
+    """A backend for a chip that need not be present, and the options as it reads them."""
+    target = loaded("triton.backends.compiler").GPUTarget("cuda", capability, 32)
+    backend = loaded(_CUDA).CUDABackend(target)
+    return backend, backend.parse_options({"arch": f"sm{capability}", **options})
+
+
+def stage_of(backend: Any, name: str) -> Callable[..., Any]:
+    """It takes the result of the stage before, the metadata, the options and the capability."""
+    stage: Callable[..., Any] = getattr(backend, f"make_{name}")
+    return stage
+
+
+def replace_stage(backend: Any, name: str, stage: Callable[..., Any]) -> None:
+    """On this one object, which Triton has made for a single compilation."""
+    setattr(backend, f"make_{name}", wraps(stage_of(backend, name))(partial(stage)))
+
+
+def _is_stock(make_ttgir: object) -> bool:
     """`functools.wraps` copies a function's names, and not its globals."""
     return getattr(make_ttgir, "__globals__", None) is vars(loaded(_CUDA))
 
 
-def is_make_ttgir_patched() -> bool:
-    return not is_tritons_own(loaded(_CUDA).CUDABackend.make_ttgir)
+def is_ttgir_stage_patched(backend: Any = None) -> bool:
+    """On that backend, or else on any that Triton would make now."""
+    return not _is_stock((backend or loaded(_CUDA).CUDABackend).make_ttgir)
+
+
+class _Filtered:
+    """Stands in for a module of `add_<step>` functions, and passes on only the wanted calls."""
+
+    def __init__(self, module: ModuleType, wanted: Callable[[str], bool]) -> None:
+        self._module, self._wanted = module, wanted
+
+    def __getattr__(self, name: str) -> Any:
+        member = getattr(self._module, name)
+        if isinstance(member, ModuleType):
+            return _Filtered(member, self._wanted)
+        if name.startswith("add_") and not self._wanted(name.removeprefix("add_")):
+            return lambda *arguments: None
+        return member
+
+
+def filtered_ttgir_stage(backend: Any, wanted: Callable[[str], bool]) -> Callable[..., Any]:
+    """A copy of Triton's `make_ttgir` that takes only the wanted steps. Nothing is patched."""
+    original = inspect.unwrap(backend.make_ttgir)
+    if not _is_stock(original):
+        raise Error("another tool has replaced Triton's make_ttgir")
+    namespace = dict(original.__globals__)
+    for name in "passes", "nvidia":
+        namespace[name] = _Filtered(namespace[name], wanted)
+    return FunctionType(original.__code__, namespace, closure=original.__closure__)
 
 
 def capability_in(backend: Any, options: Any) -> int:
@@ -112,6 +174,69 @@ def capability_in(backend: Any, options: Any) -> int:
 def ptxas_version(backend: Any) -> str:
     """Such as `12.8`: that of the `ptxas` in use, which the user may have chosen."""
     return str(loaded(_CUDA).get_ptxas(backend.target.arch).version)
+
+
+def override_file(source: Any, options: Any, stage: str) -> Path | None:
+    """The file that `triton.compile` will take in place of a stage's result."""
+    if loaded("triton.knobs").compilation.override:
+        folder = loaded(_COMPILER).get_override_manager(source.hash())
+        path = folder.get_file(f"{source.name[:150]}.{stage}")
+    else:
+        path = options.ir_override
+    return Path(path) if path and path.endswith(f".{stage}") else None
+
+
+# Sources, and modules in Triton's C++.
+
+
+def _new_context(backend: Any) -> Any:
+    ir = loaded(_NATIVE).ir
+    context = ir.context()
+    ir.load_dialects(context)
+    backend.load_dialects(context)
+    return context
+
+
+def parse_module(backend: Any, text: str, context: Any = None) -> TritonModule:
+    context = context or _new_context(backend)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "kernel.mlir")
+        path.write_text(text, encoding="utf-8")
+        module = loaded(_NATIVE).ir.parse_mlir_module(str(path), context)
+    module.context = context
+    return module
+
+
+def text_of(module: TritonModule) -> str:
+    return str(module.str())
+
+
+def kernel_name(module: TritonModule) -> str:
+    return str(module.get_entry_func_name())
+
+
+def note_descriptors(module: TritonModule, metadata: Metadata) -> None:
+    """Tells Triton's launcher how to fill in each descriptor, as `make_ttgir` does."""
+    metadata["tensordesc_meta"] = module.get_tensordesc_metadata()
+
+
+def module_of(source: Any, backend: Any, options: Any) -> TritonModule:
+    """What Triton's front end makes of an `ASTSource`."""
+    functions, modules = backend.get_codegen_implementation(options), backend.get_module_map()
+    return source.make_ir(backend.target, options, functions, modules, _new_context(backend))
+
+
+def first_stage(source: Any) -> str:
+    return str(source.ext)
+
+
+def give_ttir(source: Any, backend: Any, text: str, digest: str) -> None:
+    """Triton then takes the code from this text, and only the launcher from the source."""
+    source.hash = lambda: digest
+    source.make_ir = lambda *arguments: parse_module(backend, text, context=arguments[-1])
+
+
+# The JIT and the autotuner.
 
 
 def async_mode() -> Any:
@@ -129,24 +254,6 @@ def _callers() -> Iterator[tuple[str, str]]:
 
 def is_called_by_jit() -> bool:
     return not {(_JIT, "_do_compile"), (_JIT, "async_compile")}.isdisjoint(_callers())
-
-
-def is_called_by_inductor() -> bool:
-    return any(module.startswith(_INDUCTOR) for module, _ in _callers())
-
-
-def if_imported(name: Name) -> Any:
-    return getattr(sys.modules.get(name.module), name.path, None)
-
-
-def override_file(source: Any, options: Any, stage: str) -> Path | None:
-    """The file that `triton.compile` will take in place of a stage's result."""
-    if loaded("triton.knobs").compilation.override:
-        folder = loaded(_COMPILER).get_override_manager(source.hash())
-        path = folder.get_file(f"{source.name[:150]}.{stage}")
-    else:
-        path = options.ir_override
-    return Path(path) if path and path.endswith(f".{stage}") else None
 
 
 class Variant(NamedTuple):
@@ -213,3 +320,90 @@ def scratch_allocator() -> tuple[Any, bool]:
     allocation = loaded("triton.runtime._allocation")
     variable = allocation._allocator
     return variable, not isinstance(variable.get(), allocation.NullAllocator)
+
+
+def is_compiled_to_ttir(kernel: object) -> bool:
+    """Gluon's kernels are `JITFunction`s too."""
+    return isinstance(kernel, loaded(_JIT).JITFunction) and not kernel.is_gluon()
+
+
+def source_key(kernel: Any) -> Any:
+    """Changes with the text of the kernel and of all that it calls."""
+    return kernel.cache_key
+
+
+def changed_global(kernel: Any) -> str | None:
+    """The name of one that the kernel was compiled with, and that has another value by now."""
+    for (name, _), (value, scope) in kernel.used_global_vals.items():
+        if name not in scope or scope[name] != value:
+            return str(name)
+    return None
+
+
+def renamed(kernel: Any, name: str, parameters: Sequence[str], launch_metadata: object) -> Any:
+    """A copy from which Triton builds a launcher with these parameters."""
+    function = copy.copy(kernel)
+    function.__name__, function.arg_names = name, list(parameters)
+    function.launch_metadata = launch_metadata
+    return function
+
+
+def metadata_of(compiled: Any) -> Metadata:
+    return dict(compiled.metadata._asdict())
+
+
+def mock_tensor(argument: object) -> Any:
+    """For a warm-up, in which a dtype stands for a tensor. Anything else stays as it is."""
+    return loaded(_JIT).MockTensor.wrap_dtype(argument)
+
+
+DESCRIPTOR_TYPE = "tensordesc"
+"""How the type of a descriptor begins in a signature."""
+
+
+def descriptor_type(bits: int, block: Sequence[int]) -> str:
+    """Triton takes the element type from the compiled kernel, and only the rank from this."""
+    return f"{DESCRIPTOR_TYPE}<i{bits}{list(block)}>"
+
+
+def around(tuner: Any, kernel: object) -> Any:
+    """A copy of an autotuner or a heuristic for another kernel. It shares no choice, also on disk."""
+    wrapper = copy.copy(tuner)
+    wrapper.fn, wrapper.cache, wrapper.cache_results = kernel, {}, False
+    return wrapper
+
+
+def replace_choices(tuner: Any, stand_in: Callable[[dict[Any, Any]], object]) -> None:
+    """Replaces the dictionary of an autotuner's choices, unless it is no longer Triton's own."""
+    if type(tuner.cache) is dict:
+        tuner.cache = stand_in(tuner.cache)
+
+
+# Inductor.
+
+
+def is_called_by_inductor() -> bool:
+    return any(module.startswith(_INDUCTOR) for module, _ in _callers())
+
+
+def if_imported(name: Name) -> Any:
+    return getattr(sys.modules.get(name.module), name.path, None)
+
+
+def clear_inductor_caches() -> None:
+    for kind in filter(None, map(if_imported, INDUCTOR_CACHES)):
+        kind.cache_clear()
+
+
+def overlay_option(option: Name, change: Callable[[Any], object] | None) -> None:
+    """Has one of torch's options read as `change(value)`, or with None as its value again.
+
+    Each of torch's config modules has a class of its own, whose `__getattr__` finds the values.
+    """
+    kind = type(sys.modules.get(option.module))
+    if not hasattr(kind, "__getattr__"):  # It is not imported yet.
+        return
+    if change:
+        setattr(kind, option.path, property(lambda config: change(config.__getattr__(option.path))))
+    elif option.path in vars(kind):
+        delattr(kind, option.path)

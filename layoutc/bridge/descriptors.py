@@ -9,6 +9,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from layoutc.analysis.loops import sources_of
+from layoutc.bridge.compat import descriptor_type
 from layoutc.dialects import arith, tt
 from layoutc.dialects.tt.memory import loaded_from
 from layoutc.ir import AnyValue, DescriptorType, IntegerType, Op
@@ -35,8 +36,7 @@ class HostDescriptor:
 
     @property
     def type_name(self) -> str:
-        """Triton takes the element type from the compiled kernel, and only the rank from this."""
-        return f"tensordesc<i{self.type.element.bits}{list(self.type.shape)}>"
+        return descriptor_type(self.type.element.bits, self.type.shape)
 
     def make(self, arguments: Sequence[Any]) -> Any:
         """None if TMA cannot take these values. The kernel may well test for that, and not store."""

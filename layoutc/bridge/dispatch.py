@@ -114,7 +114,7 @@ def _wrap_compilations() -> None:
 def _wrap_once(name: compat.Name, wrapper: Callable[..., Any]) -> None:
     """Again only if a tool that was there before us has since put Triton's own function back."""
     with _lock:
-        if name not in _wrapped or name.is_tritons_own():
+        if name not in _wrapped or name.is_unwrapped():
             _wrapped[name] = name.wrap(wrapper)
 
 
@@ -152,7 +152,7 @@ def _will_be_asked() -> bool:
 
 
 def _name_in_memory(route: Route | None) -> str:
-    return f"-{route.register()}-{compat.is_make_ttgir_patched()}" if route else ""
+    return f"-{route.register()}-{compat.is_ttgir_stage_patched()}" if route else ""
 
 
 def _memory_key(original: Callable[..., str], *arguments: Any) -> str:
@@ -170,8 +170,7 @@ def _autotuner_key(original: Callable[[], str]) -> str:
 
 
 def _autotuner_miss(original: Callable[..., Any], tuner: Any, *rest: Any, **named: Any) -> Any:
-    if type(tuner.cache) is dict:
-        tuner.cache = Choices(tuner.cache, _route_key)
+    compat.replace_choices(tuner, lambda plain: Choices(plain, _route_key))
     return original(tuner, *rest, **named)
 
 

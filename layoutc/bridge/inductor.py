@@ -49,24 +49,15 @@ def follow(key: str | None) -> None:
         sys.meta_path.insert(0, _WATCHER)
     for option in _OPTIONS:
         _overlay(option)
-    for cache in filter(None, map(compat.if_imported, compat.INDUCTOR_CACHES)):
-        cache.cache_clear()
+    compat.clear_inductor_caches()
 
 
 def _overlay(option: compat.Name) -> None:
-    """Each of torch's config modules has a class of its own, whose `__getattr__` finds the values."""
-    kind = type(sys.modules.get(option.module))
-    if not hasattr(kind, "__getattr__"):  # It is not imported yet.
-        return
-
-    def read(config: ModuleType) -> object:
-        value, key = config.__getattr__(option.path), _key
+    def change(value: object) -> object:
+        key = _key  # Another thread may remove the hook meanwhile.
         return _OPTIONS[option](value, key) if key else value
 
-    if _key:
-        setattr(kind, option.path, property(read))
-    elif option.path in vars(kind):
-        delattr(kind, option.path)
+    compat.overlay_option(option, change if _key else None)
 
 
 class _ImportWatcher:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -32,15 +31,11 @@ def schedule(
 ) -> Any:
     """An autotuner or a heuristic stays on the outside, so it chooses among scheduled kernels."""
     compat.installed_version()
-    from triton.runtime import Autotuner, Heuristics, JITFunction
+    from triton.runtime import Autotuner, Heuristics
 
     if isinstance(kernel, Autotuner | Heuristics):
-        wrapper = copy.copy(kernel)
-        wrapper.fn = schedule(kernel.fn, passes, on_remark)
-        wrapper.cache, wrapper.cache_results = {}, False
-        return wrapper
-    is_compiled = isinstance(kernel, JITFunction) and not kernel.is_gluon()
-    if not is_compiled and not compat.is_interpreted(kernel):
+        return compat.around(kernel, schedule(kernel.fn, passes, on_remark))
+    if not compat.is_compiled_to_ttir(kernel) and not compat.is_interpreted(kernel):
         raise UsageError(f"schedule() takes a @triton.jit kernel, not a {type(kernel).__name__}")
     return Scheduled(kernel, passes, on_remark)
 
@@ -62,9 +57,7 @@ class Scheduled:
 
     def warmup(self, *arguments: Any, grid: Any, **options: Any) -> list[Any] | None:
         """Compiles without launching. A dtype may stand for a tensor."""
-        from triton.runtime.jit import MockTensor
-
-        return self.run(*map(MockTensor.wrap_dtype, arguments), grid=grid, warmup=True, **options)
+        return self.run(*map(compat.mock_tensor, arguments), grid=grid, warmup=True, **options)
 
     def run(self, *arguments: Any, grid: Any, warmup: bool, **options: Any) -> list[Any] | None:
         """Returns Triton's compiled kernels, one for each launch; None where Triton gives None."""
@@ -83,7 +76,8 @@ class Scheduled:
         call = compat.read_call(kernel, device, arguments, options)
         grid = grid(call.named) if callable(grid) else grid
         axes = three_axes((1,) if warmup and grid is None else grid)
-        _check_globals(kernel)
+        if name := compat.changed_global(kernel):
+            raise UsageError(f"the global '{name}' has changed since the kernel was compiled")
         compiler = self._compiler(call, device)
         compiler.is_warmup = warmup
         values = list(call.named.values())
@@ -115,7 +109,7 @@ class Scheduled:
 
     def _compiler(self, call: compat.Call, device: int) -> Compiler:
         kernel, route = self.fn, current_route()
-        key = device, kernel.cache_key, call.key, route and route.key, foreign_key()
+        key = device, compat.source_key(kernel), call.key, route and route.key, foreign_key()
         if key not in self._compilers:
             self._compilers[key] = Compiler(
                 kernel, device, call.key, call.variant(), self._passes, self._report, route
@@ -141,18 +135,12 @@ class Scheduled:
                 )
 
 
-def _check_globals(kernel: Any) -> None:
-    for (name, _), (value, scope) in kernel.used_global_vals.items():
-        if name not in scope or scope[name] != value:
-            raise UsageError(f"the global '{name}' has changed since the kernel was compiled")
-
-
 def _as_in_ir(values: Sequence[Any], types: Sequence[Any]) -> Iterator[tuple[Any, str]]:
     """One value and type for each argument of the function."""
     for value, type_ in zip(values, types, strict=True):
         if isinstance(type_, tuple):
             yield from _as_in_ir(value, type_)
-        elif type_.startswith("tensordesc"):
+        elif type_.startswith(compat.DESCRIPTOR_TYPE):
             yield value, type_
             yield from ((extent, "i64") for extent in (*value.shape, *value.strides))
         elif type_ != "constexpr":

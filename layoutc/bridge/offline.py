@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from layoutc.analysis.kernel import kernel_of, launches_of, target_name
-from layoutc.bridge.compat import installed_version
+from layoutc.bridge.compat import Metadata, installed_version, text_of
 from layoutc.bridge.mending import mend, mend_ttir
 from layoutc.bridge.planning import by_level, keep_only
-from layoutc.bridge.toolchain import Metadata, Toolchain
+from layoutc.bridge.toolchain import Toolchain
 from layoutc.dialects import scf, tt, ttg, ttng
 from layoutc.dialects.launch import read_plan
 from layoutc.dialects.reading import read_module
@@ -91,10 +91,9 @@ def _compile(
     kernel, version = module.find(tt.Func)[0], module.version
     if target_name(kernel) is None:
         with _blaming_triton(source):
-            ttir = toolchain.parse(str(module))
-            ttir = toolchain.backend.make_ttir(ttir, {}, toolchain.options, toolchain.capability)
-            text, remarks = mend_ttir(ttir.str(), toolchain.capability)
-            text = toolchain.front_half(toolchain.parse(text)).str()
+            ttir = toolchain.optimized_ttir(toolchain.parse(str(module)))
+            text, remarks = mend_ttir(ttir, toolchain.capability)
+            text = text_of(toolchain.front_half(toolchain.parse(text)))
         for remark in remarks:
             on_remark(replace(remark, location=remark.origin, origin=None))
         module = read_module(Source(f"{source.name} (as TTGIR)", text), version)
@@ -110,7 +109,7 @@ def _compile(
     metadata: Metadata = {}
     with _blaming_triton(source):
         result = toolchain.parse(str(module))
-        ttgir: str = (result if is_finished else toolchain.back_half(result, {})).str()
+        ttgir = text_of(result if is_finished else toolchain.back_half(result, {}))
         if request.output == "ttgir":
             return ttgir
         product: str | bytes = toolchain.assemble(ttgir, metadata, request.output)[request.output]

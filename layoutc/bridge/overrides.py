@@ -12,12 +12,10 @@ import re
 from pathlib import Path
 from typing import Any
 
-from layoutc.bridge.compat import override_file
-from layoutc.bridge.toolchain import Metadata
+from layoutc.bridge.compat import LAUNCH_METADATA, Metadata, override_file
 
 _COMMENTS = {"llir": ";", "ptx": "//"}
 _NOTE = re.compile(r"^(?:;|//) layoutc launch: (\{.*\})$", re.MULTILINE)
-_LAUNCH = re.compile(r"num_warps|shared|tmem_size|tensordesc_meta|\w+_scratch_(size|align)")
 
 
 def overrides_of(source: Any, options: Any) -> dict[str, Path]:
@@ -29,7 +27,7 @@ def overrides_of(source: Any, options: Any) -> dict[str, Path]:
 def with_launch_note(stage: str, code: Any, metadata: Metadata) -> Any:
     if stage not in _COMMENTS:
         return code
-    launch = {key: value for key, value in metadata.items() if _LAUNCH.fullmatch(key)}
+    launch = {key: value for key, value in metadata.items() if LAUNCH_METADATA.fullmatch(key)}
     return f"{code}\n{_COMMENTS[stage]} layoutc launch: {json.dumps(launch)}\n"
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -109,8 +108,8 @@ class Compiler:
                     break
             else:
                 program = self._compile_all(module)
-                sizes = (self._toolchain.excess(s.kernel.metadata._asdict()) for s in program.steps)
-                excess = next(filter(None, sizes), None)
+                needs = (compat.metadata_of(step.kernel) for step in program.steps)
+                excess = next(filter(None, map(self._toolchain.excess, needs)), None)
                 if not excess or not passes or passes[-1].name == "bind-args":
                     break
                 culprit, reason = passes[-1], f"the kernel would need {excess}"
@@ -199,15 +198,13 @@ class Compiler:
         return compiled
 
     def _source(self, text: str, name: str, signature: dict[str, Any], is_first: bool) -> Any:
-        """Triton builds its launcher from a source's signature, and its code from `make_ir`."""
         from triton.compiler import ASTSource
 
-        function = copy.copy(self.kernel)
-        function.__name__, function.arg_names = name, list(signature)
-        function.launch_metadata = launch_metadata(self.kernel, is_first)
+        describe = launch_metadata(self.kernel, is_first)
+        function = compat.renamed(self.kernel, name, list(signature), describe)
         source = ASTSource(function, signature, self.variant.constants, self.variant.attributes)
-        source.hash = lambda: hashlib.sha256(f"{signature}{text}".encode()).hexdigest()
-        source.make_ir = lambda *arguments: self._toolchain.parse(text, context=arguments[-1])
+        digest = hashlib.sha256(f"{signature}{text}".encode()).hexdigest()
+        compat.give_ttir(source, self._toolchain.backend, text, digest)
         return source
 
 

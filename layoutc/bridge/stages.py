@@ -1,6 +1,6 @@
 """One compilation's stages under a route.
 
-They replace the `make_<stage>` methods of the backend that Triton makes for that compilation alone.
+They replace the stages of the backend that Triton makes for that compilation alone.
 So no other compilation sees them, and another tool's hook wraps or replaces them as it would
 Triton's own.
 """
@@ -11,21 +11,16 @@ import copy
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import partial, wraps
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from layoutc.bridge import compat
 from layoutc.bridge.building import Build, Builder, hook_remark
+from layoutc.bridge.compat import Metadata, TritonModule
 from layoutc.bridge.overrides import is_layoutcs, launch_note, overrides_of, with_launch_note
 from layoutc.bridge.routes import Route
-from layoutc.bridge.toolchain import (
-    Metadata,
-    Toolchain,
-    TritonModule,
-    multiprocessors,
-    without_marks,
-)
+from layoutc.bridge.toolchain import Toolchain, multiprocessors, without_marks
 from layoutc.errors import DeclinedWarning
 from layoutc.passmanager import Remark
 
@@ -39,20 +34,19 @@ class Compilation:
     def __init__(self, route: Route, source: Any, backend: Any, fixed_descriptors: bool) -> None:
         self._route, self._source, self._fixed_descriptors = route, source, fixed_descriptors
         self._stock = copy.copy(backend)
-        is_patched = not compat.is_tritons_own(backend.make_ttgir)
+        is_patched = compat.is_ttgir_stage_patched(backend)
         self.key = f"{route.key}-{multiprocessors()}-{fixed_descriptors}-{is_patched}"
         self._obstacle = "another tool has replaced Triton's make_ttgir" if is_patched else None
         self._is_wanted = not route.is_behind_another
         self._overrides: dict[str, Path] = {}
-        self._is_stock, self._awaits_ttir = True, source.ext == "ttir"
+        self._is_stock, self._awaits_ttir = True, compat.first_stage(source) == "ttir"
         self._build: Build | None = None
         self._expected: tuple[object, ...] = ()
         """The call of a stage whose result the build already holds."""
         stages: dict[str, Callable[..., Any]] = {"ttgir": self._make_ttgir}
         stages |= {name: partial(self._lower, name) for name in _INPUTS}
         for name, stage in stages.items():
-            method = f"make_{name}"
-            setattr(backend, method, wraps(getattr(self._stock, method))(partial(stage)))
+            compat.replace_stage(backend, name, stage)
         setattr(backend, _ATTRIBUTE, self)
 
     @staticmethod
@@ -79,21 +73,22 @@ class Compilation:
         elif self._is_wanted:
             ttgir = self._route_kernel(toolchain, ttir, metadata)
         if ttgir is None and self._route.is_rewritten:
-            ttgir = toolchain.stock(toolchain.parse(without_marks(ttir.str())), metadata)
+            ttgir = toolchain.stock(toolchain.parse(without_marks(compat.text_of(ttir))), metadata)
         if ttgir is None:
             return toolchain.stock(ttir, metadata)
         self._is_stock = False
-        metadata["tensordesc_meta"] = ttgir.get_tensordesc_metadata()
+        compat.note_descriptors(ttgir, metadata)
         return ttgir
 
     def _route_kernel(
         self, toolchain: Toolchain, ttir: TritonModule, metadata: Metadata
     ) -> TritonModule | None:
-        prefix = f"kernel '{ttir.get_entry_func_name()}': "
+        prefix = f"kernel '{compat.kernel_name(ttir)}': "
         if file := self._overrides.get("ttgir"):
             self._report([_overridden("ttgir")], prefix)
             return toolchain.parse(file.read_text())
-        builder = Builder(toolchain, self._route, ttir.str(), metadata, self._fixed_descriptors)
+        text = compat.text_of(ttir)
+        builder = Builder(toolchain, self._route, text, metadata, self._fixed_descriptors)
         build = builder.build()
         if build and self._overrides:
             stage, file = list(self._overrides.items())[-1]
@@ -112,18 +107,19 @@ class Compilation:
         if is_first and self._is_wanted and self._awaits_ttir and self._route.passes:
             self._stand_aside("another tool's hook has replaced Triton's TTGIR stage")
         build, self._build = self._build, None
-        if build and (name, source.str() if is_first else source, options) == self._expected:
+        given = compat.text_of(source) if build and is_first else source
+        if build and (name, given, options) == self._expected:
             metadata.update(build.metadata if is_first else {})
             code = with_launch_note(name, build.code[name], metadata)
             if following := next((s for s, before in _INPUTS.items() if before == name), None):
                 self._build, self._expected = build, (following, code, options)
             return code
         if is_first and not self._is_stock:
-            metadata["tensordesc_meta"] = source.get_tensordesc_metadata()
+            compat.note_descriptors(source, metadata)
         elif not is_first and _INPUTS[name] in self._overrides:
             metadata.update(launch_note(source))
         if self._is_stock:
-            return getattr(self._stock, f"make_{name}")(source, metadata, options, chip)
+            return compat.stage_of(self._stock, name)(source, metadata, options, chip)
         code = Toolchain(self._stock, options, chip).lower(name, source, metadata, chip)
         return with_launch_note(name, code, metadata)
 

@@ -7,8 +7,7 @@ import tempfile
 from collections.abc import Callable
 
 import layoutc
-from layoutc.bridge.compat import installed_version
-from layoutc.bridge.toolchain import TritonModule
+from layoutc.bridge.compat import TritonModule, installed_version
 from layoutc.cli.isolation import isolated
 from layoutc.errors import Source
 from layoutc.passmanager import Remark
