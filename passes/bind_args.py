@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from layoutc.analysis.kernel import kernels_of, original_arguments
-from layoutc.analysis.loops import sources_of
+from layoutc.analysis.slices import sources_of
 from layoutc.dialects import arith, scf, tt
 from layoutc.dialects.launch import Binding, read_plan
 from layoutc.errors import UsageError

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from layoutc.analysis.dataflow import users_through_views
+from layoutc.analysis.slices import users_through_views
 from layoutc.dialects import arith, scf, ttng
 from layoutc.ir import AnyValue, Op
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from layoutc.analysis.affine.polynomials import shape_of, uniform_integer
+from layoutc.analysis.slices import reachable
 from layoutc.dialects import arith, scf, tt
 from layoutc.ir import AnyValue, FloatType, IntegerType, Op, Type
 from layoutc.ir.types import element_of
@@ -206,11 +207,13 @@ def accumulator_of(loop: scf.For, carried: AnyValue) -> Accumulator | None:
 
 
 def _reached_from(carried: AnyValue, loop: scf.For) -> set[AnyValue]:
-    reached = {carried}
-    for op in loop.body:
-        if any(not reached.isdisjoint(inner.operands) for inner in op.walk()):
-            reached.update(op.results)
-    return reached
+    """The results of the body's own ops that depend on it, in the same trip."""
+
+    def results_of_users(value: AnyValue) -> list[AnyValue]:
+        holders = (user.ancestor_in(loop.body) for user in value.uses)
+        return [result for holder in holders if holder for result in holder.results]
+
+    return set(reachable([carried], results_of_users))
 
 
 class _Walk:

@@ -41,21 +41,6 @@ def passed_on_as(value: AnyValue, user: Op) -> list[AnyValue]:
     return carried + [owner.results[index] for index in indices]
 
 
-def web_of(values: Iterable[AnyValue], ends_at: type[Op] | tuple[()] = ()) -> list[AnyValue]:
-    """These values, and all that loops and branches make of them or merge with them."""
-    found = dict.fromkeys(values)
-    pending = list(found)
-    while pending:
-        value = pending.pop()
-        if isinstance(value.op, ends_at):
-            continue
-        following = [later for user in value.uses for later in passed_on_as(value, user)]
-        fresh = [other for other in following + (merged_into(value) or []) if other not in found]
-        found |= dict.fromkeys(fresh)
-        pending += fresh
-    return list(found)
-
-
 def free_values(op: Op) -> list[AnyValue]:
     """The operands of an op, and what the ops inside it use from outside."""
     if not op.regions:
@@ -100,34 +85,6 @@ def aliases_in_workers(value: AnyValue) -> list[AnyValue]:
     return [r.blocks[0].arguments[op.operands.index(value)] for op in scopes for r in op.workers]
 
 
-def all_users(value: AnyValue) -> list[Op]:
-    """As `users_through_views`, and also inside the workers that capture the value or a view."""
-    found: dict[Op, None] = {}
-    pending = [value]
-    while pending:
-        value = pending.pop()
-        pending += aliases_in_workers(value)
-        for user in value.uses:
-            if isinstance(user, ttg.View):
-                pending.append(user.result)
-            elif not isinstance(user, ttg.WarpSpecialize):
-                found[user] = None
-    return list(found)
-
-
-def users_through_views(buffer: AnyValue) -> list[Op]:
-    """The ops, other than views, that take a buffer or any view of it."""
-    found: dict[Op, None] = {}
-    pending = [buffer]
-    while pending:
-        for user in pending.pop().uses:
-            if isinstance(user, ttg.View):
-                pending.append(user.result)
-            else:
-                found[user] = None
-    return list(found)
-
-
 def span_in(block: Block, ops: Iterable[Op], order: dict[Op, int]) -> tuple[Op, Op]:
     """The first and last ops of a block that are, or hold, any of `ops`."""
     holders = [holder for op in ops if (holder := op.ancestor_in(block))]
@@ -145,3 +102,25 @@ def tensors_of(ops: Iterable[Op]) -> list[AnyValue]:
         found += op.results
         found += [a for region in op.regions for block in region.blocks for a in block.arguments]
     return [value for value in found if isinstance(value.type, TensorType)]
+
+
+def in_text_order(ops: Iterable[Op]) -> list[Op]:
+    """Sorts a few ops of a large function, at the cost of the blocks that hold them."""
+    places: dict[Op, int] = {}
+
+    def path(op: Op) -> list[int]:
+        holders = [op, *op.ancestors()]
+        for holder in holders:
+            if holder not in places and holder.block is not None:
+                region = holder.block.region
+                regions = region.op.regions if region and region.op else []
+                blocks = [block for each in regions for block in each.blocks] or [holder.block]
+                siblings = (sibling for block in blocks for sibling in block)
+                places.update((sibling, index) for index, sibling in enumerate(siblings))
+        return [places.get(holder, 0) for holder in reversed(holders)]
+
+    return sorted(ops, key=path)
+
+
+def is_tensor(value: AnyValue) -> bool:
+    return isinstance(value.type, TensorType)

@@ -6,10 +6,10 @@ different programs, or that plain Triton would not keep their order either.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
 
-from layoutc.analysis.dataflow import underlying, users_through_views
+from layoutc.analysis.dataflow import underlying
 from layoutc.analysis.effects import (
     GlobalAccesses,
     are_apart,
@@ -17,6 +17,7 @@ from layoutc.analysis.effects import (
     roots_of,
     writes_global,
 )
+from layoutc.analysis.slices import users_through, users_through_views
 from layoutc.analysis.triton_pipeliner import DOTS, prefetched_loads
 from layoutc.dialects import lc, scf, tt, ttg, ttng
 from layoutc.dialects.lc import is_disjoint
@@ -147,12 +148,7 @@ class Dependences:
         return not (is_unrelated and isinstance(second, BY_TMA) and writes_global(first))
 
 
-def _consumers(load: Op) -> Iterator[Op]:
+def _consumers(load: Op) -> list[Op]:
     """The ops that do more with a tile than move it about."""
     moves = ttg.ConvertLayout | ttg.LocalAlloc | ttg.View | tt.Rearrangement
-    pending = list(load.results[0].uses)
-    while pending:
-        if isinstance(user := pending.pop(), moves):
-            pending += user.results[0].uses
-        else:
-            yield user
+    return users_through(load.results[0], lambda user: isinstance(user, moves))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from layoutc.analysis.dataflow import merged_into
+from layoutc.analysis.slices import reachable
 from layoutc.dialects import arith, builtin, lc, tt, ttg, ttng
 from layoutc.ir import Access, AnyValue, DescriptorType, Effects, Op, PointerType, TensorType
 from layoutc.ir.types import element_of
@@ -60,24 +61,20 @@ Roots = frozenset[AnyValue] | None
 
 
 def roots_of(address: AnyValue) -> Roots:
-    roots, seen, pending = set(), {address}, [address]
-    while pending:
-        value = pending.pop()
-        sources = merged_into(value)
-        if isinstance(value.op, _PASS_POINTERS_ON):
-            sources = [operand for operand in value.op.operands if is_global(operand)]
-        elif isinstance(value.op, builtin.Poison):
-            continue
-        elif value.op is None and isinstance(value.block.op, tt.Func):
-            if value not in value.block.op.arguments:
-                return None
-            roots.add(value)
-            continue
-        if not sources:
-            return None
-        pending += [source for source in sources if source not in seen]
-        seen.update(sources)
-    return frozenset(roots)
+    ends = [v for v in reachable([address], _earlier_addresses) if not _earlier_addresses(v)]
+    roots = frozenset(value for value in ends if not isinstance(value.op, builtin.Poison))
+    return roots if all(map(_is_kernel_argument, roots)) else None
+
+
+def _earlier_addresses(address: AnyValue) -> list[AnyValue]:
+    if isinstance(address.op, _PASS_POINTERS_ON):
+        return list(filter(is_global, address.op.operands))
+    return merged_into(address) or []
+
+
+def _is_kernel_argument(value: AnyValue) -> bool:
+    function = value.block.op
+    return isinstance(function, tt.Func) and value in function.arguments
 
 
 def are_apart(mine: Roots, theirs: Roots) -> bool:

@@ -5,27 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from layoutc.analysis.dataflow import free_values, merged_into
+from layoutc.analysis.slices import backward_slice, sources_of
 from layoutc.dialects import arith, scf, tt
 from layoutc.ir import AnyValue, Effects, Op
-
-
-def sources_of(values: Iterable[AnyValue]) -> list[AnyValue]:
-    """These values, and all that they are computed from."""
-    found = dict.fromkeys(values)
-    pending = list(found)
-    while pending:
-        value = pending.pop()
-        outer = value.block.op
-        if value.op is not None:
-            sources = free_values(value.op)
-        elif isinstance(outer, scf.For):
-            sources = merged_into(value) or [outer.lower, outer.step]
-        else:
-            sources = []
-        pending += [source for source in sources if source not in found]
-        found |= dict.fromkeys(sources)
-    return list(found)
 
 
 def arguments_behind(values: Iterable[AnyValue], function: tt.Func) -> list[str]:
@@ -36,15 +18,8 @@ def arguments_behind(values: Iterable[AnyValue], function: tt.Func) -> list[str]
 
 
 def is_invariant(value: AnyValue, loop: Op) -> bool:
-    seen, pending = {value}, [value]
-    while pending:
-        if loop.contains(value := pending.pop()):
-            if value.op is None or value.op.effects is not Effects.NONE:
-                return False
-            fresh = [source for source in free_values(value.op) if source not in seen]
-            seen.update(fresh)
-            pending += fresh
-    return True
+    inside = filter(loop.contains, backward_slice([value], loop.contains))
+    return all(source.op and source.op.effects is Effects.NONE for source in inside)
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from layoutc.analysis.dataflow import passed_on_as
 from layoutc.analysis.dependences import Dependences
 from layoutc.analysis.effects import is_global
 from layoutc.analysis.kernel import loops_around
+from layoutc.analysis.slices import forward_slice
 from layoutc.analysis.views import chains_from, tma_buffer
 from layoutc.dialects import scf, tt
-from layoutc.ir import FloatType, Op, TensorType
+from layoutc.ir import AnyValue, FloatType, Op, TensorType
 from layoutc.ir.types import I32, element_of
 
 _TMA_ALIGNMENT = 128
@@ -56,18 +56,16 @@ def _is_data(load: tt.Load) -> bool:
     """Whether a load gives a tensor from which no address is computed."""
     if not isinstance(load.result.type, TensorType) or load.is_volatile or not load.result.uses:
         return False
-    seen, pending = {load.result}, [load.result]
-    while pending:
-        value = pending.pop()
-        if isinstance(element_of(value.type), FloatType):
-            continue
-        for user in value.uses:
-            if is_global(value) or isinstance(user, tt.AddPtr | tt.DescriptorRead):
-                return False
-            following = passed_on_as(value, user) or user.results
-            pending += [result for result in following if result not in seen]
-            seen.update(following)
-    return True
+    indices = filter(_may_be_an_index, forward_slice([load.result], _may_be_an_index))
+    return not any(
+        is_global(value) or isinstance(user, tt.AddPtr | tt.DescriptorRead)
+        for value in indices
+        for user in value.uses
+    )
+
+
+def _may_be_an_index(value: AnyValue) -> bool:
+    return not isinstance(element_of(value.type), FloatType)
 
 
 def _is_descriptor_tile(op: Op) -> bool:

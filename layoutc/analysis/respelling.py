@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from layoutc.analysis.dataflow import merged_into, passed_on_as
+from layoutc.analysis.dataflow import is_tensor, merged_into, passed_on_as
+from layoutc.analysis.slices import reachable
 from layoutc.dialects import arith, builtin, tt, ttg, ttng
 from layoutc.errors import LayoutError
 from layoutc.ir import AnyValue, Op, TensorType
@@ -69,25 +70,28 @@ def plan_removal(op: ttg.ConvertLayout, version: TritonVersion) -> Plan | None:
 
 def _rename(start: AnyValue, new: Attribute | None, version: TritonVersion) -> Plan | None:
     assert isinstance(start.type, TensorType)
-    old, pending = start.type.encoding, [start]
+    old = start.type.encoding
     plan: Plan = {}
-    while pending:
-        value = pending.pop()
-        if value in plan or not isinstance(value.type, TensorType):
+    for value in reachable([start], lambda v: (t for tied in _ties(v) for t in tied or ())):
+        if not isinstance(value.type, TensorType):
             continue
         try:
             encoding = substituted(value.type.encoding, old, new)
         except LayoutError:  # A slice of an encoding that has no model.
             return None
-        plan[value] = replace(value.type, encoding=encoding)
-        if plan[value] is value.type or not _lie_alike(plan[value], value.type, version):
+        plan[value] = renamed = replace(value.type, encoding=encoding)
+        is_alike = renamed is not value.type and _lie_alike(renamed, value.type, version)
+        if not is_alike or None in _ties(value):
             return None
-        ties = [merged_into(value) or _tied(value.op)]
-        ties += [passed_on_as(value, user) or _tied(user) for user in value.uses]
-        if None in ties:
-            return None
-        pending += [other for tied in ties for other in tied or ()]
     return plan
+
+
+def _ties(value: AnyValue) -> list[list[AnyValue] | None]:
+    """For the op that makes a tensor and each that takes it, the values that it names alike."""
+    if not is_tensor(value):
+        return []
+    from_users = [passed_on_as(value, user) or _tied(user) for user in value.uses]
+    return [merged_into(value) or _tied(value.op), *from_users]
 
 
 def _tied(op: Op | None) -> list[AnyValue] | None:

@@ -8,7 +8,7 @@ from __future__ import annotations
 from layoutc.analysis.affine.alignment import Alignment
 from layoutc.analysis.dataflow import free_values, text_order
 from layoutc.analysis.effects import orders_everything
-from layoutc.analysis.loops import sources_of
+from layoutc.analysis.slices import sources_of
 from layoutc.analysis.views import matrix_operands
 from layoutc.dialects import scf, tt, ttng
 from layoutc.ir import AnyValue, Op, TensorType

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from layoutc.analysis.slices import users_through
 from layoutc.dialects import tt, ttg, ttng
 from layoutc.ir import AnyValue, BufferType, Op, TensorType
 from layoutc.ir.types import DescriptorType, ShapedType
@@ -58,6 +59,9 @@ class ViewChain:
                 undoing.append(Step(source.shape, order))
         return undoing
 
+    def passes_through(self, value: AnyValue) -> bool:
+        return value is self.tile or value.op in self.ops
+
     @property
     def only_buffer(self) -> ttg.LocalAlloc | None:
         """The tile's `local_alloc`, if all the rest of the chain is views of that."""
@@ -69,7 +73,7 @@ class ViewChain:
 def trace(value: AnyValue) -> ViewChain:
     """Follows a value back through every op that only moves its elements."""
     ops: list[Op] = []
-    while (op := value.op) and (step_of(op) or _is_copy(op)):
+    while (op := value.op) and _moves_elements(op):
         ops.append(op)
         value = op.operands[0]
     return ViewChain(value, ops[::-1])
@@ -95,28 +99,20 @@ def matrix_operands(op: Op) -> list[str]:
     return ["a", "b"] if isinstance(op, ttng.Mma | ttng.WarpGroupDot) else []
 
 
+def _moves_elements(op: Op) -> bool:
+    return step_of(op) is not None or _is_copy(op)
+
+
 def chains_from(tile: AnyValue) -> list[tuple[Op, str, ViewChain]]:
     """Each operand of an MMA that is this tile under some view."""
-    found = []
-    pending = [tile]
-    while pending:
-        value = pending.pop()
-        for user in value.uses:
-            if step_of(user) or _is_copy(user):
-                pending.append(user.results[0])
-            for name in matrix_operands(user):
-                if getattr(user, name) is value:
-                    found.append((user, name, trace(value)))
-    return found
+    operands = (
+        (user, name, trace(getattr(user, name)))
+        for user in users_through(tile, _moves_elements)
+        for name in matrix_operands(user)
+    )
+    return [operand for operand in operands if operand[2].passes_through(tile)]
 
 
 def computing_users(tile: AnyValue) -> list[Op]:
     """The ops, other than MMAs, that take a tile once it has been moved about."""
-    found, pending = [], [tile]
-    while pending:
-        for user in pending.pop().uses:
-            if step_of(user) or _is_copy(user):
-                pending.append(user.results[0])
-            elif not matrix_operands(user):
-                found.append(user)
-    return found
+    return [user for user in users_through(tile, _moves_elements) if not matrix_operands(user)]

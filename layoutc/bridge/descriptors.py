@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
 
-from layoutc.analysis.loops import sources_of
+from layoutc.analysis.slices import sources_of
 from layoutc.bridge.compat import descriptor_type
 from layoutc.dialects import arith, tt
 from layoutc.dialects.tt.memory import loaded_from

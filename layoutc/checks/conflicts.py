@@ -8,9 +8,10 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import product
 
-from layoutc.analysis.dataflow import all_users, allocation_of
+from layoutc.analysis.dataflow import allocation_of
 from layoutc.analysis.effects import uses_async_proxy
 from layoutc.analysis.kernel import target_name
+from layoutc.analysis.slices import all_users
 from layoutc.checks.finding import Finding
 from layoutc.dialects import ttg, ttng
 from layoutc.errors import LayoutError

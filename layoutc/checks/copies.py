@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from layoutc.analysis.dataflow import all_users, allocation_of, views_between
+from layoutc.analysis.dataflow import allocation_of, views_between
 from layoutc.analysis.mma_layouts import readable_as
+from layoutc.analysis.slices import all_users
 from layoutc.analysis.views import Step, compose, matrix_operands, step_of, tma_buffer
 from layoutc.checks.finding import Finding, Kind
 from layoutc.dialects import tt, ttg, ttng

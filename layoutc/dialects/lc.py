@@ -7,7 +7,7 @@ Slots go round in order, so no op names one: `lc.release` frees the oldest that 
 
 from __future__ import annotations
 
-from layoutc.dialects import lc, scf
+from layoutc.dialects import scf
 from layoutc.dialects.ttng import BARRIER
 from layoutc.ir import (
     Block,
@@ -164,11 +164,11 @@ DEFAULT = 0
 """The partition that runs on the kernel's own warps. Its role is always `compute`."""
 
 
-def channels_of(scope: Op) -> dict[str, lc.Channel]:
+def channels_of(scope: Op) -> dict[str, Channel]:
     """The channels of a scope, which are declared directly before it."""
     found = []
     op = scope.previous
-    while isinstance(op, lc.Channel):
+    while isinstance(op, Channel):
         found.append(op)
         op = op.previous
     return {channel.channel: channel for channel in reversed(found)}

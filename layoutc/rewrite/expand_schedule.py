@@ -13,27 +13,19 @@ from dataclasses import dataclass
 from typing import Any
 
 from layoutc.analysis.dataflow import free_values
+from layoutc.analysis.slices import backward_slice
 from layoutc.dialects import arith, scf
 from layoutc.ir import AnyValue, Builder, Effects, Op
 
 
 def early_part(loop: scf.For, seeds: Sequence[Op]) -> set[Op] | None:
     """The seeds with all that they need, in this trip or from earlier ones; None unless that is pure."""
-    early, pending = set(seeds), [value for op in seeds for value in free_values(op)]
-    seen: set[AnyValue] = set()
-    while pending:
-        value = pending.pop()
-        if value in seen or value.block is not loop.body:
-            continue
-        seen.add(value)
-        if value.op is None:
-            pending += [] if value is loop.counter else [loop.yielded[loop.carried.index(value)]]
-        elif value.op not in early:
-            if any(op.effects not in (Effects.NONE, Effects.NESTED) for op in value.op.walk()):
-                return None
-            early.add(value.op)
-            pending += free_values(value.op)
-    return early
+    operands = [value for op in seeds for value in free_values(op)]
+    needed = backward_slice(operands, lambda value: value.block is loop.body)
+    makers = {value.op for value in needed if value.op and value.block is loop.body} - set(seeds)
+    pure = Effects.NONE, Effects.NESTED
+    is_pure = all(inner.effects in pure for op in makers for inner in op.walk())
+    return makers.union(seeds) if is_pure else None
 
 
 def guard_against_no_trip(loop: scf.For) -> None:

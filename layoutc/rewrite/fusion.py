@@ -8,14 +8,15 @@ of one ulp: for large x, `exp2(x * c - max(x * c))` overflows only if the produc
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 from layoutc.analysis.dataflow import passed_on_as, text_order
+from layoutc.analysis.slices import reachable, users_through
 from layoutc.dialects import arith, cf, scf, tt
 from layoutc.ir import AnyValue, Builder, Op
 from layoutc.ir.attributes import Attribute, Bool, Integer, String
 from layoutc.ir.types import F32, I32, element_of, with_element
 from layoutc.rewrite.dead_code import erase_unused
+from layoutc.rewrite.rematerialize import rematerialize
 
 _SUMS = arith.AddF | arith.SubF
 _ENDS_A_BLOCK = scf.Structured | scf.While | cf.Jump
@@ -27,16 +28,12 @@ def _is_view(op: Op) -> bool:
 
 
 def _views_of(value: AnyValue) -> list[AnyValue]:
-    """The value, and its elements in other shapes or with the other sign, each after its source."""
-    views = [value]
-    for view in views:
-        views += [user.results[0] for user in view.uses if _is_view(user)]
-    return views
+    """The value, and its elements in other shapes or with the other sign."""
+    return reachable([value], lambda view: (op.results[0] for op in view.uses if _is_view(op)))
 
 
 def readers_of(value: AnyValue) -> list[Op]:
-    users = (user for view in _views_of(value) for user in view.uses)
-    return [user for user in dict.fromkeys(users) if not _is_view(user)]
+    return users_through(value, _is_view)
 
 
 def is_sum(op: Op) -> bool:
@@ -131,12 +128,8 @@ class Fusion:
         for op in self.sums_apart_from(product):
             if any(map(may_vanish, self._between(product, op))):
                 return True
-        chosen = _choices_of(product.results[0], may_vanish)
-        for choice in chosen:
-            if any(map(is_sum, readers_of(choice))):
-                return True
-            chosen += [later for later in _choices_of(choice, may_vanish) if later not in chosen]
-        return False
+        chosen = reachable(product.results, lambda value: _choices_of(value, may_vanish))[1:]
+        return any(is_sum(reader) for choice in chosen for reader in readers_of(choice))
 
 
 def _choices_of(value: AnyValue, may_vanish: Callable[[Op], bool]) -> list[AnyValue]:
@@ -159,10 +152,8 @@ def _passes_through(user: Op) -> Op | None:
 
 
 def _give_own_copy(fused: Op, product: Op) -> None:
-    builder, copies = Builder.before(fused), dict[Any, Any]()
-    for view in _views_of(product.results[0]):
-        if view.op and fused in readers_of(view):
-            builder.insert(view.op.clone(copies))
+    views = set(_views_of(product.results[0]))
+    copies = rematerialize(fused.operands, Builder.before(fused), views.__contains__)
     fused.set_operands([copies.get(operand, operand) for operand in fused.operands])
 
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from layoutc.analysis.affine.polynomials import Polynomials
 from layoutc.analysis.dataflow import free_values, text_order
 from layoutc.analysis.effects import GlobalAccesses
-from layoutc.analysis.loops import is_invariant, sources_of
+from layoutc.analysis.loops import is_invariant
+from layoutc.analysis.slices import sources_of
 from layoutc.dialects import arith, builtin, scf, tt
 from layoutc.ir import AnyValue, Builder, Effects, Module, Op, TensorType
 from layoutc.passmanager import Remarks

@@ -9,7 +9,7 @@ from __future__ import annotations
 from layoutc.analysis.dataflow import merged_into
 from layoutc.analysis.effects import is_removable
 from layoutc.analysis.kernel import loops_around
-from layoutc.analysis.loops import sources_of
+from layoutc.analysis.slices import reachable, sources_of
 from layoutc.dialects import arith, builtin, scf, tt
 from layoutc.ir import AnyValue, Builder, IntegerType, Op
 from layoutc.passmanager import Remarks
@@ -46,18 +46,16 @@ def _has_effects(op: Op) -> bool:
     return not is_plumbing and not is_removable(op)
 
 
-def _mark(live: set[AnyValue], pending: list[AnyValue]) -> None:
+def _mark(live: set[AnyValue], values: list[AnyValue]) -> None:
     """Adds these values, and those that Triton sees them to be computed from."""
-    while pending:
-        if (value := pending.pop()) in live:
-            continue
-        live.add(value)
-        op = value.op
-        pending += merged_into(value) or []
-        if isinstance(op, scf.While):  # Triton gives up here, and so keeps everything.
-            pending += [operand for inner in op.walk() for operand in inner.operands]
-        elif op is not None and not isinstance(op, scf.For):
-            pending += op.operands
+    live.update(reachable(values, lambda value: () if value in live else _seen_inputs(value)))
+
+
+def _seen_inputs(value: AnyValue) -> list[AnyValue]:
+    op, merged = value.op, merged_into(value) or []
+    if isinstance(op, scf.While):  # Triton gives up here, and so keeps everything.
+        return [operand for inner in op.walk() for operand in inner.operands]
+    return merged if op is None or isinstance(op, scf.For) else [*merged, *op.operands]
 
 
 def _needs_a_dead_value(value: AnyValue, user: Op, live: set[AnyValue]) -> bool:

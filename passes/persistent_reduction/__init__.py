@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from layoutc.analysis.affine.polynomials import Polynomials
-from layoutc.analysis.loops import sources_of
+from layoutc.analysis.slices import sources_of
 from layoutc.dialects import arith, scf, tt
 from layoutc.ir import Module, Op
 from layoutc.passmanager import Remarks, option

@@ -13,7 +13,7 @@ from math import prod
 
 from layoutc.analysis.affine.polynomials import shape_of
 from layoutc.analysis.effects import orders_everything
-from layoutc.analysis.loops import sources_of
+from layoutc.analysis.slices import sources_of
 from layoutc.dialects import scf, tt
 from layoutc.ir import AnyValue, Op
 from layoutc.rewrite.barriers import insert_barriers

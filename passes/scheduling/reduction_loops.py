@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from layoutc.analysis.affine.polynomials import Polynomials
-from layoutc.analysis.loops import advance_of, arguments_behind, sources_of
+from layoutc.analysis.loops import advance_of, arguments_behind
+from layoutc.analysis.slices import sources_of
 from layoutc.dialects import scf, tt
 from layoutc.ir import Effects
 

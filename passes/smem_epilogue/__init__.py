@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from layoutc.analysis.affine.polynomials import TRIP, Polynomials, shape_of
 from layoutc.analysis.effects import GlobalAccesses, orders_everything, writes_global
 from layoutc.analysis.kernel import loops_around, original_arguments
-from layoutc.analysis.loops import advance_of, sources_of
+from layoutc.analysis.loops import advance_of
 from layoutc.analysis.resources.demands import blocks_that_fit
+from layoutc.analysis.slices import sources_of
 from layoutc.analysis.triton_pipeliner import requested_stages
 from layoutc.dialects import arith, scf, tt
 from layoutc.dialects.launch import read_plan

@@ -9,7 +9,8 @@ from typing import Literal
 from layoutc.analysis.affine.bounds import programs_needed
 from layoutc.analysis.affine.polynomials import Polynomials, shape_of
 from layoutc.analysis.kernel import loops_around
-from layoutc.analysis.loops import arguments_behind, sources_of
+from layoutc.analysis.loops import arguments_behind
+from layoutc.analysis.slices import sources_of
 from layoutc.analysis.triton_pipeliner import requested_stages
 from layoutc.dialects import scf, tt
 from layoutc.dialects.launch import AXES, Launch

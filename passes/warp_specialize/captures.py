@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+from functools import cache
+
+from layoutc.analysis.dataflow import is_tensor
 from layoutc.analysis.effects import may_change_memory
+from layoutc.analysis.slices import backward_slice
 from layoutc.dialects import arith, tt, ttg
-from layoutc.ir import AnyValue, Block, Builder, Effects, Op, TensorType
+from layoutc.ir import AnyValue, Block, Builder, Effects, Op
 from layoutc.rewrite.dead_code import erase_unused
+from layoutc.rewrite.rematerialize import rematerialize
 from layoutc.rewrite.spilling import reload, spill_buffer, storable
 
 from .step import Declined, Kernel, before_channels
@@ -26,27 +31,17 @@ def _replace_in(block: Block, replacements: dict[AnyValue, AnyValue]) -> None:
 
 def bring_tensors_in(kernel: Kernel, op: ttg.WarpSpecialize, blocks: list[Block]) -> None:
     """A tensor cannot be captured: the worker computes it again, or else reads a copy."""
-    order = {inner: index for index, inner in enumerate(kernel.function.walk())}
+
+    @cache
+    def is_repeated(value: AnyValue) -> bool:
+        return is_tensor(value) and value.op is not None and _is_repeatable(value.op, op)
+
     for block in blocks:
-        repeated: set[Op] = set()
-        spilled: dict[AnyValue, None] = {}
-        pending = outer_values(block)
-        while pending:
-            value = pending.pop()
-            if not isinstance(value.type, TensorType) or value.op in repeated:
-                continue
-            if value.op is not None and _is_repeatable(value.op, op):
-                repeated.add(value.op)
-                pending += value.op.operands
-            else:
-                spilled[value] = None
+        tensors = list(filter(is_tensor, backward_slice(outer_values(block), is_repeated)))
         builder = Builder.at_start(block)
-        mapping = {value: _spill(kernel, op, builder, value) for value in spilled}
-        originals = sorted(repeated, key=order.__getitem__)
-        for source in originals:
-            builder.insert(source.clone(mapping))
-        _replace_in(block, mapping)
-        erase_unused(originals)
+        copies = {v: _spill(kernel, op, builder, v) for v in tensors if not is_repeated(v)}
+        _replace_in(block, rematerialize(tensors, builder, is_repeated, copies))
+        erase_unused(value.op for value in tensors if is_repeated(value))
 
 
 def _is_repeatable(op: Op, scope: Op) -> bool:

@@ -13,7 +13,7 @@ from layoutc.analysis.affine.polynomials import (
     shape_of,
     uniform_integer,
 )
-from layoutc.analysis.loops import sources_of
+from layoutc.analysis.slices import sources_of
 from layoutc.dialects import arith, tt
 from layoutc.ir import AnyValue, Op
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 from itertools import accumulate
 from math import prod
 
-from layoutc.analysis.dataflow import tensors_of, text_order, web_of
+from layoutc.analysis.dataflow import tensors_of, text_order
 from layoutc.analysis.kernel import innermost_loops, loops_around
 from layoutc.analysis.prefetchable_loads import tile_loads
+from layoutc.analysis.slices import web_of
 from layoutc.analysis.views import computing_users
 from layoutc.dialects import arith, scf, tt, ttg, ttng
 from layoutc.ir import AnyValue, FloatType, Op, TensorType

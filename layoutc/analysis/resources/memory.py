@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from layoutc.analysis.dataflow import text_order, users_through_views
+from layoutc.analysis.dataflow import text_order
 from layoutc.analysis.resources import footprint
+from layoutc.analysis.slices import users_through_views
 from layoutc.dialects import lc, tt, ttg
 from layoutc.dialects.lc import channels_of
 from layoutc.ir import BufferType, Op

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from layoutc.analysis.dataflow import passed_on_as
+from layoutc.analysis.dataflow import is_tensor
 from layoutc.analysis.dependences import Dependences
 from layoutc.analysis.effects import is_removable
 from layoutc.analysis.prefetchable_loads import held_back, movable_ops, tile_loads
+from layoutc.analysis.slices import forward_slice
 from layoutc.dialects import lc, scf, tt, ttg, ttng
 from layoutc.dialects.lc import COMPUTE, DEFAULT, LOAD, MMA
-from layoutc.ir import AnyValue, Effects, Op, TensorType
+from layoutc.ir import AnyValue, Effects, Op
 from layoutc.rewrite.dead_code import erase_unused
 
 from ..partition_slices import Slice, assign
@@ -91,14 +92,5 @@ class _Partitioner:
 
     def _computed_tensors(self) -> set[AnyValue]:
         """The tensors that depend on the scope's real work, which no worker can repeat."""
-        found: set[AnyValue] = set()
-        pending = [value for op in self._ops if not self._is_plain(op) for value in op.results]
-        while pending:
-            value = pending.pop()
-            if value in found or not isinstance(value.type, TensorType):
-                continue
-            found.add(value)
-            for user in value.uses:
-                passes_on = user.is_terminator or isinstance(user, scf.Structured)
-                pending += passed_on_as(value, user) if passes_on else user.results
-        return found
+        work = [value for op in self._ops if not self._is_plain(op) for value in op.results]
+        return set(filter(is_tensor, forward_slice(work, is_tensor)))

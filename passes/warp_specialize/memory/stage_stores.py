@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from layoutc.analysis.dataflow import all_users, outermost
+from layoutc.analysis.dataflow import outermost
 from layoutc.analysis.dependences import Dependences
 from layoutc.analysis.effects import GlobalAccesses
 from layoutc.analysis.kernel import loops_around
 from layoutc.analysis.resources.memory import Memory
+from layoutc.analysis.slices import all_users
 from layoutc.analysis.views import tma_buffer
 from layoutc.dialects import arith, tt, ttg, ttng
 from layoutc.ir import AnyValue, Block, BufferType, Builder, TensorType, Value

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from layoutc.analysis.dataflow import merged_into, passed_on_as, underlying
+from layoutc.analysis.slices import forward_slice
 from layoutc.dialects import arith, lc, scf, tt, ttg, ttng
 from layoutc.dialects.lc import channels_of
 from layoutc.ir import AnyValue, Block, BufferType, Builder, FloatType, Op
@@ -152,17 +153,9 @@ def make_asynchronous(dot: ttng.WarpGroupDot) -> None:
 
 def _is_converted_later(value: AnyValue) -> bool:
     """Triton may move such a conversion up into a branch that holds the dot, past our wait."""
-    seen, pending = {value}, [value]
-    while pending:
-        value = pending.pop()
-        for user in value.uses:
-            if isinstance(user, ttg.ConvertLayout):
-                if not all(isinstance(op, tt.DescriptorWrite) for op in user.result.uses):
-                    return True
-            elif fresh := set(passed_on_as(value, user) or user.results) - seen:
-                seen |= fresh
-                pending += fresh
-    return False
+    later = forward_slice([value], lambda v: not isinstance(v.op, ttg.ConvertLayout))
+    converted = (v for v in later if isinstance(v.op, ttg.ConvertLayout))
+    return not all(isinstance(user, tt.DescriptorWrite) for v in converted for user in v.uses)
 
 
 def _keeps_the_old_sum(dot: ttng.WarpGroupDot) -> bool:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from layoutc.analysis.dataflow import free_values, underlying, users_through_views
+from layoutc.analysis.dataflow import free_values, underlying
 from layoutc.analysis.effects import writes_global
 from layoutc.analysis.kernel import innermost_loops
 from layoutc.analysis.resources import demands
+from layoutc.analysis.slices import backward_slice, users_through_views
 from layoutc.dialects import arith, lc, scf, tt, ttg, ttng
 from layoutc.dialects.lc import COMPUTE, is_disjoint
 from layoutc.ir import AnyValue, Builder, Effects, Op, TensorType
@@ -61,14 +62,12 @@ def _obstacle(kernel: Kernel, scope: ttg.WarpSpecialize, plan: _Plan) -> str | N
 
 def _needed_by(ops: list[ttng.WarpGroupDot], loop: scf.For) -> set[Op]:
     """The ops of this trip from which these take their operands, and themselves."""
-    found: set[Op] = set(ops)
-    pending: list[Op] = list(ops)
-    while pending:
-        sources = (v.op for v in free_values(pending.pop()) if v.block is loop.body and v.op)
-        fresh = set(sources) - found
-        found |= fresh
-        pending += fresh
-    return found
+
+    def is_of_trip(value: AnyValue) -> bool:
+        return value.op is not None and value.block is loop.body
+
+    needed = backward_slice((op.result for op in ops), is_of_trip)
+    return {value.op for value in needed if value.op and is_of_trip(value)}
 
 
 def _with_fences(ops: set[Op]) -> set[Op]:

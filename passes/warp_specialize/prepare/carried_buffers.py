@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from layoutc.analysis.dataflow import merged_into, passed_on_as, web_of
+from layoutc.analysis.dataflow import merged_into, passed_on_as
+from layoutc.analysis.slices import web_of
 from layoutc.dialects import builtin, lc, scf, ttg
 from layoutc.ir import AnyValue, BufferType, Builder
 from layoutc.rewrite.dead_code import erase_unused

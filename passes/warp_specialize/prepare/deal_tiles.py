@@ -11,6 +11,7 @@ from layoutc.analysis.dataflow import free_values, merged_into
 from layoutc.analysis.effects import orders_everything
 from layoutc.analysis.kernel import loops_around
 from layoutc.analysis.prefetchable_loads import tile_loads
+from layoutc.analysis.slices import reachable
 from layoutc.analysis.special_registers import why_tied_to_program
 from layoutc.dialects import arith, lc, scf, tt, ttng
 from layoutc.dialects.launch import AXES
@@ -93,21 +94,17 @@ def _bounds(scope: lc.Scope) -> list[AnyValue]:
 
 def _sources(values: list[AnyValue]) -> set[str]:
     """The axes of the grid that some values depend on, and whether they depend on memory."""
-    found, seen, pending = set(), set(values), list(values)
-    while pending:
-        value = pending.pop()
-        op = value.op or value.block.op
-        assert op is not None
-        if isinstance(op, tt.ProgramId):
-            found.add(op.axis)
-        elif op.effects is Effects.DECLARED:
-            found.add(_MEMORY)
-        fresh = {*(merged_into(value) or ()), *(() if isinstance(op, tt.Func) else op.operands)}
-        if isinstance(op, scf.For):
-            fresh -= set(op.initial) - set(merged_into(value) or ())
-        pending += fresh - seen
-        seen |= fresh
-    return found
+    ops = [value.op for value in reachable(values, _data_and_control) if value.op]
+    axes = {op.axis for op in ops if isinstance(op, tt.ProgramId)}
+    return axes | {_MEMORY for op in ops if op.effects is Effects.DECLARED}
+
+
+def _data_and_control(value: AnyValue) -> list[AnyValue]:
+    """What a value is made from, with the bounds or the condition of the op that merges it."""
+    op = value.op or value.block.op
+    assert op is not None
+    operands = op.operands[:3] if isinstance(op, scf.For) else op.operands
+    return [*(merged_into(value) or ()), *operands]
 
 
 def _shares_tiles_both_ways(scope: lc.Scope) -> bool:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from layoutc.analysis.dataflow import merged_into, passed_on_as, tensors_of, web_of
+from layoutc.analysis.dataflow import merged_into, passed_on_as, tensors_of
 from layoutc.analysis.mma_layouts import readable_as
 from layoutc.analysis.respelling import substituted
+from layoutc.analysis.slices import web_of
 from layoutc.analysis.views import Step, compose, trace
 from layoutc.dialects import arith, lc, tt, ttg, ttng
 from layoutc.ir import AnyValue, BufferType, Builder, Op, TensorType, Value

@@ -6,9 +6,10 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-from layoutc.analysis.dataflow import all_users, outermost
+from layoutc.analysis.dataflow import outermost
 from layoutc.analysis.effects import orders_everything, writes_global
 from layoutc.analysis.kernel import loops_around
+from layoutc.analysis.slices import all_users
 from layoutc.dialects import arith, lc, tt, ttg, ttng
 from layoutc.dialects.lc import COMPUTE
 from layoutc.ir import AnyValue, Block, BufferType, Builder, Op, TensorType

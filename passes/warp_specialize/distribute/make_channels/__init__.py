@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from layoutc.analysis.dataflow import span_in, text_order, underlying, users_through_views
+from layoutc.analysis.dataflow import span_in, text_order, underlying
 from layoutc.analysis.effects import uses_async_proxy
 from layoutc.analysis.kernel import loops_around
+from layoutc.analysis.slices import users_through_views
 from layoutc.analysis.views import computing_users, matrix_operands
 from layoutc.dialects import arith, lc, ttg, ttng
 from layoutc.dialects.lc import DEFAULT, channels_of

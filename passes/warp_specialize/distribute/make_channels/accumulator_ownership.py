@@ -12,9 +12,10 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from layoutc.analysis.accumulator_liveness import is_dead_after
-from layoutc.analysis.dataflow import underlying, users_through_views
+from layoutc.analysis.dataflow import underlying
 from layoutc.analysis.kernel import inherited, loops_around
 from layoutc.analysis.prefetchable_loads import movable_ops
+from layoutc.analysis.slices import users_through_views
 from layoutc.dialects import lc, scf, ttg, ttng
 from layoutc.dialects.lc import DEFAULT
 from layoutc.ir import AnyValue, Block, BufferType, Builder, Op

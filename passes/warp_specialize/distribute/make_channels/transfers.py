@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from layoutc.analysis.affine.alignment import Alignment
-from layoutc.analysis.dataflow import span_in, text_order, users_through_views
+from layoutc.analysis.dataflow import span_in, text_order
+from layoutc.analysis.slices import users_through_views
 from layoutc.dialects import lc, scf, tt, ttg, ttng
 from layoutc.dialects.lc import DEFAULT
 from layoutc.ir import AnyValue, BufferType, Op, TensorType

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from layoutc.analysis.accumulator_liveness import overwrites_first
-from layoutc.analysis.dataflow import text_order, users_through_views
+from layoutc.analysis.dataflow import text_order
+from layoutc.analysis.slices import users_through_views
 from layoutc.dialects import arith, builtin, lc, scf, ttng
 from layoutc.ir import AnyValue, Builder, Op
 from layoutc.ir.types import I1, TOKEN

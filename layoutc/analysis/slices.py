@@ -1,0 +1,109 @@
+"""Slices of the use-def graph: what values are computed from, and what is computed from them.
+
+Every search of that graph is `reachable`, with its own edges.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable
+from typing import TypeVar
+
+from layoutc.analysis.dataflow import aliases_in_workers, free_values, merged_into, passed_on_as
+from layoutc.dialects import scf, ttg
+from layoutc.ir import AnyValue, Op
+
+N = TypeVar("N", bound=Hashable)
+
+
+def reachable(starts: Iterable[N], neighbours: Callable[[N], Iterable[N]]) -> list[N]:
+    """The starts and all that they lead to, each once, in the order in which they were found."""
+    found = dict.fromkeys(starts)
+    pending = list(found)
+    while pending:
+        for node in neighbours(pending.pop()):
+            if node not in found:
+                found[node] = None
+                pending.append(node)
+    return list(found)
+
+
+def inputs_of(value: AnyValue) -> list[AnyValue]:
+    """What the value's op reads; for an argument of a loop, what the loop makes it from."""
+    outer = value.block.op
+    if value.op is not None:
+        return free_values(value.op)
+    return (merged_into(value) or [outer.lower, outer.step]) if isinstance(outer, scf.For) else []
+
+
+def backward_slice(
+    values: Iterable[AnyValue], follows: Callable[[AnyValue], object] = bool
+) -> list[AnyValue]:
+    """These values, and all that they are computed from.
+
+    A value that fails `follows` is in the slice, and ends it: its own inputs are left out.
+    """
+    return reachable(values, lambda value: inputs_of(value) if follows(value) else ())
+
+
+def forward_slice(
+    values: Iterable[AnyValue], follows: Callable[[AnyValue], object] = bool
+) -> list[AnyValue]:
+    """These values, and all that is computed from them, also by later trips of a loop.
+
+    As in `backward_slice`, a value that fails `follows` ends the slice.
+    """
+
+    def computed_from(value: AnyValue) -> list[AnyValue]:
+        users = value.uses if follows(value) else ()
+        return [later for user in users for later in passed_on_as(value, user) or user.results]
+
+    return reachable(values, computed_from)
+
+
+def web_of(values: Iterable[AnyValue], ends_at: type[Op] | tuple[()] = ()) -> list[AnyValue]:
+    """These values, and all that loops and branches make of them or merge with them."""
+
+    def tied_to(value: AnyValue) -> list[AnyValue]:
+        if isinstance(value.op, ends_at):
+            return []
+        following = [later for user in value.uses for later in passed_on_as(value, user)]
+        return following + (merged_into(value) or [])
+
+    return reachable(values, tied_to)
+
+
+def users_through(
+    value: AnyValue,
+    passes_on: Callable[[Op], object],
+    aliases: Callable[[AnyValue], list[AnyValue]] | None = None,
+) -> list[Op]:
+    """The ops that take the value, or what ops that only pass it on make of it.
+
+    `aliases` gives further names of a value.
+    """
+
+    def passed_on(name: AnyValue) -> list[AnyValue]:
+        results = [user.results[0] for user in name.uses if passes_on(user)]
+        return (aliases(name) if aliases else []) + results
+
+    users = (user for name in reachable([value], passed_on) for user in name.uses)
+    return [user for user in dict.fromkeys(users) if not passes_on(user)]
+
+
+def users_through_views(buffer: AnyValue) -> list[Op]:
+    """The ops, other than views, that take a buffer or any view of it."""
+    return users_through(buffer, _is_view)
+
+
+def all_users(value: AnyValue) -> list[Op]:
+    """As `users_through_views`, and also inside the workers that capture the value or a view."""
+    users = users_through(value, _is_view, aliases_in_workers)
+    return [user for user in users if not isinstance(user, ttg.WarpSpecialize)]
+
+
+def _is_view(op: Op) -> bool:
+    return isinstance(op, ttg.View)
+
+
+def sources_of(values: Iterable[AnyValue]) -> list[AnyValue]:
+    return backward_slice(values)
