@@ -19,6 +19,7 @@ from layoutc.ir.attributes import integer_value
 from layoutc.ir.types import F32, I1, I64
 from layoutc.passmanager import Pass, Remarks
 from layoutc.passmanager.options import suggestion
+from layoutc.rewrite.code_motion import inline
 from layoutc.rewrite.dead_code import erase_unused
 from layoutc.rewrite.fusion import Fusion, readers_of
 from layoutc.rewrite.rematerialize import recompute
@@ -211,18 +212,11 @@ def _fold(function: tt.Func) -> None:
         if function not in op.ancestors():  # It was on the side of a branch that has gone.
             continue
         if isinstance(op, scf.If) and (truth := arith.known_integer(op.condition)) is not None:
-            _take_side(op, bool(truth))
+            inline(op.then if truth else op.otherwise(), op)
         elif (value := _simplified(op)) is not None:
             sources = [operand.op for operand in op.operands]
             op.replace_with(value)
             erase_unused(sources)
-
-
-def _take_side(branch: scf.If, truth: bool) -> None:
-    *ops, end = branch.then if truth else branch.otherwise()
-    for op in ops:
-        op.move_before(branch)
-    branch.replace_with(*end.operands)
 
 
 def _simplified(op: Op) -> AnyValue | None:

@@ -12,12 +12,13 @@ from layoutc.dialects import arith, scf, tt, ttg, ttng
 from layoutc.ir import Module, TensorType
 from layoutc.ir.attributes import UNIT
 from layoutc.passmanager import Pass, Remarks, option
+from layoutc.passmanager.analyses import Analyses
 from layoutc.target import WARP_GROUP
 
 from .warp_specialize import marks
-from .warp_specialize.prepare.deal_tiles import deals_out_work
-from .warp_specialize.prepare.open_scopes import Extent
-from .warp_specialize.prepare.size_consumers import GROUP_ROWS
+from .warp_specialize.plan_specialization.consumers import GROUP_ROWS
+from .warp_specialize.plan_specialization.extents import Assumptions, widest_loop
+from .warp_specialize.plan_specialization.persistent_grid import deals_out_work
 
 _FEWEST_TRIPS = 4
 
@@ -33,20 +34,20 @@ class ChooseLoops(Pass, name="choose-loops"):
             target = target_of(function)
             if target is None:
                 continue
-            asked = marks.marked_loops(function)
+            asked, analyses = dict.fromkeys(marks.marked_loops(function)), Analyses()
             for loop in [] if target.has_tensor_memory else asked:
                 if reason := _why_no_gain(module, loop):
                     marks.unmark(loop)
                     remarks.declined(loop, f"did not specialize the loop: {reason}")
             for loop in innermost_loops(function) if self.unmarked else []:
-                if set(asked).isdisjoint([loop, *loops_around(loop)]) and tile_loads(loop):
-                    _consider(module, loop, remarks)
+                if asked.keys().isdisjoint([loop, *loops_around(loop)]) and tile_loads(loop):
+                    _consider(module, loop, remarks, analyses)
 
 
-def _consider(module: Module, loop: scf.For, remarks: Remarks) -> None:
+def _consider(module: Module, loop: scf.For, remarks: Remarks, analyses: Analyses) -> None:
     if _stages(module, loop) < 2:
         remarks.missed(loop, "left the loop to Triton: its num_stages asks for no prefetching")
-    elif reason := _why_no_gain(module, loop) or _why_not_unasked(module, loop):
+    elif reason := _why_no_gain(module, loop) or _why_not_unasked(module, loop, analyses):
         remarks.missed(loop, f"left the loop to Triton: {reason}")
     else:
         loop.attributes |= {marks.MARK: UNIT, marks.UNASKED: UNIT}
@@ -57,7 +58,7 @@ def _stages(module: Module, loop: scf.For) -> int:
     return module.num_stages if stages is None else stages
 
 
-def _why_not_unasked(module: Module, loop: scf.For) -> str | None:
+def _why_not_unasked(module: Module, loop: scf.For, analyses: Analyses) -> str | None:
     """Triton pipelines a bare product well. It gains only if loads run ahead into the next tile."""
     bare = tt.DescriptorLoad | ttg.LocalAlloc | ttg.View | ttng.WarpGroupDot
     tensor_ops = (
@@ -68,7 +69,9 @@ def _why_not_unasked(module: Module, loop: scf.For) -> str | None:
     if not loop.find(ttng.WarpGroupDot) or demands.waits_for_registers(loop):
         return None
     if loops_around(loop):
-        is_confined = Extent(module, is_asked=False).widen(loop) is loop
+        is_confined = (
+            widest_loop(loop, Assumptions(module.num_stages, is_asked=False), analyses) is loop
+        )
         return "it is a bare product, and the next tile's loads must wait" if is_confined else None
     if deals_out_work(loop):
         return "it is a bare product, and each program does one tile"

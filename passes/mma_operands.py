@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import product
 
 from layoutc.analysis.mma_layouts import readable_as
-from layoutc.analysis.views import Step, ViewChain, chains_from, compose, tma_buffer, trace
+from layoutc.analysis.views import ViewChain, ViewStep, chains_from, compose, tma_buffer, trace
 from layoutc.dialects import tt, ttg
 from layoutc.errors import LayoutError
 from layoutc.ir import AnyValue, BufferType, Builder, DescriptorType, Module, Op, TensorType
@@ -182,7 +182,7 @@ def _would_lose_its_view(
     before, after = (tma_buffer(d, load.result.type) for d in (load.descriptor.type, candidate))
     assert before is not None and after is not None
 
-    def reads(buffer: BufferType, mma: Op, operand: str, steps: Iterable[Step]) -> bool:
+    def reads(buffer: BufferType, mma: Op, operand: str, steps: Iterable[ViewStep]) -> bool:
         return bool(readable_as(mma, operand, compose(buffer.layout(module.version), steps)))
 
     return any(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from layoutc.dialects import scf, tt
+from layoutc.dialects import builtin, scf, tt
 from layoutc.dialects.launch import Launch, Plan, read_plan
 from layoutc.errors import Error
 from layoutc.ir import AnyValue, Module, Op
@@ -67,3 +67,10 @@ def innermost_loops(root: Op) -> list[scf.For]:
     loops = root.find(scf.For)
     outer = {around for loop in loops for around in loops_around(loop, root.parent)}
     return [loop for loop in loops if loop not in outer]
+
+
+def is_only_function(function: tt.Func) -> bool:
+    """Whether it may change what its module sets for all functions, such as the number of warps."""
+    beside = (op for holder in (function, *function.ancestors()) for op in holder.block or ())
+    ops = (op for op in beside if isinstance(op, tt.Func | builtin.ModuleOp))
+    return all(op is function or op.contains(function) for op in ops)

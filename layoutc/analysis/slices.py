@@ -5,7 +5,7 @@ Every search of that graph is `reachable`, with its own edges.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TypeVar
 
 from layoutc.analysis.dataflow import aliases_in_workers, free_values, merged_into, passed_on_as
@@ -25,6 +25,21 @@ def reachable(starts: Iterable[N], neighbours: Callable[[N], Iterable[N]]) -> li
                 found[node] = None
                 pending.append(node)
     return list(found)
+
+
+def postorder(starts: Iterable[N], neighbours: Callable[[N], Iterable[N]]) -> list[N]:
+    """As `reachable`, but each comes after all that it leads to, unless they lie on a cycle."""
+    finished: list[N] = []
+    seen: set[N] = set()
+    stack: list[tuple[list[N], Iterator[N]]] = [([], iter(starts))]
+    while stack:
+        node = next((node for node in stack[-1][1] if node not in seen), None)
+        if node is None:
+            finished += stack.pop()[0]
+        else:
+            seen.add(node)
+            stack.append(([node], iter(neighbours(node))))
+    return finished
 
 
 def inputs_of(value: AnyValue) -> list[AnyValue]:

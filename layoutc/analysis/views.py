@@ -14,7 +14,7 @@ from layoutc.layouts.linear import Shape
 
 
 @dataclass(frozen=True)
-class Step:
+class ViewStep:
     """A transpose if it has an `order`, else a reshape."""
 
     shape: Shape
@@ -24,15 +24,15 @@ class Step:
         return layout.transpose(self.order) if self.order else layout.reshape(self.shape)
 
 
-def step_of(op: Op) -> Step | None:
+def step_of(op: Op) -> ViewStep | None:
     if isinstance(op, tt.Trans | ttg.MemdescTrans):
-        return Step(op.result.type.shape, op.order)
+        return ViewStep(op.result.type.shape, op.order)
     if isinstance(op, tt.Reshape | ttg.MemdescReshape):
-        return Step(op.result.type.shape)
+        return ViewStep(op.result.type.shape)
     return None
 
 
-def compose(layout: LinearLayout, steps: Iterable[Step]) -> LinearLayout:
+def compose(layout: LinearLayout, steps: Iterable[ViewStep]) -> LinearLayout:
     for step in steps:
         layout = step.apply(layout)
     return layout
@@ -46,17 +46,17 @@ class ViewChain:
     ops: Sequence[Op]
 
     @property
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[ViewStep]:
         return [step for op in self.ops if (step := step_of(op))]
 
     @property
-    def undoing_steps(self) -> list[Step]:
+    def undoing_steps(self) -> list[ViewStep]:
         """The steps that lead back from the chain's end to the tile."""
         undoing = []
         for op in reversed(self.ops):
             if (step := step_of(op)) and isinstance(source := op.operands[0].type, ShapedType):
                 order = step.order and tuple(map(step.order.index, range(len(step.order))))
-                undoing.append(Step(source.shape, order))
+                undoing.append(ViewStep(source.shape, order))
         return undoing
 
     def passes_through(self, value: AnyValue) -> bool:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from layoutc.analysis.dataflow import allocation_of, views_between
 from layoutc.analysis.mma_layouts import readable_as
 from layoutc.analysis.slices import all_users
-from layoutc.analysis.views import Step, compose, matrix_operands, step_of, tma_buffer
+from layoutc.analysis.views import ViewStep, compose, matrix_operands, step_of, tma_buffer
 from layoutc.checks.finding import Finding, Kind
 from layoutc.dialects import tt, ttg, ttng
 from layoutc.errors import LayoutError
@@ -17,7 +17,7 @@ from layoutc.layouts import NvmmaShared, SharedEncoding
 from layoutc.layouts.shared import SWIZZLES
 from layoutc.target import TritonVersion
 
-_Reader = tuple[Op, str, list[Step]]
+_Reader = tuple[Op, str, list[ViewStep]]
 """An MMA, the operand that it reads, and the views on the way to that."""
 
 
@@ -58,7 +58,7 @@ def _consumption(op: Op) -> tuple[AnyValue | None, list[_Reader]]:
     return tensor, [] if is_viewed else readers
 
 
-def _origin(tensor: AnyValue) -> tuple[Op | None, list[Step], bool]:
+def _origin(tensor: AnyValue) -> tuple[Op | None, list[ViewStep], bool]:
     """The op that gave the tensor's elements, the views since, and whether any op lies between."""
     ops: list[Op] = []
     while (op := tensor.op) and (step_of(op) or isinstance(op, ttg.ConvertLayout)):
@@ -68,7 +68,7 @@ def _origin(tensor: AnyValue) -> tuple[Op | None, list[Step], bool]:
 
 
 def _is_readable(
-    buffer: BufferType, steps: list[Step], readers: list[_Reader], version: TritonVersion
+    buffer: BufferType, steps: list[ViewStep], readers: list[_Reader], version: TritonVersion
 ) -> bool:
     try:
         layout = compose(buffer.layout(version), steps)
@@ -81,7 +81,7 @@ def _copy_for_mmas(
     module: Module,
     op: Op,
     buffer: BufferType,
-    steps: list[Step],
+    steps: list[ViewStep],
     readers: list[_Reader],
     is_lowered: bool,
 ) -> Iterator[Finding]:
@@ -105,7 +105,7 @@ def _copy_for_mmas(
 
 
 def _readable_swizzle(
-    buffer: BufferType, steps: list[Step], readers: list[_Reader], version: TritonVersion
+    buffer: BufferType, steps: list[ViewStep], readers: list[_Reader], version: TritonVersion
 ) -> int | None:
     if isinstance(encoding := buffer.encoding, NvmmaShared):
         for width in SWIZZLES:
@@ -116,7 +116,7 @@ def _readable_swizzle(
 
 
 def _plain_copy(
-    module: Module, op: Op, load: ttg.LocalLoad, steps: list[Step]
+    module: Module, op: Op, load: ttg.LocalLoad, steps: list[ViewStep]
 ) -> Iterator[Finding]:
     target = next(v for v in (*op.operands, *op.results) if isinstance(v.type, BufferType))
     first, second = load.source.type, target.type

@@ -1,4 +1,4 @@
-"""layoutc's own ops, which exist only between the stages of warp specialization.
+"""layoutc's own ops, which exist only between the steps of warp specialization.
 
 A *channel* is a ring of slots with one writing partition and one or more reading ones. The writer
 acquires the next slot, fills it and publishes it. Each reader waits for it, and later releases it.
@@ -8,8 +8,10 @@ Slots go round in order, so no op names one: `lc.release` frees the oldest that 
 from __future__ import annotations
 
 from layoutc.dialects import scf
+from layoutc.dialects.scope_plan import ScopePlan, plan_of
 from layoutc.dialects.ttng import BARRIER
 from layoutc.ir import (
+    Access,
     Block,
     BufferType,
     Like,
@@ -25,7 +27,8 @@ from layoutc.ir import (
     single_result,
     symbol,
 )
-from layoutc.ir.attributes import Array, String, integer_value
+from layoutc.ir.attributes import Array, IntegerArray, String, integer_value
+from layoutc.ir.op import ATTRIBUTE_CHECKS
 from layoutc.ir.parser import Parser
 from layoutc.ir.printer import Printer
 from layoutc.ir.types import I1
@@ -47,6 +50,10 @@ class Scope(scf.Structured, name="lc.scope"):
     """How far loads should run ahead."""
     disjoint = boolean("disjoint", True)
     """Whether different arguments of the kernel may be taken not to overlap."""
+
+    @property
+    def plan(self) -> ScopePlan:
+        return plan_of(self)
 
     @property
     def body(self) -> Block:
@@ -180,3 +187,23 @@ def is_disjoint(scope: Op) -> bool:
 
 PIPELINED, PROGRAMS = "lc.pipelined", "lc.programs"
 """On a loop in a scope: Triton would have pipelined it; its trips are different programs."""
+
+
+PARTITION = "ttg.partition"
+"""On an op in a scope: the indices, among the scope's roles, of the partitions that run it."""
+
+
+def _check_partitions(op: Op) -> None:
+    scope = next((outer for outer in op.ancestors() if isinstance(outer, Scope)), None)
+    if scope is None:
+        return  # Triton's own specializer uses the attribute too.
+    listed, count = op.attributes[PARTITION], len(roles_of(scope)) or 1
+    indices = listed.values if isinstance(listed, IntegerArray) else ()
+    require(indices, f"'{PARTITION}' must list a partition, as in array<i32: 0>")
+    for index in indices:
+        require(0 <= index < count, f"it is in partition {index}, and its scope has only {count}")
+    writes = any(access & Access.WRITE for _, access in op.accesses())
+    require(len(indices) == 1 or not writes, "it writes memory, so only one partition may run it")
+
+
+ATTRIBUTE_CHECKS[PARTITION] = _check_partitions

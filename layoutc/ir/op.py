@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 O = TypeVar("O", bound="Op")  # noqa: E741
 
 REGISTRY: dict[str, type[Op]] = {}
+ATTRIBUTE_CHECKS: dict[str, Callable[[Op], object]] = {}
+"""By key, what a dialect demands of an attribute that it puts on other dialects' ops."""
 
 
 class Effects(Enum):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from layoutc.errors import LayoutError
@@ -10,7 +10,7 @@ from layoutc.ir.dominance import dominator_tree
 from layoutc.ir.fields import Group, Like
 from layoutc.ir.graph import AnyValue, Block, Region
 from layoutc.ir.module import Module
-from layoutc.ir.op import Invalid, Op, UnknownOp, require
+from layoutc.ir.op import ATTRIBUTE_CHECKS, Invalid, Op, UnknownOp, require
 from layoutc.ir.types import UNKNOWN, Type
 
 
@@ -19,15 +19,23 @@ def verify(module: Module) -> None:
     _Verifier(module).block(module.body, set())
 
 
+def verify_isolated(module: Module, op: Op) -> None:
+    """Checks one op that uses no value from outside itself, such as a function."""
+    _Verifier(module).ops([op], set())
+
+
 class _Verifier:
     def __init__(self, module: Module) -> None:
         self._module = module
 
     def block(self, block: Block, visible: set[AnyValue]) -> list[AnyValue]:
         """Checks a block, and returns the values that it added to `visible`."""
-        defined = list(block.arguments)
-        visible.update(defined)
-        for op in block:
+        visible.update(block.arguments)
+        return block.arguments + self.ops(block, visible)
+
+    def ops(self, ops: Iterable[Op], visible: set[AnyValue]) -> list[AnyValue]:
+        defined = []
+        for op in ops:
             try:
                 self._op(op, visible)
             except (Invalid, LayoutError) as fault:
@@ -49,6 +57,9 @@ class _Verifier:
         for region in op.regions:
             self._region(region, set() if op.is_isolated(region) else visible)
         op.verify(self._module.version)
+        for key in op.attributes:
+            if key in ATTRIBUTE_CHECKS:
+                ATTRIBUTE_CHECKS[key](op)
 
     def _region(self, region: Region, visible: set[AnyValue]) -> None:
         if len(region.blocks) == 1:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from time import perf_counter
 from typing import ClassVar
 
 from layoutc.errors import UsageError
@@ -17,6 +18,26 @@ DEFINED: dict[str, type[Pass]] = {}
 
 Observer = Callable[["Pass"], AbstractContextManager[object]]
 """Gives the context in which a pass runs: it times the pass, and verifies and prints its result."""
+
+
+class Timer:
+    """An observer that looks at no IR. It keeps the seconds by pass name, over all runs."""
+
+    def __init__(self) -> None:
+        self.seconds: dict[tuple[str, ...], float] = {}
+        self._running: tuple[str, ...] = ()
+
+    @contextmanager
+    def __call__(self, current: Pass) -> Iterator[None]:
+        outer = self._running
+        path = self._running = (*outer, current.name)
+        self.seconds.setdefault(path, 0.0)
+        start = perf_counter()
+        try:
+            yield
+        finally:
+            self.seconds[path] += perf_counter() - start
+            self._running = outer
 
 
 @dataclass(frozen=True)
@@ -54,9 +75,12 @@ class Pass:
 class CompositePass(Pass):
     """A pass that runs others, each of which is timed, verified and printed in its own right."""
 
+    verifies_itself: ClassVar[bool] = False
+    """If so, it is observed by a mere `Timer`, unless someone wants to see the IR in between."""
+
     def run(self, module: Module, remarks: Remarks) -> None:
-        self.run_stages(module, remarks, nullcontext)
+        self.run_stages(module, remarks, Timer())
 
     def run_stages(self, module: Module, remarks: Remarks, observe: Observer) -> None:
-        """Runs each stage inside `with observe(stage):`."""
+        """Runs each step inside `with observe(step):`."""
         raise NotImplementedError

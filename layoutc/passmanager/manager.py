@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from time import perf_counter
 
 from layoutc.allocation import without_collection
 from layoutc.errors import Error
 from layoutc.ir import Module, verify
-from layoutc.passmanager.base import CompositePass, Pass
+from layoutc.passmanager.base import CompositePass, Pass, Timer
 from layoutc.passmanager.remarks import Remark, Remarks
 
 
@@ -19,10 +18,10 @@ class PassManager:
         self, passes: Sequence[Pass], after_each: Callable[[Pass, Module], object] | None = None
     ) -> None:
         self.passes = list(passes)
-        self.timings: dict[tuple[str, ...], float] = {}
-        """Seconds by pass name, over all runs. A stage is listed under its pass's name too."""
+        self._timer = Timer()
+        self.timings = self._timer.seconds
+        """Seconds by pass name, over all runs. A step is listed under its pass's name too."""
         self._after_each = after_each
-        self._running: tuple[str, ...] = ()
 
     def run(self, module: Module) -> list[Remark]:
         """Changes the module in place, and returns what the passes remarked."""
@@ -32,7 +31,8 @@ class PassManager:
             remarks = Remarks(module, current.name)
             with without_collection(), observe(current):
                 if isinstance(current, CompositePass):
-                    current.run_stages(module, remarks, observe)
+                    is_unwatched = current.verifies_itself and not self._after_each
+                    current.run_stages(module, remarks, self._timer if is_unwatched else observe)
                 else:
                     current.run(module, remarks)
             found += remarks.all
@@ -40,16 +40,9 @@ class PassManager:
 
     @contextmanager
     def _observe(self, module: Module, current: Pass) -> Iterator[None]:
-        outer = self._running
-        path = self._running = (*outer, current.name)
-        self.timings.setdefault(path, 0.0)
-        start = perf_counter()
-        try:
+        with self._timer(current):
             yield
             _verify_after(current, module)
-        finally:
-            self.timings[path] += perf_counter() - start
-            self._running = outer
         if self._after_each:
             self._after_each(current, module)
 

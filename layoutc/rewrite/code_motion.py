@@ -1,8 +1,8 @@
-"""Moves an op up within its block, together with the arithmetic that it needs."""
+"""Moves ops: up within their block, or out of the op that holds them."""
 
 from __future__ import annotations
 
-from layoutc.ir import Effects, Op
+from layoutc.ir import Block, Effects, Op
 
 
 def hoist_after(op: Op, anchor: Op) -> bool:
@@ -20,3 +20,11 @@ def hoist_after(op: Op, anchor: Op) -> bool:
     for moved in moving:
         moved.move_after(anchor)
     return True
+
+
+def inline(block: Block, op: Op) -> None:
+    """Replaces an op with the contents of one of its blocks."""
+    *ops, end = block
+    for inner in ops:
+        inner.move_before(op)
+    op.replace_with(*end.operands)

@@ -14,11 +14,13 @@ def erase_unused(ops: Iterable[Op | None]) -> None:
     pending = list(ops)
     while pending:
         op = pending.pop()
-        if op is None or op.block is None or any(result.uses for result in op.results):
-            continue
-        if is_removable(op):
+        if op is not None and op.block is not None and is_dead(op):
             pending += [value.op for inner in op.walk() for value in inner.operands]
             op.erase()
+
+
+def is_dead(op: Op) -> bool:
+    return not any(result.uses for result in op.results) and is_removable(op)
 
 
 def erase_dead_code(function: tt.Func) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from layoutc.analysis.dataflow import aliases_in_workers
+from layoutc.analysis.kernel import is_only_function
 from layoutc.dialects import tt
 from layoutc.ir import AnyValue, DescriptorType, Module
 
@@ -13,7 +14,8 @@ def why_fixed(module: Module, descriptor: AnyValue) -> str | None:
     """What forbids any change of the descriptor's type, whatever its users."""
     function = descriptor.block.op
     if descriptor.op is None and isinstance(function, tt.Func):
-        called = any(call.callee == function.function_name for call in module.find(tt.Call))
+        calls = [] if is_only_function(function) else module.find(tt.Call)
+        called = any(call.callee == function.function_name for call in calls)
         if called or function.visibility != "public":
             return "it is an argument of a function that others call"
         if module.fixed_descriptors:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from layoutc.analysis.views import Step, step_of
+from layoutc.analysis.views import ViewStep, step_of
 from layoutc.dialects import ttg
 from layoutc.ir import BufferType, Builder, Value
 from layoutc.layouts import SharedEncoding
@@ -13,7 +13,7 @@ from layoutc.target import TritonVersion
 
 
 def add_view(
-    builder: Builder, source: Value[BufferType], step: Step, version: TritonVersion
+    builder: Builder, source: Value[BufferType], step: ViewStep, version: TritonVersion
 ) -> Value[BufferType]:
     """A transpose or reshape of a buffer, under the simplest name for its layout."""
     type_ = source.type

@@ -13,7 +13,7 @@ from layoutc.rewrite.dead_code import erase_unused
 from layoutc.rewrite.rematerialize import rematerialize
 from layoutc.rewrite.spilling import reload, spill_buffer, storable
 
-from .step import Declined, Kernel, before_channels
+from .kernel import Declined, Kernel, before_channels
 
 
 def outer_values(block: Block) -> list[AnyValue]:

@@ -7,11 +7,11 @@ from dataclasses import replace
 from typing import Generic, TypeVar
 
 from layoutc.dialects import lc, ttng
-from layoutc.dialects.lc import MMA
+from layoutc.dialects.lc import MMA, channels_of
 from layoutc.ir import AnyValue, BufferType, Builder, Effects, Op, Value
 
+from .kernel import Kernel
 from .partition_slices import assign
-from .step import Kernel
 
 O = TypeVar("O", bound=Op)  # noqa: E741
 S = TypeVar("S", bound=Op)
@@ -47,7 +47,7 @@ class Wiring(Generic[S]):
         self.kernel, self.scope = kernel, scope
         roles = lc.roles_of(scope)
         self.mma = roles.index(MMA) if MMA in roles else None
-        self._names = {channel.channel for channel in kernel.function.find(lc.Channel)}
+        self._names = set(channels_of(scope))
 
     def declare(
         self, wish: str, depth: int, buffers: Sequence[BufferType], origin: Op

@@ -3,27 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
 
 from layoutc.analysis.kernel import loops_around
 from layoutc.analysis.triton_pipeliner import NUM_STAGES
 from layoutc.dialects import scf
 from layoutc.dialects.lc import PIPELINED, PROGRAMS
+from layoutc.dialects.scope_plan import PLAN, ScopePlan, plan_of, set_plan
 from layoutc.ir import Op
 from layoutc.ir.attributes import Integer
 from layoutc.ir.types import I32
+from layoutc.target import WARP_GROUP
 
 MARK = "tt.warp_specialize"
 ALONE = "lc.alone"
 """On a marked loop: its scope is not to take in the loops around it."""
-UNDIVIDED, UNDEALT = "lc.undivided", "lc.undealt"
-"""On a marked loop and then its scope: an earlier attempt with that rewrite has failed."""
-DIVIDE, DEALT = "lc.divide", "lc.dealt"
-"""On a scope: its rows are to be divided; it loops over the whole grid's tiles."""
 UNASKED = "lc.unasked"
 """On a marked loop: the mark is the cost model's, so the user has promised nothing."""
 RELAID = "lc.relaid"
 """On a function: its tensors' elements have gone to other threads."""
-RETRIES = ALONE, UNDIVIDED, UNDEALT
+_FORGOING: dict[str, dict[str, Any]] = {
+    "lc.undivided": {"consumers": 1},
+    "lc.undealt": {"multiprocessors": 0},
+}
+_DECIDING: dict[str, dict[str, Any]] = {
+    "lc.divide": {"consumers": 2, "warps": WARP_GROUP},
+    "lc.dealt": {"persistent": True},
+}
+"""What stood in place of a plan's options and decisions, before plans were printed."""
 _SCHEDULE = (
     "loop.stage",
     "loop.cluster",
@@ -57,7 +65,7 @@ def forget_order(root: Op) -> None:
 
 def unmark(*loops: scf.For) -> None:
     for loop in loops:
-        for key in MARK, UNASKED, *RETRIES:
+        for key in MARK, UNASKED, ALONE, PLAN:
             loop.attributes.pop(key, None)
 
 
@@ -68,3 +76,23 @@ def keep_pipeliner_out(root: Op) -> None:
     """
     for loop in root.find(scf.For) + loops_around(root):
         loop.attributes[NUM_STAGES] = Integer(0, I32)
+
+
+def hand_on(source: Op, loops: Iterable[scf.For]) -> None:
+    """Marks other loops in place of a marked one, on the same terms."""
+    terms = {key: source.attributes[key] for key in (MARK, UNASKED) if key in source.attributes}
+    plan = ScopePlan(options=plan_of(source).options)
+    assert isinstance(source, scf.For)
+    unmark(source)
+    for loop in loops:
+        loop.attributes |= terms
+        set_plan(loop, plan)
+
+
+def upgrade(op: Op) -> None:
+    """Turns the marks that the first release printed between its steps into a plan."""
+    for key in [key for key in op.attributes if key in _FORGOING or key in _DECIDING]:
+        del op.attributes[key]
+        plan = plan_of(op)
+        options = replace(plan.options, **_FORGOING.get(key, {}))
+        set_plan(op, replace(plan, options=options, **_DECIDING.get(key, {})))

@@ -7,11 +7,9 @@ from collections.abc import Callable, Iterable
 from layoutc.analysis.dataflow import free_values, merged_into
 from layoutc.analysis.prefetchable_loads import movable_ops
 from layoutc.dialects import lc, scf
-from layoutc.dialects.lc import COMPUTE, DEFAULT
+from layoutc.dialects.lc import COMPUTE, DEFAULT, PARTITION
 from layoutc.ir import AnyValue, Effects, Op
 from layoutc.ir.attributes import IntegerArray
-
-PARTITION = "ttg.partition"
 
 
 def partitions_of(op: Op) -> tuple[int, ...]:

@@ -1,123 +1,101 @@
-"""What the stages share: each works on one kernel, and may decline it at any point."""
+"""The base class of the steps, and what it takes to run one on its own."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Generic, TypeVar
 
-from layoutc.analysis.kernel import target_name, target_of
-from layoutc.analysis.resources.memory import Memory
-from layoutc.dialects import lc, tt, ttg
-from layoutc.dialects.lc import channels_of
-from layoutc.errors import LayoutError
-from layoutc.ir import Builder, Module, Op
+from layoutc.dialects import tt
+from layoutc.dialects.scope_plan import PlanOptions, ScopePlan, plan_of, set_plan
+from layoutc.errors import Error
+from layoutc.ir import Module, Op
+from layoutc.ir.attributes import quote
 from layoutc.passmanager import Pass, Remarks
-from layoutc.target import Target, TritonVersion
 
+from . import marks
+from .kernel import Kernel
+from .plan_specialization.decisions import reopened
+from .plan_specialization.options import override
+from .plan_specialization.rehearsal import carry_out_or_undo
+from .plan_specialization.search import plan_ahead
+from .step_order import PLANNER, STEP_ORDER, Form, form_of, place_of, scopes_in, steps_between
 
-class Declined(Exception):
-    def __init__(self, op: Op, reason: str) -> None:
-        super().__init__(reason)
-        self.op, self.reason = op, reason
-
-
-class OverBudget(Declined):
-    """A smaller scope might fit."""
-
-
-@dataclass
-class Kernel:
-    """A function that is being rewritten, and a copy to go back to."""
-
-    module: Module
-    function: tt.Func
-    remarks: Remarks
-
-    def __post_init__(self) -> None:
-        self._original = self.function.clone()
-        self._settings = [(op, dict(op.attributes)) for op in self.function.ancestors()]
-        self.fallbacks: list[str] = []
-        """For each optional rewrite so far, the mark that forgoes it in another attempt."""
-
-    @property
-    def version(self) -> TritonVersion:
-        return self.module.version
-
-    @property
-    def target(self) -> Target:
-        target = target_of(self.function)
-        if target is None:
-            name = target_name(self.function)
-            reason = (
-                f"the target {name} is not Hopper or Blackwell" if name else "it has no ttg.target"
-            )
-            raise Declined(self.function, reason)
-        return target
-
-    @property
-    def warps(self) -> int:
-        count = ttg.warp_count(self.function.regions[0].blocks[0].terminator)
-        if count is None:
-            raise Declined(self.function, "the module has no ttg.num-warps")
-        return count
-
-    def shared_memory(self, limit: int | None = None) -> Memory:
-        return Memory.shared(
-            self.function, self.version, self.target.shared_bytes if limit is None else limit
-        )
-
-    def tensor_memory(self) -> Memory:
-        return Memory.tensor(self.function, self.version, self.target.tensor_memory_columns)
-
-    def scopes(self) -> list[lc.Scope]:
-        return self.function.find(lc.Scope)
-
-    def split_scopes(self) -> list[ttg.WarpSpecialize]:
-        """The `ttg.warp_specialize` ops whose channels are not yet lowered."""
-        return [op for op in self.function.find(ttg.WarpSpecialize) if channels_of(op)]
-
-    def restore(self) -> None:
-        """Undoes everything since the kernel was taken up."""
-        self._original.move_before(self.function)
-        self.function.erase()
-        self.function = self._original
-        for op, attributes in self._settings:
-            op.attributes = attributes
-        self.remarks.all.clear()
-
-
-def before_channels(scope: Op) -> Builder:
-    return Builder.before(next(iter(channels_of(scope).values()), scope))
+S = TypeVar("S", bound=Op)
 
 
 @dataclass(frozen=True)
-class Step(Pass):
-    def is_for(self, kernel: Kernel) -> bool:
-        return True
+class Step(Generic[S], Pass):
+    """Carries out a part of the plan, for one scope after another. `S` is the scope's op."""
 
-    def rewrite(self, kernel: Kernel) -> None:
+    takes: ClassVar[Form]
+    is_hopper_only: ClassVar[bool] = False
+    is_required: ClassVar[bool] = False
+    """Whether code without it would be wrong. If it is left out, the next step runs it first."""
+
+    def rewrite(self, kernel: Kernel, scope: S) -> Op | None:
+        """Returns the op that replaces the scope, if one does. It may raise `Declined`."""
         raise NotImplementedError
 
-    def attempt(self, kernel: Kernel) -> Declined | None:
-        try:
-            if self.is_for(kernel):
-                self.rewrite(kernel)
-        except Declined as declined:
-            return declined
-        except LayoutError as error:
-            return Declined(kernel.function, error.message)
-        return None
+    def finish(self, kernel: Kernel) -> None:
+        """Does what concerns the whole function, after all its scopes."""
+
+    def is_for(self, kernel: Kernel) -> bool:
+        return kernel.is_hopper or not self.is_hopper_only
 
     def run(self, module: Module, remarks: Remarks) -> None:
         for function in module.find(tt.Func):
-            kernel = Kernel(module, function, Remarks(module, self.name))
-            if declined := self.attempt(kernel):
-                remarks.declined(declined.op, f"left the function as it was: {declined.reason}")
-                kernel.restore()
-            remarks.all += kernel.remarks.all
+            self.run_alone(Kernel(module, function, remarks))
 
+    def run_alone(self, kernel: Kernel) -> None:
+        """Goes by the IR alone, whichever steps have made it."""
+        if not self.is_for(kernel):
+            return
+        scopes = scopes_in(kernel.function)
+        if not scopes and (loops := marks.marked_loops(kernel.function)):
+            message = "changed nothing: the marked loop has no scope yet, so run open-scopes first"
+            kernel.remarks.declined(loops[0], message)
+        kernel.scopes = [scope for scope in scopes if self.admit(kernel, scope)]
+        if not kernel.scopes:
+            return
+        last = min((plan_of(scope).after or PLANNER for scope in kernel.scopes), key=place_of)
+        skipped = [step for step in steps_between(last, self.name) if step.is_for(kernel)]
+        steps: list[Step[Any]] = [*(step for step in skipped if step.is_required), self]
+        plans = {scope: plan_of(scope) for scope in kernel.scopes}
+        if skipped or any(self.options_for(plan) != plan.options for plan in plans.values()):
+            for scope, plan in plans.items():
+                plan = replace(plan, options=self.options_for(plan))
+                set_plan(scope, reopened(plan, steps[0].name, [step.name for step in skipped]))
+            plan_ahead(kernel, steps + steps_between(self.name))
+        carry_out_or_undo(steps, kernel)
 
-@dataclass(frozen=True)
-class HopperStep(Step):
-    def is_for(self, kernel: Kernel) -> bool:
-        target = target_of(kernel.function)
-        return target is not None and not target.has_tensor_memory
+    def options_for(self, plan: ScopePlan) -> PlanOptions:
+        """The plan's, overridden by those that this step is given."""
+        return override(plan.options, self)
+
+    def admit(self, kernel: Kernel, scope: Op) -> bool:
+        """Whether the step has yet to run on the scope. It is an error if that is out of order."""
+        marks.upgrade(scope)
+        plan, form = plan_of(scope), form_of(scope)
+
+        def refusal(reason: str) -> Error:
+            return kernel.module.error(scope, f"'{self.name}' cannot run here: {reason}")
+
+        if plan.after is not None and plan.after not in STEP_ORDER[:-1]:
+            raise refusal(f"the plan's last step, {quote(plan.after)}, is not known")
+        if plan.after == self.name and self.options_for(plan) == plan.options:
+            return False
+        if plan.after is not None and place_of(plan.after) > place_of(self.name):
+            raise refusal(f"it comes before '{plan.after}', which has already run")
+        if form is not self.takes:
+            is_early = place_of(form.maker) < place_of(self.takes.maker)
+            advice = f"; run '{self.takes.maker}' first" * is_early
+            raise refusal(
+                f"it takes {self.takes.description}, and this is {form.description}{advice}"
+            )
+        if plan.after is None:
+            set_plan(scope, replace(plan, after=self._presumed_last()))
+        return True
+
+    def _presumed_last(self) -> str:
+        """For IR that does not say. The release that printed such IR had no `order-accesses`."""
+        return STEP_ORDER[min(place_of(self.name), place_of("order-accesses")) - 1]

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from layoutc.analysis.dataflow import tensors_of
 from layoutc.analysis.kernel import inherited
-from layoutc.dialects import ttg, ttng
+from layoutc.dialects import lc, tt, ttg, ttng
 from layoutc.ir import AnyValue, Block, Op
 from layoutc.ir.attributes import UNIT, Integer, integer_value
 from layoutc.ir.types import I32
@@ -15,7 +15,7 @@ from layoutc.rewrite.relayout import lay_out_anew, pins_layouts
 from layoutc.target import WARP_GROUP, WARP_SIZE
 
 from . import marks
-from .step import Declined, Kernel
+from .kernel import Declined, Kernel
 
 CAP = "ttg.maxnreg"
 
@@ -30,11 +30,17 @@ def shrink_worker(kernel: Kernel, worker: Block) -> int:
     # Triton would take a gathering worker down to two warps itself, but fails on 64 rows or fewer.
     gathers = any(isinstance(op, ttng.TmaGather) for op in ops)
     # Triton 3.6 fails if one scope's workers fill fewer groups of warps than another's.
-    scopes = kernel.function.find(ttg.WarpSpecialize) + marks.marked_loops(kernel.function)
-    must_share_a_group = kernel.target.has_tensor_memory and len(scopes + kernel.scopes()) > 1
+    scopes = kernel.analyses.get(count_scopes, kernel.function)
+    must_share_a_group = kernel.target.has_tensor_memory and scopes > 1
     warps = 2 if gathers or must_share_a_group else WARP_GROUP
     lay_out_anew(ops, warps, kernel.version)
     return warps
+
+
+def count_scopes(function: tt.Func) -> int:
+    """In any form, from a marked loop to a finished `ttg.warp_specialize`."""
+    kinds = lc.Scope | ttg.WarpSpecialize
+    return sum(isinstance(op, kinds) or marks.MARK in op.attributes for op in function.walk())
 
 
 def total_warps(kernel: Kernel, op: ttg.WarpSpecialize) -> int:

@@ -25,7 +25,8 @@ def specialize(case, chip=90, is_marked=False, options="multiprocessors=1"):
     remarks, pipeline = [], f"{'' if is_marked else AUTO}warp-specialize{{{options}}}"
     ours = layoutc.optimize(text, pipeline, version=VERSION, on_remark=remarks.append)
     said = "\n".join(remark.message for remark in remarks)
-    assert is_marked or not any(remark.kind == "declined" for remark in remarks)
+    declined = [remark.message for remark in remarks if remark.kind == "declined"]
+    assert is_marked or all(message.startswith("despite consumers=2") for message in declined)
     return SimpleNamespace(case=case, ours=ours, said=said, finished=finish(case, chip, ours))
 
 

@@ -1,96 +1,60 @@
-"""Gives every op of a scope to one or more partitions."""
+"""`--partition`. `plan_specialization/roles.py` chooses which ops are a worker's."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
-from layoutc.analysis.dataflow import is_tensor
-from layoutc.analysis.dependences import Dependences
-from layoutc.analysis.effects import is_removable
-from layoutc.analysis.prefetchable_loads import held_back, movable_ops, tile_loads
-from layoutc.analysis.slices import forward_slice
-from layoutc.dialects import lc, scf, tt, ttg, ttng
-from layoutc.dialects.lc import COMPUTE, DEFAULT, LOAD, MMA
-from layoutc.ir import AnyValue, Effects, Op
-from layoutc.rewrite.dead_code import erase_unused
+from layoutc.analysis.prefetchable_loads import movable_ops
+from layoutc.dialects import lc
+from layoutc.dialects.lc import COMPUTE, DEFAULT, MMA
+from layoutc.ir import Effects
+from layoutc.rewrite.dead_code import erase_unused, is_dead
 
+from ..kernel import Declined, Kernel
 from ..partition_slices import Slice, assign
-from ..step import Declined, Kernel, Step
+from ..plan_specialization.roles import WorkerOps
+from ..step import Step
+from ..step_order import Form
 
 
 @dataclass(frozen=True)
-class Partition(Step, name="partition"):
-    """Gives loads, MMAs and register work to partitions of their own, and writes ttg.partition.
+class Partition(Step[lc.Scope], name="partition"):
+    """Gives the scope its planned roles, and writes on each op the partitions that run it.
 
-    Loads that may run ahead and MMAs that run from a queue each get a worker. All other work
-    stays on the kernel's own warps. A worker repeats the index arithmetic that it needs.
+    ```mlir
+    %tile = tt.descriptor_load %a[%row, %k]
+    %next = ttng.warp_group_dot ...
+    ```
+    becomes, under `roles = ["compute", "load"]`,
+    ```mlir
+    %tile = tt.descriptor_load %a[%row, %k] {ttg.partition = array<i32: 1>}
+    %next = ttng.warp_group_dot ... {ttg.partition = array<i32: 0>}
+    ```
+    A worker repeats the index arithmetic that it needs, so such an op may list several.
     """
 
-    def rewrite(self, kernel: Kernel) -> None:
-        for scope in kernel.scopes():
-            _Partitioner(kernel, scope).run()
+    takes = Form.SEQUENTIAL
 
-
-class _Partitioner:
-    def __init__(self, kernel: Kernel, scope: lc.Scope) -> None:
-        erase_unused(movable_ops(scope))
-        self._kernel, self._scope = kernel, scope
-        self._ops = movable_ops(scope)
-        self._dependences = Dependences.within(scope)
-        self._tiles = set(tile_loads(scope))
-        self._computed = self._computed_tensors()
-
-    def run(self) -> None:
-        held = {load: self._why_held(load) for load in self._ops if load in self._tiles}
-        workers: dict[str, list[Op]] = {
-            MMA: [op for op in self._ops if isinstance(op, ttng.QueuedMma)],
-            LOAD: [load for load, reason in held.items() if reason is None],
-        }
-        workers = {role: ops for role, ops in workers.items() if ops}
-        for load, reason in held.items():
-            if reason and LOAD not in workers:
-                raise Declined(load, f"no load can run ahead: {reason}")
-            if reason:
-                self._kernel.remarks.missed(load, f"this load does not run ahead: {reason}")
-        if not workers and (inner := self._scope.find(scf.While)):
-            raise Declined(inner[0], "loads inside a while loop cannot run ahead")
+    def rewrite(self, kernel: Kernel, scope: lc.Scope) -> None:
+        if dead := list(filter(is_dead, movable_ops(scope))):
+            erase_unused(dead)
+            kernel.analyses.invalidate(scope)
+        work = kernel.analyses.get(WorkerOps, scope)
+        planned = scope.plan.roles or ()
+        workers = {role: ops for role, ops in work.by_role.items() if ops and role in planned}
         if not workers:
-            raise Declined(self._scope, "it has no load of a tile that could run ahead")
-        lc.set_roles(self._scope, [COMPUTE, *workers])
-        self._assign(list(workers.values()))
-
-    def _assign(self, workers: list[list[Op]]) -> None:
-        taken = {op for ops in workers for op in ops}
-        fixed = [op for op in self._ops if op not in taken and not self._is_repeatable(op)]
+            raise Declined(scope, "it has no work for any of the planned workers")
+        if work.by_role[MMA] and MMA not in workers:
+            raise Declined(work.by_role[MMA][0], "an MMA that runs from a queue needs its worker")
+        lc.set_roles(scope, [COMPUTE, *workers])
+        taken = {op for ops in workers.values() for op in ops}
+        fixed = [op for op in work.ops if op not in taken and not work.is_repeatable(op)]
         slices = [
-            Slice(self._scope, index, ops, self._is_repeatable)
-            for index, ops in enumerate([fixed, *workers])
+            Slice(scope, index, ops, work.is_repeatable)
+            for index, ops in enumerate([fixed, *workers.values()])
         ]
-        for op in self._ops:
+        for op in work.ops:
             if partitions := [part.partition for part in slices if op in part.ops]:
                 assign(op, *partitions)
             elif op.effects is not Effects.NONE:
                 assign(op, DEFAULT)
-
-    def _why_held(self, load: Op) -> str | None:
-        if not self._computed.isdisjoint(load.operands):
-            return "its addresses come from what the loop computes"
-        return held_back(load, self._scope, self._dependences)
-
-    def _is_plain(self, op: Op) -> bool:
-        """Whether running an op a second time gives the same result, and does nothing else."""
-        if op.regions or not is_removable(op) or isinstance(op, tt.MakeDescriptor | tt.Dot):
-            return False
-        if isinstance(op, tt.Load):
-            return op not in self._tiles and not self._dependences.obstacle(op, is_tile=False)
-        return op.effects is Effects.NONE
-
-    def _is_repeatable(self, op: Op) -> bool:
-        return isinstance(op, ttg.View) or (
-            self._is_plain(op) and self._computed.isdisjoint(op.operands)
-        )
-
-    def _computed_tensors(self) -> set[AnyValue]:
-        """The tensors that depend on the scope's real work, which no worker can repeat."""
-        work = [value for op in self._ops if not self._is_plain(op) for value in op.results]
-        return set(filter(is_tensor, forward_slice(work, is_tensor)))

@@ -6,28 +6,42 @@ from dataclasses import dataclass
 from typing import Any
 
 from layoutc.dialects import lc, scf, ttg
-from layoutc.dialects.lc import channels_of
+from layoutc.dialects.lc import PARTITION
 from layoutc.ir import Block, Builder, Op, Region
 from layoutc.rewrite.dead_code import erase_unused
 
 from ..captures import bring_tensors_in, capture
-from ..partition_slices import PARTITION, Slice, slices_of
-from ..step import Declined, Kernel, Step
+from ..kernel import Declined, Kernel
+from ..partition_slices import Slice, slices_of
+from ..step import Step
+from ..step_order import Form
 from ..warp_counts import check_warps, shrink_worker
 
 
 @dataclass(frozen=True)
-class SplitPartitions(Step, name="split-partitions"):
-    """Copies each partition's ops, with the loops and branches around them, into its own region."""
+class SplitPartitions(Step[lc.Scope], name="split-partitions"):
+    """Copies each partition's ops, with the loops and branches around them, into its own region.
 
-    def rewrite(self, kernel: Kernel) -> None:
-        for scope in kernel.scopes():
-            if not channels_of(scope):
-                raise Declined(scope, "the scope has no channels yet: run make-channels first")
-            _split(kernel, scope)
+    ```mlir
+    lc.scope {
+      scf.for ... { lc.acquire ... lc.publish ... lc.wait ... lc.release }
+    }
+    ```
+    becomes
+    ```mlir
+    ttg.warp_specialize(%a, %row, ...)
+    default { scf.for ... { lc.wait ... lc.release } }
+    partition0(...) num_warps(1) { scf.for ... { lc.acquire ... lc.publish } }
+    ```
+    """
+
+    takes = Form.CONNECTED
+
+    def rewrite(self, kernel: Kernel, scope: lc.Scope) -> ttg.WarpSpecialize:
+        return _split(kernel, scope)
 
 
-def _split(kernel: Kernel, scope: lc.Scope) -> None:
+def _split(kernel: Kernel, scope: lc.Scope) -> ttg.WarpSpecialize:
     scope.drop_results({index for index, result in enumerate(scope.results) if not result.uses})
     slices = slices_of(scope)
     blocks: list[Block] = []
@@ -58,6 +72,7 @@ def _split(kernel: Kernel, scope: lc.Scope) -> None:
     capture(op)
     op.worker_warps = tuple(shrink_worker(kernel, block) for block in blocks[1:])
     check_warps(kernel, op)
+    return op
 
 
 def _copy(source: Block, target: Block, part: Slice, mapping: dict[Any, Any]) -> None:

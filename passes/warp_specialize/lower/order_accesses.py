@@ -9,38 +9,48 @@ from layoutc.analysis.dependences import Dependences
 from layoutc.analysis.effects import writes_global
 from layoutc.analysis.kernel import loops_around
 from layoutc.analysis.triton_pipeliner import pipelined_loops, prefetched_loads, requested_stages
-from layoutc.dialects import tt
+from layoutc.dialects import tt, ttg
 from layoutc.ir import Op
 from layoutc.rewrite.barriers import insert_barriers
 
 from .. import marks
-from ..step import Kernel, Step
+from ..kernel import Kernel
+from ..step import Step
+from ..step_order import Form
 
 _BY_THREADS = tt.Load | tt.Store | tt.Atomic
 
 
 @dataclass(frozen=True)
-class OrderAccesses(Step, name="order-accesses"):
+class OrderAccesses(Step[ttg.WarpSpecialize], name="order-accesses"):
     """Puts a barrier between two accesses through pointers that may overlap, if one of them writes.
 
-        tt.store %row, %x            tt.store %row, %x
-                               ->    gpu.barrier
-        %y = tt.load %same           %y = tt.load %same
-
+    ```mlir
+    tt.store %row, %x
+    %y = tt.load %same
+    ```
+    becomes
+    ```mlir
+    tt.store %row, %x
+    gpu.barrier
+    %y = tt.load %same
+    ```
     It does so throughout a specialized kernel. Triton pipelines no loop that has a barrier, so such
     a loop gets none unless its elements have gone to other threads.
     """
 
-    def rewrite(self, kernel: Kernel) -> None:
-        function, scopes = kernel.function, kernel.split_scopes()
-        for scope in scopes:
-            for block in (region.blocks[0] for region in scope.regions):
-                ops = block.collect([])
-                is_ordered = partial(_by_threads_in_order, Dependences.within(scope, ops))
-                insert_barriers([block], is_ordered, marks.loops_over_programs(ops))
+    takes = Form.SPLIT
+    is_required = True
+
+    def rewrite(self, kernel: Kernel, scope: ttg.WarpSpecialize) -> None:
+        for block in (region.blocks[0] for region in scope.regions):
+            ops = block.collect([])
+            is_ordered = partial(_by_threads_in_order, Dependences.within(scope, ops))
+            insert_barriers([block], is_ordered, marks.loops_over_programs(ops))
+
+    def finish(self, kernel: Kernel) -> None:
+        function = kernel.function
         is_relaid = marks.RELAID in function.attributes
-        if not scopes and not is_relaid:
-            return
         # The loads of a loop that is still marked could not run ahead of a barrier either.
         spared = {o for loop in marks.marked_loops(function) for o in (loop, *loops_around(loop))}
         if not spared:

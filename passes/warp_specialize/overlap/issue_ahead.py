@@ -12,26 +12,43 @@ from layoutc.dialects.lc import channels_of
 from layoutc.ir import Effects, Op
 from layoutc.rewrite.expand_schedule import early_part, skew
 
-from ..step import Kernel, Step
+from ..kernel import Kernel
+from ..step import Step
+from ..step_order import Form
 
 
 @dataclass(frozen=True)
-class IssueAhead(Step, name="issue-ahead"):
-    """Moves MMAs that need only loaded tiles one trip ahead of those that wait for register code."""
+class IssueAhead(Step[ttg.WarpSpecialize], name="issue-ahead"):
+    """Moves MMAs that need only loaded tiles one trip ahead of those that wait for register code.
 
-    def rewrite(self, kernel: Kernel) -> None:
-        for op in kernel.split_scopes():
-            loops = [
-                loop for region in op.workers for o in region.blocks[0] for loop in o.find(scf.For)
-            ]
-            for loop in reversed(loops):  # Skewing a loop replaces those inside it.
-                if early := _early_mmas(op, loop):
-                    kernel.remarks.applied(
-                        loop,
-                        "the next trip's first MMA is issued before the wait for register code",
-                    )
-                    body = [inner for inner in loop.body if not inner.is_terminator]
-                    skew(loop, early, sorted(body, key=lambda inner: inner not in early))
+    ```mlir
+    scf.for %i ... {
+      ttng.tc_gen5_mma %q, %k, %scores      // trip i
+      %p = lc.wait @p
+      ttng.tc_gen5_mma %p, %v, %sum         // trip i
+    }
+    ```
+    becomes, with a prologue and an epilogue,
+    ```mlir
+    scf.for %i ... {
+      ttng.tc_gen5_mma %q, %k, %scores      // trip i + 1
+      %p = lc.wait @p
+      ttng.tc_gen5_mma %p, %v, %sum         // trip i
+    }
+    ```
+    """
+
+    takes = Form.SPLIT
+
+    def rewrite(self, kernel: Kernel, scope: ttg.WarpSpecialize) -> None:
+        ops = (op for region in scope.workers for op in region.blocks[0].collect([]))
+        loops = [op for op in ops if isinstance(op, scf.For)]
+        for loop in reversed(loops):  # Skewing a loop replaces those inside it.
+            if early := _early_mmas(scope, loop):
+                message = "the next trip's first MMA is issued before the wait for register code"
+                kernel.remarks.applied(loop, message)
+                body = [inner for inner in loop.body if not inner.is_terminator]
+                skew(loop, early, sorted(body, key=lambda inner: inner not in early))
 
 
 def can_run_a_trip_ahead(op: ttg.WarpSpecialize, loop: scf.For) -> set[str]:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from layoutc.analysis.kernel import innermost_loops
-from layoutc.dialects import arith, scf, tt
+from layoutc.dialects import arith, scf, tt, ttg
 from layoutc.ir import AnyValue, Builder, TensorType
 from layoutc.ir.attributes import Dense, Float
 from layoutc.ir.types import F32, I1
@@ -21,23 +21,40 @@ from layoutc.rewrite.dead_code import erase_unused
 from layoutc.rewrite.fusion import Fusion, fold_into_choices, is_sum, readers_of
 from layoutc.rewrite.mask_tests import all_true
 
-from ..step import HopperStep, Kernel
+from ..kernel import Kernel
+from ..step import Step
+from ..step_order import Form
 
 
 @dataclass(frozen=True)
-class LightenScores(HopperStep, name="lighten-scores"):
-    """Masks a dot's result only on trips that need it, and scales its maxima instead of all of it."""
+class LightenScores(Step[ttg.WarpSpecialize], name="lighten-scores"):
+    """Masks a dot's result only on trips that need it, and scales its maxima instead of all of it.
 
-    def rewrite(self, kernel: Kernel) -> None:
-        loops = [loop for scope in kernel.split_scopes() for loop in innermost_loops(scope)]
+    ```mlir
+    %masked = arith.select %mask, %scores, %minus_infinity
+    ```
+    becomes
+    ```mlir
+    %masked = scf.if %mask_is_all_true { scf.yield %scores } else {
+      %0 = arith.select %mask, %scores, %minus_infinity
+      scf.yield %0
+    }
+    ```
+    Likewise `max(scores * c)` becomes `max(scores) * c`, behind a test that `c` is positive and finite.
+    """
+
+    takes = Form.SPLIT
+    is_hopper_only = True
+
+    def rewrite(self, kernel: Kernel, scope: ttg.WarpSpecialize) -> None:
+        loops = innermost_loops(scope)
         for loop in loops:
             fold_into_choices(loop, lambda select: True)
             for reduce in loop.find(tt.Reduce):
                 if _is_maximum(reduce) and _scale_late(reduce, loop):
                     kernel.remarks.applied(loop, "the maxima are taken before the scale is applied")
-        for scope in kernel.split_scopes():
-            # Once rows are divided or a trip is peeled, LLVM may see through a mask or a loop's entry.
-            Fusion(scope).keep_apart(lambda op: isinstance(op, arith.Select) or op in loops)
+        # Once rows are divided or a trip is peeled, LLVM may see through a mask or a loop's entry.
+        Fusion(scope).keep_apart(lambda op: isinstance(op, arith.Select) or op in loops)
         for loop in loops:
             masks = filter(_masks_a_product, loop.find(arith.Select))
             if [select for select in masks if _skip_mask(select, loop)]:

@@ -14,24 +14,41 @@ from layoutc.ir.types import I1
 from layoutc.rewrite.carried_values import State, thread
 from layoutc.rewrite.expand_schedule import guard_against_no_trip
 
-from ..step import HopperStep, Kernel
+from ..kernel import Kernel
+from ..step import Step
+from ..step_order import Form
 
 
 @dataclass(frozen=True)
-class OverlapDots(HopperStep, name="overlap-dots"):
-    """Makes accumulating wgmma dots asynchronous, and releases their slots one trip late."""
+class OverlapDots(Step[ttg.WarpSpecialize], name="overlap-dots"):
+    """Makes accumulating wgmma dots asynchronous, and releases their slots one trip late.
 
-    def rewrite(self, kernel: Kernel) -> None:
-        for op in kernel.split_scopes():
-            depths = {name: channel.depth for name, channel in channels_of(op).items()}
-            for loop in op.find(scf.For):
-                for index in range(len(loop.carried)):
-                    _clear_by_flag(loop, index)
-                chains = [chain for a in loop.carried if (chain := _Chain.follow(loop, a, depths))]
-                # A wait counts dots, so all that it leaves running must be issued together.
-                chains = [chain for chain in chains if chain.block is chains[0].block]
-                if chains:
-                    _overlap(loop, chains)
+    ```mlir
+    %next = ttng.warp_group_dot %a, %b, %sum
+    lc.release @a_b now
+    ```
+    becomes
+    ```mlir
+    %running = ttng.warp_group_dot %a, %b, %sum {isAsync = true}
+    %next = ttng.warp_group_dot_wait %running {pendings = 1 : i32}
+    lc.release @a_b now if %holding
+    ```
+    After the loop come a wait for the last dot, and the release of its slot.
+    """
+
+    takes = Form.SPLIT
+    is_hopper_only = True
+
+    def rewrite(self, kernel: Kernel, scope: ttg.WarpSpecialize) -> None:
+        depths = {name: channel.depth for name, channel in channels_of(scope).items()}
+        for loop in scope.find(scf.For):
+            for index in range(len(loop.carried)):
+                _clear_by_flag(loop, index)
+            chains = [chain for a in loop.carried if (chain := _Chain.follow(loop, a, depths))]
+            # A wait counts dots, so all that it leaves running must be issued together.
+            chains = [chain for chain in chains if chain.block is chains[0].block]
+            if chains:
+                _overlap(loop, chains)
 
 
 def _clear_by_flag(loop: scf.For, index: int) -> None:

@@ -11,12 +11,14 @@ from layoutc.analysis.resources import demands
 from layoutc.analysis.slices import backward_slice, users_through_views
 from layoutc.dialects import arith, lc, scf, tt, ttg, ttng
 from layoutc.dialects.lc import COMPUTE, is_disjoint
+from layoutc.dialects.scope_plan import plan_of
 from layoutc.ir import AnyValue, Builder, Effects, Op, TensorType
 from layoutc.rewrite.expand_schedule import skew
 
 from ..distribute.divide_rows.rendezvous import rendezvous_channels
-from ..lower.share_registers import programs_that_fit
-from ..step import HopperStep, Kernel
+from ..kernel import Kernel
+from ..step import Step
+from ..step_order import Form
 from .issue_ahead import can_run_a_trip_ahead
 from .overlap_dots import make_asynchronous, may_be_asynchronous, wait_for_dots
 
@@ -24,35 +26,53 @@ _CASTS = arith.TruncF | tt.FpToFp | ttg.ConvertLayout
 
 
 @dataclass(frozen=True)
-class OverlapSoftmax(HopperStep, name="overlap-softmax"):
-    """Issues this trip's `q @ k` together with the last one's `p @ v`, and then does softmax."""
+class OverlapSoftmax(Step[ttg.WarpSpecialize], name="overlap-softmax"):
+    """Issues this trip's `q @ k` together with the last one's `p @ v`, and then does softmax.
 
-    def rewrite(self, kernel: Kernel) -> None:
-        for op in kernel.split_scopes():
-            for loop in innermost_loops(op):
-                plan = _Plan.make(loop)
-                if plan is None:
-                    continue
-                if reason := _obstacle(kernel, op, plan):
-                    message = f"the register work does not overlap the dots: {reason}"
-                    kernel.remarks.missed(loop, message)
-                else:
-                    kernel.remarks.applied(loop, "the register work overlaps the last trip's dots")
-                    plan.apply()
+    ```mlir
+    %s = ttng.warp_group_dot %q, %k, %zero
+    %p = ... softmax of %s ...
+    %next = ttng.warp_group_dot %p, %v, %sum
+    ```
+    becomes, with a prologue and an epilogue,
+    ```mlir
+    %s = ttng.warp_group_dot %q, %k, %zero {isAsync = true}
+    %next = ttng.warp_group_dot %last_p, %last_v, %sum {isAsync = true}
+    ttng.warp_group_dot_wait %s {pendings = 1 : i32}
+    %p = ... softmax of %s ...
+    ttng.warp_group_dot_wait %next {pendings = 0 : i32}
+    ```
+    """
+
+    takes = Form.SPLIT
+    is_hopper_only = True
+
+    def rewrite(self, kernel: Kernel, scope: ttg.WarpSpecialize) -> None:
+        for loop in innermost_loops(scope):
+            schedule = _Schedule.make(loop)
+            if schedule is None:
+                continue
+            if reason := _obstacle(kernel, scope, schedule):
+                kernel.remarks.missed(
+                    loop, f"the register work does not overlap the dots: {reason}"
+                )
+            else:
+                kernel.remarks.applied(loop, "the register work overlaps the last trip's dots")
+                schedule.apply()
 
 
-def _obstacle(kernel: Kernel, scope: ttg.WarpSpecialize, plan: _Plan) -> str | None:
-    loop = plan.loop
+def _obstacle(kernel: Kernel, scope: ttg.WarpSpecialize, schedule: _Schedule) -> str | None:
+    loop = schedule.loop
     channels = {op.channel for op in loop.find(lc.ChannelOp)} - rendezvous_channels(scope)
     if not channels <= can_run_a_trip_ahead(scope, loop):
         return "the loader cannot be a trip ahead"
     if not is_disjoint(scope) and writes_global(loop):
         return "the loop may overwrite a tile that would be waited for a trip late"
-    if programs_that_fit(kernel, scope) > 1:
+    if plan_of(scope).resident_programs != 1:
         return "another program on the multiprocessor fills the gaps"
     if lc.roles_of(scope).count(COMPUTE) > 1 and demands.is_bound_by_exponentials(loop):
         return "its exponentials take as long as its dots, so the other consumer fills the gaps"
-    held = [dot.a for dot in plan.second if isinstance(dot.a.type, TensorType)]
+    held = [dot.a for dot in schedule.second if isinstance(dot.a.type, TensorType)]
     needed = demands.peak_registers(loop, kernel.version) + demands.SPARE_REGISTERS
     needed += sum(demands.registers_of(value, kernel.version) for value in held)
     if needed > demands.CONSUMER_REGISTERS or kernel.warps > 8:
@@ -76,7 +96,7 @@ def _with_fences(ops: set[Op]) -> set[Op]:
 
 
 @dataclass
-class _Plan:
+class _Schedule:
     loop: scf.For
     first: list[ttng.WarpGroupDot]
     """The dots whose results threads work on."""
@@ -87,7 +107,7 @@ class _Plan:
     rescaling: set[Op]
 
     @classmethod
-    def make(cls, loop: scf.For) -> _Plan | None:
+    def make(cls, loop: scf.For) -> _Schedule | None:
         dots = loop.find(ttng.WarpGroupDot)
         if not all(dot.block is loop.body and may_be_asynchronous(dot) for dot in dots):
             return None
@@ -100,11 +120,11 @@ class _Plan:
                 late.update(chain)
         second = [dot for dot in dots if dot in late]
         first = [dot for dot in dots if dot not in late]
-        plan = cls(loop, first, second, set(second), late - {*second})
-        if not plan.first or not plan.second or not plan._is_legal():
+        schedule = cls(loop, first, second, set(second), late - {*second})
+        if not schedule.first or not schedule.second or not schedule._is_legal():
             return None
-        plan._defer()
-        return plan
+        schedule._defer()
+        return schedule
 
     def _is_legal(self) -> bool:
         """The first dots wait for no register work, and no dot reads a buffer made in the trip."""

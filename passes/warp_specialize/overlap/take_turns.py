@@ -7,44 +7,60 @@ from dataclasses import dataclass
 from layoutc.analysis.effects import accesses_in
 from layoutc.analysis.kernel import innermost_loops
 from layoutc.analysis.resources.demands import waits_for_registers
-from layoutc.dialects import lc, scf, ttng
+from layoutc.dialects import lc, scf, ttg, ttng
 from layoutc.dialects.lc import COMPUTE
 from layoutc.ir import Builder
 
 from ..channel_builder import Wiring
-from ..step import HopperStep, Kernel
+from ..kernel import Kernel
+from ..step import Step
+from ..step_order import Form
 from .overlap_dots import make_asynchronous, may_be_asynchronous, wait_for_dots
 
 
 @dataclass(frozen=True)
-class TakeTurns(HopperStep, name="take-turns"):
-    """Lets a consumer issue a trip's dots only once the other has issued its own.
+class TakeTurns(Step[ttg.WarpSpecialize], name="take-turns"):
+    """Ping-pong: lets a consumer issue a trip's dots only once the other has issued its own.
 
-    The turn is a channel of one empty slot: the first consumer writes it, and the second reads it.
+    The turn is a channel of one empty slot, which the first consumer writes and the second reads:
+    ```mlir
+    %s = ttng.warp_group_dot ...
+    ```
+    becomes
+    ```mlir
+    lc.acquire @turn                  // In the second consumer, lc.wait
+    %s = ttng.warp_group_dot ... {isAsync = true}
+    lc.publish @turn now              // In the second consumer, lc.release
+    ```
     """
 
-    def rewrite(self, kernel: Kernel) -> None:
-        for op in kernel.split_scopes():
-            if lc.roles_of(op).count(COMPUTE) != 2:
-                continue
-            loops = [
-                [loop for loop in innermost_loops(op) if loop.ancestor_in(region.blocks[0])]
-                for region in op.regions[:2]
-            ]
-            wanted = [list(filter(_issues_dots_at_once, own)) for own in loops]
-            if not wanted[0] or len(wanted[0]) != len(wanted[1]):
-                continue
-            turn = Wiring(kernel, op).declare("turn", 1, [], op).channel
-            for own, (enter, leave) in zip(
-                wanted, ((lc.Acquire, lc.Publish), (lc.Wait, lc.Release)), strict=True
-            ):
-                for dots in (loop.find(ttng.WarpGroupDot) for loop in own):
-                    Builder.before(dots[0]).add(enter, channel=turn)
-                    passed = Builder.after(dots[-1]).add(leave, channel=turn, when="now")
-                    if not dots[-1].is_async:
-                        make_asynchronous(dots[-1])
-                        result = dots[-1].result
-                        wait_for_dots(Builder.after(passed), [result], 0, list(result.uses))
+    takes = Form.SPLIT
+    is_hopper_only = True
+
+    def rewrite(self, kernel: Kernel, scope: ttg.WarpSpecialize) -> None:
+        if lc.roles_of(scope).count(COMPUTE) != 2:
+            return
+        loops = list(filter(_issues_dots_at_once, innermost_loops(scope)))
+        first, second = (
+            [loop for loop in loops if loop.ancestor_in(region.blocks[0])]
+            for region in scope.regions[:2]
+        )
+        if first and len(first) == len(second):
+            turn = Wiring(kernel, scope).declare("turn", 1, [], scope).channel
+            for loop in first:
+                _take_turn(loop, turn, lc.Acquire, lc.Publish)
+            for loop in second:
+                _take_turn(loop, turn, lc.Wait, lc.Release)
+
+
+def _take_turn(loop: scf.For, turn: str, enter: type[lc.Entry], leave: type[lc.Exit]) -> None:
+    dots = loop.find(ttng.WarpGroupDot)
+    Builder.before(dots[0]).add(enter, channel=turn)
+    passed = Builder.after(dots[-1]).add(leave, channel=turn, when="now")
+    if not dots[-1].is_async:
+        make_asynchronous(dots[-1])
+        result = dots[-1].result
+        wait_for_dots(Builder.after(passed), [result], 0, list(result.uses))
 
 
 def _issues_dots_at_once(loop: scf.For) -> bool:

@@ -7,110 +7,74 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from layoutc.analysis.dataflow import free_values, merged_into
-from layoutc.analysis.effects import orders_everything
+from layoutc.analysis.dataflow import free_values
 from layoutc.analysis.kernel import loops_around
 from layoutc.analysis.prefetchable_loads import tile_loads
-from layoutc.analysis.slices import reachable
-from layoutc.analysis.special_registers import why_tied_to_program
-from layoutc.dialects import arith, lc, scf, tt, ttng
+from layoutc.dialects import lc, scf, tt
 from layoutc.dialects.launch import AXES
-from layoutc.ir import AnyValue, Builder, Effects, Op
+from layoutc.ir import Builder
 from layoutc.ir.attributes import UNIT
 from layoutc.ir.types import I32
 from layoutc.passmanager import option
 from layoutc.rewrite.scalars import Scalar, Scalars
 
 from .. import marks
-from ..step import HopperStep, Kernel
-from .extend_scope import ops_to_take_in, take_in
-from .size_consumers import runs_twice_at_once
+from ..kernel import Declined, Kernel
+from ..plan_specialization.options import MULTIPROCESSORS_HELP
+from ..plan_specialization.persistent_grid import grid_axes_behind, ops_of_one_tile, uneven_axes
+from ..step import Step
+from ..step_order import Form
+from .extend_scope import take_in
 
-MULTIPROCESSORS_HELP = "on Hopper, makes kernels persistent for a GPU with this many (0: never)"
-_MEMORY = "memory"
 _BAND = 16
 """The programs along x that share the cache with those along y."""
 
 
 @dataclass(frozen=True)
-class DealTiles(HopperStep, name="deal-tiles"):
-    """Lets one program on each multiprocessor loop over the whole grid's tiles."""
+class DealTiles(Step[lc.Scope], name="deal-tiles"):
+    """Makes the kernel persistent: one program on each multiprocessor loops over the grid's tiles.
 
+    ```mlir
+    %x = tt.get_program_id x
+    lc.scope { ... }
+    tt.descriptor_store ...
+    ```
+    becomes
+    ```mlir
+    scf.if %is_among_the_first_132 {
+      lc.scope {
+        scf.for %tile = %rank to %programs step %c132 {
+          %x = ... %tile ...
+          ...
+          tt.descriptor_store ...
+        } {lc.programs}
+      }
+    }
+    ```
+    """
+
+    takes = Form.SEQUENTIAL
+    is_hopper_only = True
     multiprocessors: int | None = option(None, MULTIPROCESSORS_HELP, minimum=0)
 
-    def rewrite(self, kernel: Kernel) -> None:
-        given = self.multiprocessors
-        count = kernel.module.multiprocessors if given is None else given
-        if not count or len(kernel.scopes()) != 1 or len(kernel.module.find(tt.Func)) != 1:
+    def rewrite(self, kernel: Kernel, scope: lc.Scope) -> None:
+        if not scope.plan.persistent:
             return
-        (scope,) = kernel.scopes()
-        if marks.UNDEALT in scope.attributes or not _is_worth_it(kernel, scope):
-            return
-        uneven = _sources(_bounds(scope))
-        ops = ops_to_take_in(scope, _is_invariant)
-        if ops is None or _MEMORY in uneven or len(uneven) > 1:
-            return
-        if any(orders_everything(inner) for op in ops for inner in op.walk()):
-            return
-        if any(map(_knows_its_program, kernel.function.walk())):
-            return
+        count, ops = scope.plan.options.multiprocessors, ops_of_one_tile(kernel, scope)
+        if not count:
+            raise Declined(scope, "the plan does not give the number of multiprocessors")
+        if ops is None:
+            raise Declined(scope, "its programs cannot be run as the trips of a loop")
+        uneven = next(iter(uneven_axes(scope)), None)
         take_in(kernel, scope, ops)
-        _deal(scope, count, next(iter(uneven), None))
-        scope.attributes[marks.DEALT] = UNIT
-        kernel.fallbacks.append(marks.UNDEALT)
+        _deal(scope, count, uneven)
         kernel.remarks.applied(scope, f"the first {count} programs do the whole grid's work")
-
-
-def _is_invariant(op: Op) -> bool:
-    return op.effects is Effects.NONE and not isinstance(op, tt.ProgramId)
-
-
-def _knows_its_program(op: Op) -> bool:
-    """Whether the op may wait for another program, or asks the hardware which one it is in."""
-    spins = isinstance(op, scf.While) and bool(op.find(tt.Atomic))
-    return spins or isinstance(op, tt.Print) or bool(why_tied_to_program(op))
-
-
-def _is_worth_it(kernel: Kernel, scope: lc.Scope) -> bool:
-    """A multiprocessor with one program stands idle while that starts and ends."""
-    if scope.parent is not kernel.function or len(kernel.function.regions[0].blocks) > 1:
-        return False
-    if any(map(deals_out_work, scope.find(scf.For))):
-        return False
-    return bool(scope.find(ttng.WarpGroupDot)) and not runs_twice_at_once(kernel, scope)
-
-
-def deals_out_work(loop: scf.For) -> bool:
-    """Whether the loop already shares its trips among the programs."""
-    return isinstance(loop.lower.op, tt.ProgramId) or arith.known_integer(loop.step) is None
-
-
-def _bounds(scope: lc.Scope) -> list[AnyValue]:
-    """The values that decide how many dots a program does."""
-    holders = {op for dot in scope.find(ttng.WarpGroupDot) for op in dot.ancestors()}
-    loops = [op.operands[:3] for op in holders if isinstance(op, scf.For)]
-    return [*sum(loops, ()), *(op.condition for op in holders if isinstance(op, scf.If))]
-
-
-def _sources(values: list[AnyValue]) -> set[str]:
-    """The axes of the grid that some values depend on, and whether they depend on memory."""
-    ops = [value.op for value in reachable(values, _data_and_control) if value.op]
-    axes = {op.axis for op in ops if isinstance(op, tt.ProgramId)}
-    return axes | {_MEMORY for op in ops if op.effects is Effects.DECLARED}
-
-
-def _data_and_control(value: AnyValue) -> list[AnyValue]:
-    """What a value is made from, with the bounds or the condition of the op that merges it."""
-    op = value.op or value.block.op
-    assert op is not None
-    operands = op.operands[:3] if isinstance(op, scf.For) else op.operands
-    return [*(merged_into(value) or ()), *operands]
 
 
 def _shares_tiles_both_ways(scope: lc.Scope) -> bool:
     """Whether, as in a matmul, one stream of tiles goes by x alone and another by y alone."""
     streams = (load for load in tile_loads(scope) if loops_around(load, scope))
-    axes = [_sources(free_values(load)) & {"x", "y"} for load in streams]
+    axes = [grid_axes_behind(free_values(load)) & {"x", "y"} for load in streams]
     return {"x"} in axes and {"y"} in axes
 
 

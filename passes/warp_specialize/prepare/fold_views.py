@@ -9,17 +9,33 @@ from layoutc.analysis.views import matrix_operands
 from layoutc.dialects import lc
 
 from ...mma_operands import read_in_place
-from ..step import Kernel, Step
+from ..kernel import Kernel
+from ..step import Step
+from ..step_order import Form
 from .carried_buffers import carry_contents
 
 
 @dataclass(frozen=True)
-class FoldViews(Step, name="fold-views"):
-    """Lets MMAs read loaded tiles in place, through any chain of reshapes and transposes."""
+class FoldViews(Step[lc.Scope], name="fold-views"):
+    """Lets MMAs read loaded tiles in place, through any chain of reshapes and transposes.
 
-    def rewrite(self, kernel: Kernel) -> None:
-        for scope in kernel.scopes():
-            fold_views(kernel, scope)
+    ```mlir
+    %tile = tt.descriptor_load ... -> tensor<2x64x64xf16>
+    %flat = tt.reshape %tile
+    %a = ttg.local_alloc %flat
+    ```
+    becomes
+    ```mlir
+    %tile = tt.descriptor_load ... -> tensor<2x64x64xf16>
+    %buffer = ttg.local_alloc %tile
+    %a = ttg.memdesc_reshape %buffer
+    ```
+    """
+
+    takes = Form.SEQUENTIAL
+
+    def rewrite(self, kernel: Kernel, scope: lc.Scope) -> None:
+        fold_views(kernel, scope)
 
 
 def fold_views(kernel: Kernel, scope: lc.Scope) -> None:

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from layoutc.analysis.dataflow import is_tensor
 from layoutc.analysis.dependences import Dependences
 from layoutc.analysis.effects import orders_everything
 from layoutc.analysis.prefetchable_loads import tile_loads
 from layoutc.analysis.resources import demands
-from layoutc.dialects import tt, ttng
-from layoutc.ir import Op, TensorType
+from layoutc.dialects import lc, tt, ttng
+from layoutc.ir import Op
 from layoutc.rewrite.code_motion import hoist_after
 
-from ..step import HopperStep, Kernel
+from ..kernel import Kernel
+from ..step import Step
+from ..step_order import Form
 
 _BESIDE_A_DOT = 16
 _BESIDE_A_LOOP = 2
@@ -20,21 +23,37 @@ _BESIDE_A_LOOP = 2
 
 
 @dataclass(frozen=True)
-class LoadEarly(HopperStep, name="load-early"):
-    """Moves the load of a bias, a flag or a row of statistics above the dots that precede it."""
+class LoadEarly(Step[lc.Scope], name="load-early"):
+    """Moves the load of a bias, a flag or a row of statistics above the dots that precede it.
 
-    def rewrite(self, kernel: Kernel) -> None:
-        for scope in kernel.scopes():
-            dependences = Dependences.within(scope)
-            tiles = set(tile_loads(scope))
-            for load in scope.find(tt.Load):
-                dots = None if load in tiles else _dots_before(load)
-                if dots is None or not _may_pass(load, dots, dependences):
-                    continue
-                is_tensor = isinstance(load.result.type, TensorType)
-                size = demands.registers_of(load.result, kernel.version) if is_tensor else 1
-                if size <= (_BESIDE_A_LOOP if dots.regions else _BESIDE_A_DOT) and dots.previous:
-                    hoist_after(load, dots.previous)
+    ```mlir
+    %scores = ttng.warp_group_dot ...
+    %bias = tt.load %row
+    ```
+    becomes
+    ```mlir
+    %bias = tt.load %row
+    %scores = ttng.warp_group_dot ...
+    ```
+    """
+
+    takes = Form.SEQUENTIAL
+    is_hopper_only = True
+
+    def rewrite(self, kernel: Kernel, scope: lc.Scope) -> None:
+        loads = scope.find(tt.Load)
+        if not loads:
+            return
+        dependences, tiles = Dependences.within(scope), set(tile_loads(scope))
+        for load in loads:
+            dots = None if load in tiles else _dots_before(load)
+            if dots is None or not _may_pass(load, dots, dependences):
+                continue
+            size = (
+                demands.registers_of(load.result, kernel.version) if is_tensor(load.result) else 1
+            )
+            if size <= (_BESIDE_A_LOOP if dots.regions else _BESIDE_A_DOT) and dots.previous:
+                hoist_after(load, dots.previous)
 
 
 def _may_pass(load: Op, dots: Op, dependences: Dependences) -> bool:

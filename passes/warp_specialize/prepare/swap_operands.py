@@ -8,7 +8,7 @@ from layoutc.analysis.dataflow import merged_into, passed_on_as, tensors_of
 from layoutc.analysis.mma_layouts import readable_as
 from layoutc.analysis.respelling import substituted
 from layoutc.analysis.slices import web_of
-from layoutc.analysis.views import Step, compose, trace
+from layoutc.analysis.views import ViewStep, compose, trace
 from layoutc.dialects import arith, lc, tt, ttg, ttng
 from layoutc.ir import AnyValue, BufferType, Builder, Op, TensorType, Value
 from layoutc.ir.attributes import UNIT
@@ -20,7 +20,9 @@ from layoutc.rewrite.views import add_view
 from layoutc.target import TritonVersion
 
 from .. import marks
-from ..step import HopperStep, Kernel
+from ..kernel import Kernel
+from ..step import Step
+from ..step_order import Form
 
 _TRANSPOSE = (1, 0)
 _MOST_COLUMNS = 256
@@ -28,25 +30,42 @@ _DEPTH = 32
 
 
 @dataclass(frozen=True)
-class SwapOperands(HopperStep, name="swap-operands"):
-    """Keeps a right operand that threads compute, such as dequantized weights, in their registers."""
+class SwapOperands(Step[lc.Scope], name="swap-operands"):
+    """Keeps a right operand that threads compute, such as dequantized weights, in their registers.
 
-    def rewrite(self, kernel: Kernel) -> None:
-        for scope in kernel.scopes():
-            dots = kernel.function.find(ttng.WarpGroupDot)
-            alike = len({dot.result.type for dot in dots}) == 1
-            each_can = all(_can_swap(kernel, scope, dot) for dot in dots)
-            if alike and each_can and _is_swappable(kernel, dots):
-                _swap(dots, kernel.warps, kernel.version)
-                kernel.function.attributes[marks.RELAID] = UNIT
-                message = "the product is transposed, so its right operand stays in registers"
-                kernel.remarks.applied(dots[0], message)
+    ```mlir
+    %b = ttg.local_alloc %weights
+    %sum = ttng.warp_group_dot %a, %b, %old : ... -> tensor<64x128xf32, #mma>
+    ```
+    becomes
+    ```mlir
+    %left = tt.trans %weights
+    %right = ttg.memdesc_trans %a
+    %sum = ttng.warp_group_dot %left, %right, %old : ... -> tensor<128x64xf32, #mma1>
+    ```
+    What reads the sum gets a `tt.trans` of it, which moves no data.
+    """
+
+    takes = Form.SEQUENTIAL
+    is_hopper_only = True
+
+    def rewrite(self, kernel: Kernel, scope: lc.Scope) -> None:
+        dots = scope.find(ttng.WarpGroupDot)
+        alike = len({dot.result.type for dot in dots}) == 1
+        if not alike or not all(_can_swap(kernel, scope, dot) for dot in dots):
+            return
+        is_every_dot = dots == kernel.analyses.get(Op.find, kernel.function, ttng.WarpGroupDot)
+        if is_every_dot and _is_swappable(kernel, dots):
+            _swap(dots, kernel.warps, kernel.version)
+            kernel.function.attributes[marks.RELAID] = UNIT
+            message = "the product is transposed, so its right operand stays in registers"
+            kernel.remarks.applied(dots[0], message)
 
 
 def _can_swap(kernel: Kernel, scope: lc.Scope, dot: ttng.WarpGroupDot) -> bool:
     rows, columns = dot.result.type.shape
     left, right = trace(dot.a), trace(dot.b)
-    if not scope.contains(dot) or rows > _MOST_COLUMNS or columns < 16 * kernel.warps:
+    if rows > _MOST_COLUMNS or columns < 16 * kernel.warps:
         return False
     is_computed = isinstance(right.tile.op, arith.Elementwise) and scope.contains(right.tile)
     if not is_computed or [step.order for step in right.steps] not in ([], [_TRANSPOSE]):
@@ -59,9 +78,9 @@ def _can_swap(kernel: Kernel, scope: lc.Scope, dot: ttng.WarpGroupDot) -> bool:
     return dot.a.type.element.bits == 16 and bool(readable_as(dot, "b", turned))
 
 
-def _turn(value: AnyValue) -> Step:
+def _turn(value: AnyValue) -> ViewStep:
     assert isinstance(value.type, TensorType | BufferType)
-    return Step(value.type.shape[::-1], _TRANSPOSE)
+    return ViewStep(value.type.shape[::-1], _TRANSPOSE)
 
 
 def _sums(dots: list[ttng.WarpGroupDot]) -> list[AnyValue]:

@@ -12,6 +12,7 @@ from layoutc.analysis.kernel import loops_around
 from layoutc.analysis.slices import all_users
 from layoutc.dialects import arith, lc, tt, ttg, ttng
 from layoutc.dialects.lc import COMPUTE
+from layoutc.dialects.scope_plan import plan_of
 from layoutc.ir import AnyValue, Block, BufferType, Builder, Op, TensorType
 from layoutc.ir.attributes import Dense, Integer
 from layoutc.layouts import NvmmaShared
@@ -20,10 +21,11 @@ from layoutc.rewrite.dead_code import erase_unused
 from layoutc.rewrite.descriptors import shrink_block, why_fixed
 from layoutc.target import WARP_GROUP
 
-from ... import marks
 from ...captures import bring_tensors_in, capture
-from ...step import Declined, HopperStep, Kernel
-from ...warp_counts import lay_out_kernel
+from ...kernel import Declined, Kernel
+from ...step import Step
+from ...step_order import Form
+from ...warp_counts import count_scopes, lay_out_kernel
 from .rendezvous import make_rendezvous, plan_rendezvous
 from .row_axes import Axes, row_axes, shape_of
 
@@ -32,16 +34,36 @@ _SWIZZLE_PERIOD = 1024
 
 
 @dataclass(frozen=True)
-class DivideRows(HopperStep, name="divide-rows"):
-    """Runs each half of a tile's rows in a partition of its own, where size-consumers planned it."""
+class DivideRows(Step[ttg.WarpSpecialize], name="divide-rows"):
+    """Runs each half of a tile's rows in a partition of its own, where the plan has two consumers.
 
-    def rewrite(self, kernel: Kernel) -> None:
-        for op in kernel.split_scopes():
-            if op.attributes.pop(marks.DIVIDE, None):
-                _divide(kernel, op)
+    ```mlir
+    default { %sum = ttng.warp_group_dot %a, %b, ... -> tensor<128x128xf32> }
+    ```
+    becomes
+    ```mlir
+    default {
+      %upper = ttg.memdesc_subslice %a[0, 0]
+      %sum = ttng.warp_group_dot %upper, %b, ... -> tensor<64x128xf32>
+    }
+    partition0(...) num_warps(4) {
+      %lower = ttg.memdesc_subslice %a[64, 0]
+      %sum = ttng.warp_group_dot %lower, %b, ... -> tensor<64x128xf32>
+    }
+    ```
+    """
+
+    takes = Form.SPLIT
+    is_hopper_only = True
+
+    def rewrite(self, kernel: Kernel, scope: ttg.WarpSpecialize) -> None:
+        if plan_of(scope).consumers == 2 and lc.roles_of(scope).count(COMPUTE) == 1:
+            _divide(kernel, scope)
 
 
 def _divide(kernel: Kernel, op: ttg.WarpSpecialize) -> None:
+    if op.results or kernel.analyses.get(count_scopes, kernel.function) > 1:
+        raise Declined(op, "the scope does not cover all of the kernel's work")
     bring_tensors_in(kernel, op, [op.default])
     _unshare_leaves(op.default)
     axes = row_axes(op.default)

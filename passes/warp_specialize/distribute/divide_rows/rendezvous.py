@@ -18,7 +18,7 @@ from layoutc.rewrite.barriers import insert_barriers
 
 from ... import marks
 from ...channel_builder import Wiring
-from ...step import Kernel
+from ...kernel import Kernel
 
 
 def plan_rendezvous(

@@ -10,7 +10,7 @@ from layoutc.ir import AnyValue, Block, Op, TensorType
 from layoutc.ir.attributes import Dense
 from layoutc.ir.types import ShapedType
 
-from ...step import Declined
+from ...kernel import Declined
 
 Axes = dict[AnyValue, int]
 _Ties = list[tuple[AnyValue, int]]

@@ -18,8 +18,10 @@ from layoutc.rewrite.spilling import reload, storable
 from layoutc.rewrite.views import replay_view
 
 from ...channel_builder import PartitionBuilder, Wiring, label
+from ...kernel import Declined, Kernel
 from ...partition_slices import partitions_of
-from ...step import Kernel, Step
+from ...step import Step
+from ...step_order import Form
 from ..async_copies import copy_asynchronously, copy_by_tma
 from .access_order import await_workers_loads, limit_prefetching
 from .accumulator_ownership import lend_accumulators
@@ -27,23 +29,39 @@ from .transfers import Reading, Transfer, consumers_that_pull, find_transfers
 
 
 @dataclass(frozen=True)
-class MakeChannels(Step, name="make-channels"):
+class MakeChannels(Step[lc.Scope], name="make-channels"):
     """Turns each value and buffer that crosses between partitions into a ring of slots.
 
+    ```mlir
+    %tile = tt.descriptor_load %a[%row, %k] {ttg.partition = array<i32: 1>}
+    %buffer = ttg.local_alloc %tile {ttg.partition = array<i32: 1>}
+    %next = ttng.warp_group_dot %buffer, ... {ttg.partition = array<i32: 0>}
+    ```
+    becomes, after an `lc.channel @a depth 3` in front of the scope,
+    ```mlir
+    %empty = lc.acquire @a                                   // partition 1
+    ttng.async_tma_copy_global_to_local %a[%row, %k] %empty, ...
+    lc.publish @a copies
+    %full = lc.wait @a                                       // partition 0
+    %next = ttng.warp_group_dot %full, ...
+    lc.release @a now
+    ```
     The result, run in order, never blocks; so the partitions, run apart, cannot deadlock.
     """
 
-    def rewrite(self, kernel: Kernel) -> None:
-        for scope in kernel.scopes():
-            if len(lc.roles_of(scope)) > 1 and not channels_of(scope):
-                _fence_earlier_buffers(scope)
-                wiring = Wiring(kernel, scope)
-                lend_accumulators(wiring)
-                limit_prefetching(wiring)
-                _Connector(wiring).run()
-                await_workers_loads(wiring)
-                if wiring.mma is not None:
-                    _drain_mmas(wiring, wiring.mma)
+    takes = Form.PARTITIONED
+
+    def rewrite(self, kernel: Kernel, scope: lc.Scope) -> None:
+        _fence_earlier_buffers(scope)
+        wiring = Wiring(kernel, scope)
+        lend_accumulators(wiring)
+        limit_prefetching(wiring)
+        _Connector(wiring).run()
+        await_workers_loads(wiring)
+        if wiring.mma is not None:
+            _drain_mmas(wiring, wiring.mma)
+        if not channels_of(scope):
+            raise Declined(scope, "nothing passes between its partitions")
 
 
 def _drain_mmas(wiring: Wiring[lc.Scope], mma: int) -> None:

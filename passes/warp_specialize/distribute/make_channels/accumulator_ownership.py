@@ -23,8 +23,8 @@ from layoutc.layouts import TensorMemory
 from layoutc.rewrite.dead_code import erase_unused
 
 from ...channel_builder import PartitionBuilder, Wiring, label
+from ...kernel import Declined, before_channels
 from ...partition_slices import partitions_of
-from ...step import Declined, before_channels
 
 _RING_DEPTH = 2
 

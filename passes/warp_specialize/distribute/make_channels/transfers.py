@@ -14,8 +14,8 @@ from layoutc.layouts import DotOperand
 from layoutc.rewrite.code_motion import hoist_after
 from layoutc.rewrite.spilling import spill_buffer
 
+from ...kernel import Declined, Kernel
 from ...partition_slices import Slice, partitions_of, slices_of
-from ...step import Declined, Kernel
 from ..async_copies import async_width, landing_buffer
 
 _MOST_LOADS_TOGETHER = 8

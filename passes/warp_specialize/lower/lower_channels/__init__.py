@@ -17,7 +17,9 @@ from layoutc.rewrite.dead_code import erase_unused
 
 from ... import marks
 from ...captures import capture
-from ...step import Declined, Kernel, Step
+from ...kernel import Declined, Kernel
+from ...step import Step
+from ...step_order import Form
 from ...warp_counts import lower_register_cap
 from .summary import explain
 
@@ -27,37 +29,48 @@ _Key = tuple[str, str]
 
 
 @dataclass(frozen=True)
-class LowerChannels(Step, name="lower-channels"):
-    """Replaces channels with rings of buffers, mbarriers, and slot and phase counters."""
+class LowerChannels(Step[ttg.WarpSpecialize], name="lower-channels"):
+    """Replaces channels with rings of buffers, mbarriers, and slot and phase counters.
 
-    def rewrite(self, kernel: Kernel) -> None:
-        for op in kernel.split_scopes():
-            explain(kernel, op)
-            blocks = [region.blocks[0] for region in op.regions]
-            uses = [
-                [o for o in block.collect([]) if isinstance(o, lc.ChannelOp)] for block in blocks
-            ]
-            before, after = Builder.before(op), Builder.after(op)
-            rings = {}
-            for name, channel in channels_of(op).items():
-                readers = sum(
-                    any(isinstance(o, lc.Release) and o.channel == name for o in ops)
-                    for ops in uses
-                )
-                rings[name] = _Ring(channel, readers, before, after)
-                channel.erase()
-            for block, ops in zip(blocks, uses, strict=True):
-                _Lowering(rings, ops).run(block)
-            capture(op)
-            op.attributes = {k: v for k, v in op.attributes.items() if k in _TRITONS_ATTRIBUTES}
-            marks.forget_order(op)
-            lower_register_cap(kernel, op)
-            for block in blocks:
-                _gather_constants(block)
+    ```mlir
+    %a = lc.wait @a
+    ...
+    lc.release @a now
+    ```
+    becomes, in a loop that now carries `%slot` and `%phase`,
+    ```mlir
+    ttng.wait_barrier %a_full[%slot], %phase
+    %a = ttg.memdesc_index %a_ring[%slot]
+    ...
+    ttng.arrive_barrier %a_empty[%slot], 1
+    ```
+    The plan goes, and what is left is Triton's own IR.
+    """
+
+    takes = Form.SPLIT
+
+    def rewrite(self, kernel: Kernel, scope: ttg.WarpSpecialize) -> None:
+        explain(kernel, scope)
+        blocks = [region.blocks[0] for region in scope.regions]
+        uses = [[op for op in b.collect([]) if isinstance(op, lc.ChannelOp)] for b in blocks]
+        released = [{op.channel for op in ops if isinstance(op, lc.Release)} for ops in uses]
+        before, after = Builder.before(scope), Builder.after(scope)
+        rings = {}
+        for name, channel in channels_of(scope).items():
+            rings[name] = _Ring(channel, sum(name in names for names in released), before, after)
+            channel.erase()
+        for block, ops in zip(blocks, uses, strict=True):
+            _Lowering(rings, ops).run(block)
+        capture(scope)
+        scope.attributes = {k: v for k, v in scope.attributes.items() if k in _TRITONS_ATTRIBUTES}
+        marks.forget_order(scope)
+        lower_register_cap(kernel, scope)
+        for block in blocks:
+            _gather_constants(block)
+
+    def finish(self, kernel: Kernel) -> None:
         if leftover := kernel.function.find(lc.ChannelOp):
-            raise Declined(
-                leftover[0], "this is not in a ttg.warp_specialize: run split-partitions first"
-            )
+            raise Declined(leftover[0], "this channel belongs to no ttg.warp_specialize")
 
 
 def _slot_of(builder: Builder, array: Value[BufferType], slot: AnyValue) -> Value[BufferType]:

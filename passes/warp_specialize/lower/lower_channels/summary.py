@@ -11,7 +11,7 @@ from layoutc.dialects.lc import COMPUTE, channels_of
 from layoutc.ir import Effects, Op, TensorType
 from layoutc.render.partitions import Edge, Node, PartitionGraph
 
-from ...step import Kernel
+from ...kernel import Kernel
 
 _BOOKKEEPING = (
     lc.ChannelOp | scf.Structured | ttng.BarrierOp | ttng.FenceAsyncShared | ttng.TmaStoreWait

@@ -1,7 +1,8 @@
-"""Puts tensor-memory accumulators into the form from which channels are made."""
+"""`--simplify-accumulators`."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from layoutc.analysis.accumulator_liveness import overwrites_first
@@ -11,33 +12,54 @@ from layoutc.dialects import arith, builtin, lc, scf, ttng
 from layoutc.ir import AnyValue, Builder, Op
 from layoutc.ir.types import I1, TOKEN
 
-from ...step import Kernel, Step
+from ...kernel import Kernel
+from ...step import Step
+from ...step_order import Form
 from .carried_sums import keep_in_tensor_memory
 
 _TOKEN_OPS = ttng.TmemAlloc | ttng.TmemLoad | ttng.TmemStore | ttng.QueuedMma
 
 
 @dataclass(frozen=True)
-class SimplifyAccumulators(Step, name="simplify-accumulators"):
-    """Keeps accumulators in tensor memory, and clears one only when no MMA will.
+class SimplifyAccumulators(Step[lc.Scope], name="simplify-accumulators"):
+    """Keeps each accumulator in one `tmem_alloc` across trips, and drops its tokens.
 
-    It also drops their tokens. Within a scope, program order says all that the tokens did.
+    ```mlir
+    %last = scf.for ... iter_args(%token = %first) -> (!ttg.async.token) {
+      %next = ttng.tc_gen5_mma %a, %b, %sum[%token], %use, %true
+      scf.yield %next
+    }
+    ```
+    becomes
+    ```mlir
+    scf.for ... {
+      ttng.tc_gen5_mma %a, %b, %sum, %use, %true
+    }
+    ```
+    Within a scope, program order says all that the tokens did. An accumulator is cleared only where
+    no MMA will overwrite it.
     """
 
-    def rewrite(self, kernel: Kernel) -> None:
-        for scope in kernel.scopes():
-            if scope.find(ttng.QueuedMma):
-                _drop_tokens(kernel, scope)
-                for alloc in scope.find(ttng.TmemAlloc):
-                    _separate_contents(alloc)
-                for loop in scope.find(scf.For):
-                    keep_in_tensor_memory(scope, loop)
-                order = text_order(scope)
-                for store in scope.find(ttng.TmemStore):
-                    _sink_past_loop(store, order)
+    takes = Form.SEQUENTIAL
+
+    def rewrite(self, kernel: Kernel, scope: lc.Scope) -> None:
+        if not scope.find(ttng.QueuedMma):
+            return
+        _drop_tokens(scope)
+        for alloc in scope.find(ttng.TmemAlloc):
+            _separate_contents(alloc)
+        for loop in scope.find(scf.For):
+            keep_in_tensor_memory(scope, loop)
+        order = text_order(scope)
+        for store in scope.find(ttng.TmemStore):
+            _sink_past_loop(store, order)
+
+    def finish(self, kernel: Kernel) -> None:
+        if any(scope.find(ttng.QueuedMma) for scope in kernel.scopes):
+            _drop_unused_tokens(reversed(kernel.function.walk()))
 
 
-def _drop_tokens(kernel: Kernel, scope: lc.Scope) -> None:
+def _drop_tokens(scope: lc.Scope) -> None:
     ops = scope.walk()
     for op in ops:
         if isinstance(op, _TOKEN_OPS):
@@ -48,7 +70,11 @@ def _drop_tokens(kernel: Kernel, scope: lc.Scope) -> None:
     for op in ops:
         if isinstance(op, scf.Structured):
             op.drop_results({i for i, result in enumerate(op.results) if result.type is TOKEN})
-    for op in [*ops, *reversed(kernel.function.walk())]:
+    _drop_unused_tokens(ops)
+
+
+def _drop_unused_tokens(ops: Iterable[Op]) -> None:
+    for op in ops:
         if isinstance(op, _TOKEN_OPS) and op.token and not op.token.uses and not _is_chained(op):
             op.results.remove(op.token)
             _drop_dependency(op)

@@ -1,0 +1,149 @@
+"""The attribute `lc.plan`: all that has been decided about one specialized loop.
+
+It stands on the marked loop, then on its `lc.scope`, then on its `ttg.warp_specialize`, until the
+channels are lowered. An entry that is missing has not been decided yet.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from functools import lru_cache
+from typing import Any
+
+from layoutc.ir.attributes import Array, Attribute, Bool, Dictionary, Integer, String, quote
+from layoutc.ir.op import ATTRIBUTE_CHECKS, Op, require
+from layoutc.layouts.linear import is_power_of_two
+
+PLAN = "lc.plan"
+_WORKER_ROLES = "mma", "load"
+_MOST_STAGES = 64
+
+
+def _entry(kind: Any, allows: Callable[[Any], object] = lambda _: True, takes: str = "") -> Any:
+    return field(default=None, metadata={"kind": kind, "allows": allows, "takes": takes})
+
+
+def _count(low: int, high: int = 1 << 31) -> Any:
+    upto = f" to {high}" * (high < 1 << 31)
+    return _entry(int, lambda n: low <= n <= high, f"an integer from {low}{upto}")
+
+
+def _truth() -> Any:
+    return _entry(bool, takes="true or false")
+
+
+def _are_roles(roles: tuple[str, ...]) -> bool:
+    workers = tuple(role for role in _WORKER_ROLES if role in roles)
+    return bool(workers) and roles == ("compute", *workers)
+
+
+def _are_register_counts(counts: tuple[int, ...]) -> bool:
+    return all(count in range(24, 257, 8) for count in counts)
+
+
+@dataclass(frozen=True)
+class PlanOptions:
+    """What the planner was told: the options of `warp-specialize` that are not at their defaults."""
+
+    match: str | None = _entry(str, ("equivalent", "exact").__contains__, '"equivalent" or "exact"')
+    num_stages: int | None = _count(1, _MOST_STAGES)
+    assume_disjoint: bool | None = _truth()
+    shared_bytes: int | None = _count(0)
+    consumers: int | None = _count(1, 2)
+    multiprocessors: int | None = _count(0)
+
+
+@dataclass(frozen=True)
+class ScopePlan:
+    after: str | None = _entry(str, takes="the name of a step")
+    """The last step that has run."""
+    options: PlanOptions = field(default=PlanOptions(), metadata={"kind": PlanOptions})
+    stages: int | None = _count(1)
+    """The trips by which loads may run ahead."""
+    consumers: int | None = _count(1, 2)
+    """The compute partitions, among which a tile's rows are divided."""
+    warps: int | None = _entry(int, (4, 8, 16).__contains__, "4, 8 or 16")
+    """Those of each consumer."""
+    persistent: bool | None = _truth()
+    """Whether one program on each multiprocessor loops over the whole grid's tiles."""
+    roles: tuple[str, ...] | None = _entry(
+        [str], _are_roles, '"compute", then "mma", "load" or both'
+    )
+    direct_stores: bool | None = _truth()
+    """Whether results leave through pointers in the dot's own layout."""
+    store_slices: tuple[int, ...] | None = _entry(
+        [int], lambda counts: all(map(is_power_of_two, counts)), "a list of powers of two"
+    )
+    """For each descriptor that is stored through, the slices in which a tile goes out."""
+    depths: tuple[int, ...] | None = _entry(
+        [int], lambda depths: all(depth > 0 for depth in depths), "a list of depths from 1"
+    )
+    """The slots of each channel that holds buffers, in the order of the `lc.channel` ops."""
+    resident_programs: int | None = _count(1, 32)
+    """Those that are to fit on one multiprocessor."""
+    registers: tuple[int, ...] | None = _entry(
+        [int], _are_register_counts, "a list of multiples of 8 from 24 to 256"
+    )
+    """For each worker, what its threads ask for by `setmaxnreg`. If empty, none asks."""
+
+
+def plan_of(op: Op) -> ScopePlan:
+    attribute = op.attributes.get(PLAN)
+    return ScopePlan() if attribute is None else _decoded(attribute)
+
+
+def set_plan(op: Op, plan: ScopePlan) -> None:
+    op.attributes[PLAN] = _encode(plan)
+
+
+@lru_cache(maxsize=1024)
+def _decoded(attribute: Attribute) -> ScopePlan:
+    plan: ScopePlan = _decode_record(ScopePlan, attribute, PLAN)
+    return plan
+
+
+def _decode_record(kind: Any, attribute: Attribute, name: str) -> Any:
+    require(isinstance(attribute, Dictionary), f"'{name}' must be a dictionary")
+    assert isinstance(attribute, Dictionary)
+    declared, values = {entry.name: entry.metadata for entry in fields(kind)}, {}
+    for key, written in attribute.entries:
+        require(
+            key in declared, f"'{name}' has no entry {quote(key)}; it has {', '.join(declared)}"
+        )
+        entry = declared[key]
+        if entry["kind"] is PlanOptions:
+            values[key] = _decode_record(PlanOptions, written, key)
+            continue
+        values[key] = _decode(entry["kind"], written)
+        is_valid = values[key] is not None and entry["allows"](values[key])
+        require(is_valid, f"'{key}' of its plan takes {entry['takes']}")
+    return kind(**values)
+
+
+def _decode(kind: Any, attribute: Attribute) -> Any:
+    """None if the attribute is of another kind."""
+    if isinstance(kind, list):
+        if not isinstance(attribute, Array):
+            return None
+        items = tuple(_decode(kind[0], item) for item in attribute.items)
+        return None if None in items else items
+    is_of_kind = isinstance(attribute, Bool | Integer | String) and type(attribute.value) is kind
+    return attribute.value if is_of_kind else None  # type: ignore[union-attr]
+
+
+def _encode(value: object) -> Attribute:
+    if isinstance(value, ScopePlan | PlanOptions):
+        entries = (
+            (entry.name, getattr(value, entry.name), entry.default) for entry in fields(value)
+        )
+        return Dictionary(tuple((key, _encode(v)) for key, v, default in entries if v != default))
+    if isinstance(value, tuple):
+        return Array(tuple(map(_encode, value)))
+    if isinstance(value, str):
+        return String(value)
+    assert isinstance(value, int)
+    return Bool(value) if isinstance(value, bool) else Integer(value)
+
+
+ATTRIBUTE_CHECKS[PLAN] = plan_of

@@ -1,0 +1,106 @@
+"""The function that the steps work on, and how they say that they cannot go on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from layoutc.analysis.kernel import target_name, target_of
+from layoutc.analysis.resources.memory import Memory
+from layoutc.dialects import tt, ttg
+from layoutc.dialects.lc import channels_of
+from layoutc.ir import Builder, Module, Op
+from layoutc.passmanager import Remarks
+from layoutc.passmanager.analyses import Analyses
+from layoutc.target import Target, TritonVersion
+
+
+class Declined(Exception):
+    def __init__(self, op: Op, reason: str) -> None:
+        super().__init__(reason)
+        self.op, self.reason = op, reason
+
+
+class Crashed(Declined):
+    """A fault of layoutc's own. The kernel may well be fine."""
+
+
+class OverBudget(Declined):
+    """A smaller scope might fit."""
+
+
+def before_channels(scope: Op) -> Builder:
+    return Builder.before(next(iter(channels_of(scope).values()), scope))
+
+
+@dataclass
+class Kernel:
+    module: Module
+    function: tt.Func
+    remarks: Remarks
+    scopes: list[Op] = field(default_factory=list)
+    """The ops that have plans, in whichever form they now are."""
+    analyses: Analyses = field(default_factory=Analyses)
+    """What it holds of a scope lasts until that is rewritten, and the rest until the step ends."""
+
+    @property
+    def version(self) -> TritonVersion:
+        return self.module.version
+
+    @property
+    def target(self) -> Target:
+        target = target_of(self.function)
+        if target is None:
+            name = target_name(self.function)
+            reason = (
+                f"the target {name} is not Hopper or Blackwell" if name else "it has no ttg.target"
+            )
+            raise Declined(self.function, reason)
+        return target
+
+    @property
+    def is_hopper(self) -> bool:
+        target = target_of(self.function)
+        return target is not None and not target.has_tensor_memory
+
+    @property
+    def warps(self) -> int:
+        count = ttg.warp_count(self.function.regions[0].blocks[0].terminator)
+        if count is None:
+            raise Declined(self.function, "the module has no ttg.num-warps")
+        return count
+
+    def shared_memory(self, limit: int | None = None) -> Memory:
+        limit = self.target.shared_bytes if limit is None else limit
+        return Memory.shared(self.function, self.version, limit)
+
+    def tensor_memory(self) -> Memory:
+        return Memory.tensor(self.function, self.version, self.target.tensor_memory_columns)
+
+
+class Checkpoint:
+    """A copy of a kernel, to go back to once."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel, self._scopes = kernel, list(kernel.scopes)
+        self._remarks = len(kernel.remarks.all)
+        self._twins: dict[Any, Any] = {}
+        self._copy = kernel.function.clone(self._twins)
+        holders = kernel.function, *kernel.function.ancestors()
+        self._attributes = [(op, dict(op.attributes)) for op in holders]
+
+    def twin(self, op: Op) -> Op:
+        """What stands in an op's place once the kernel is restored."""
+        twin: Op = self._twins[op]
+        return twin
+
+    def restore(self) -> None:
+        kernel = self._kernel
+        kernel.function.regions.clear()
+        for region in self._copy.regions:
+            kernel.function.add_region(region)
+        for op, attributes in self._attributes:
+            op.attributes = attributes
+        kernel.scopes = list(map(self.twin, self._scopes))
+        kernel.analyses.invalidate()
+        del kernel.remarks.all[self._remarks :]

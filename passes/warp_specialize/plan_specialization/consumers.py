@@ -1,0 +1,121 @@
+"""How many partitions multiply, and on how many warps: by the tile, and not by `num_warps`.
+
+Two partitions with half the rows each can take turns on the tensor core, which pays where threads
+have work to do between dots.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from itertools import takewhile
+
+from layoutc.analysis.dataflow import is_tensor
+from layoutc.analysis.kernel import innermost_loops, is_only_function
+from layoutc.analysis.resources import demands
+from layoutc.dialects import lc, tt, ttg, ttng
+from layoutc.dialects.scope_plan import ScopePlan
+from layoutc.ir import Effects, Op
+from layoutc.rewrite.relayout import pins_layouts
+from layoutc.target import WARP_GROUP
+
+from .. import marks
+from ..kernel import Declined, Kernel
+from .whole_kernel import ops_to_take_in
+
+GROUP_ROWS = 64
+"""The rows of one `wgmma`."""
+
+
+def report_undivided(kernel: Kernel, op: Op, reason: str, is_asked: bool) -> None:
+    message = f"the rows are not divided between two partitions: {reason}"
+    if is_asked:
+        kernel.remarks.declined(op, f"despite consumers=2, {message}")
+    else:
+        kernel.remarks.missed(op, message)
+
+
+def choose_consumers(kernel: Kernel, scope: lc.Scope, plan: ScopePlan) -> ScopePlan:
+    asked = plan.consumers or plan.options.consumers
+    unchanged = replace(plan, consumers=1, warps=kernel.warps)
+    if reason := why_not_on_two_groups(kernel, scope):
+        if asked == 2:
+            report_undivided(kernel, scope, reason, is_asked=True)
+        return unchanged
+    divides = asked == 2 if asked else _gains_by_dividing(kernel, scope)
+    needed = demands.peak_registers(scope, kernel.version) + demands.SPARE_REGISTERS
+    is_too_large = kernel.warps == WARP_GROUP and needed > demands.CONSUMER_REGISTERS
+    if not divides and not is_too_large:
+        return unchanged
+    try:
+        require_free_warps(kernel, scope)
+    except Declined as declined:
+        if asked == 2:
+            report_undivided(kernel, declined.op, declined.reason, is_asked=True)
+        else:
+            kernel.remarks.missed(declined.op, declined.reason)
+        return unchanged
+    if divides:
+        try:
+            ops_of_consumers(kernel, scope)
+            return replace(plan, consumers=2, warps=WARP_GROUP)
+        except Declined as declined:
+            report_undivided(kernel, declined.op, declined.reason, asked == 2)
+    if not is_too_large:
+        return unchanged
+    kernel.remarks.applied(
+        scope, f"the tile needs {needed} registers a thread on 4 warps, so it gets 8"
+    )
+    return replace(unchanged, warps=2 * WARP_GROUP)
+
+
+def _gains_by_dividing(kernel: Kernel, scope: lc.Scope) -> bool:
+    has_idle_time = any(map(demands.waits_for_registers, innermost_loops(scope)))
+    return has_idle_time and not runs_twice_at_once(kernel, scope)
+
+
+def runs_twice_at_once(kernel: Kernel, scope: lc.Scope) -> bool:
+    """Whether two programs fit on a multiprocessor, so that each fills the other's gaps."""
+    return demands.fits_twice(scope, scope.stages, kernel.warps, kernel.version)
+
+
+def why_not_on_two_groups(kernel: Kernel, scope: lc.Scope) -> str | None:
+    """What keeps the dots from running on two groups of four warps, together or apart."""
+    rows = min((dot.result.type.shape[0] for dot in scope.find(ttng.WarpGroupDot)), default=0)
+    if not rows:
+        return "only Hopper's wgmma dots can be, and the loop has none"
+    if rows < 2 * GROUP_ROWS:
+        return f"a dot has {rows} rows, and each half needs {GROUP_ROWS}"
+    if kernel.warps > 2 * WARP_GROUP:
+        return f"the kernel has {kernel.warps} warps, and the halves have {WARP_GROUP} each"
+    return None
+
+
+def require_free_warps(kernel: Kernel, scope: lc.Scope) -> None:
+    """The number of warps is the module's, so it must hold nothing else that relies on it."""
+    function, reason = kernel.function, None
+    if scope is not kernel.scopes[0] or function.find(ttg.WarpSpecialize):
+        reason = "another specialized loop goes by them"
+    elif not is_only_function(function):
+        reason = "the module's other functions go by them"
+    elif any(map(is_tensor, function.arguments)) or function.signature.results:
+        reason = "its caller goes by them"
+    elif pinned := pins_layouts(function.walk()):
+        raise Declined(pinned, f"the kernel keeps its warps, since '{pinned.name}' depends on them")
+    if reason:
+        raise Declined(scope, f"the kernel keeps its warps, since {reason}")
+
+
+def ops_of_consumers(kernel: Kernel, scope: lc.Scope) -> list[Op]:
+    """Each consumer does all the work on its rows, from the first load to the last store."""
+    assert scope.block is not None
+    before = set(takewhile(lambda op: op is not scope, scope.block))
+
+    def may_stay(op: Op) -> bool:
+        return op.effects is Effects.NONE or (op in before and isinstance(op, tt.Load))
+
+    ops = ops_to_take_in(scope, may_stay)
+    covered = {inner for op in ops or () for inner in op.walk()}
+    others = [*marks.marked_loops(kernel.function), *kernel.function.find(lc.Scope)]
+    if ops is None or not covered.issuperset(others):
+        raise Declined(scope, "the code before and after the loop cannot run in two halves")
+    return ops

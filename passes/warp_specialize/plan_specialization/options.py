@@ -1,0 +1,40 @@
+"""The options that steer the planner. Each step that reads one also takes it as its own."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields, replace
+from typing import Literal
+
+from layoutc.dialects.scope_plan import PlanOptions
+from layoutc.passmanager import Pass, option
+
+MATCH_HELP = "compare a load's and a buffer's layouts as maps, or by name as Triton once did"
+NUM_STAGES_HELP = (
+    "the depth of the rings (default: the loop's num_stages, else the kernel's, else 3)"
+)
+DISJOINT_HELP = "take different pointer and descriptor arguments not to overlap"
+SHARED_HELP = "the bytes of shared memory to stay within (default: the chip's)"
+CONSUMERS_HELP = "on Hopper, 2 divides a tile's rows between two partitions, and 1 never does"
+MULTIPROCESSORS_HELP = "on Hopper, makes kernels persistent for a GPU with this many (0: never)"
+
+_NAMES = {entry.name for entry in fields(PlanOptions)}
+
+
+@dataclass(frozen=True)
+class TakesPlanOptions(Pass):
+    match: Literal["equivalent", "exact"] = option("equivalent", MATCH_HELP)
+    num_stages: int | None = option(None, NUM_STAGES_HELP, minimum=1, maximum=64)
+    assume_disjoint: bool = option(True, DISJOINT_HELP)
+    shared_bytes: int | None = option(None, SHARED_HELP, minimum=0)
+    consumers: int | None = option(None, CONSUMERS_HELP, minimum=1, maximum=2)
+    multiprocessors: int | None = option(None, MULTIPROCESSORS_HELP, minimum=0)
+
+
+def override(options: PlanOptions, by: Pass) -> PlanOptions:
+    """With those of a pass's options that are not at their defaults."""
+    given = {
+        entry.name: getattr(by, entry.name)
+        for entry in fields(by)
+        if entry.name in _NAMES and getattr(by, entry.name) != entry.default
+    }
+    return replace(options, **given)

@@ -1,0 +1,71 @@
+"""Which workers a scope gets, and which ops are theirs. Here a load's partition is chosen.
+
+A load of a tile goes to the `load` worker, unless something holds it in program order. An MMA that
+runs from a queue goes to the `mma` worker. All other work is the `compute` partition's.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from layoutc.analysis.dataflow import is_tensor
+from layoutc.analysis.dependences import Dependences
+from layoutc.analysis.effects import is_removable
+from layoutc.analysis.prefetchable_loads import held_back, movable_ops, tile_loads
+from layoutc.analysis.slices import forward_slice
+from layoutc.dialects import lc, scf, tt, ttg, ttng
+from layoutc.dialects.lc import COMPUTE, LOAD, MMA
+from layoutc.dialects.scope_plan import ScopePlan
+from layoutc.ir import Effects, Op
+
+from ..kernel import Declined, Kernel
+
+
+def choose_roles(kernel: Kernel, scope: lc.Scope, plan: ScopePlan) -> ScopePlan:
+    work = kernel.analyses.get(WorkerOps, scope)
+    for load, reason in work.held.items():
+        if not work.by_role[LOAD]:
+            raise Declined(load, f"no load can run ahead: {reason}")
+        kernel.remarks.missed(load, f"this load does not run ahead: {reason}")
+    workers = [role for role, ops in work.by_role.items() if ops]
+    if not workers and (inner := scope.find(scf.While)):
+        raise Declined(inner[0], "loads inside a while loop cannot run ahead")
+    if not workers:
+        raise Declined(scope, "it has no load of a tile that could run ahead")
+    return replace(plan, roles=(COMPUTE, *workers))
+
+
+class WorkerOps:
+    """The ops of a scope that a worker may take over, and those that it may repeat."""
+
+    def __init__(self, scope: lc.Scope) -> None:
+        self._scope, self.ops = scope, movable_ops(scope)
+        self._dependences = Dependences.within(scope)
+        self._tiles = set(tile_loads(scope))
+        self._plain = set(filter(self._is_plain, self.ops))
+        work = [value for op in self.ops if op not in self._plain for value in op.results]
+        self._computed = set(filter(is_tensor, forward_slice(work, is_tensor)))
+        """The tensors that depend on the scope's real work, which no worker can repeat."""
+        loads = [op for op in self.ops if op in self._tiles]
+        self.held = {load: reason for load in loads if (reason := self._why_held(load))}
+        self.by_role: dict[str, list[Op]] = {
+            MMA: [op for op in self.ops if isinstance(op, ttng.QueuedMma)],
+            LOAD: [load for load in loads if load not in self.held],
+        }
+
+    def is_repeatable(self, op: Op) -> bool:
+        is_free = op in self._plain and self._computed.isdisjoint(op.operands)
+        return is_free or isinstance(op, ttg.View)
+
+    def _why_held(self, load: Op) -> str | None:
+        if not self._computed.isdisjoint(load.operands):
+            return "its addresses come from what the loop computes"
+        return held_back(load, self._scope, self._dependences)
+
+    def _is_plain(self, op: Op) -> bool:
+        """Whether running an op a second time gives the same result, and does nothing else."""
+        if op.regions or not is_removable(op) or isinstance(op, tt.MakeDescriptor | tt.Dot):
+            return False
+        if isinstance(op, tt.Load):
+            return op not in self._tiles and not self._dependences.obstacle(op, is_tile=False)
+        return op.effects is Effects.NONE

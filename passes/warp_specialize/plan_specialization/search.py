@@ -1,0 +1,158 @@
+"""Finds plans that can be carried out: it rehearses the best, and gives up a part if that fails.
+
+In order, a loop gives up its second consumer or its persistence, then the loops around it, and then
+its mark. The kernel goes back to how it was before each new attempt.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from layoutc.dialects import scf
+from layoutc.dialects.scope_plan import ScopePlan, plan_of, set_plan
+from layoutc.errors import Error
+from layoutc.ir import Op
+from layoutc.ir.verifier import verify_isolated
+from layoutc.passmanager import Pass
+from layoutc.passmanager.base import Timer
+
+from .. import marks
+from ..kernel import Checkpoint, Crashed, Declined, Kernel, OverBudget
+from ..step_order import PLANNER, Form, form_of, scopes_in
+from .consumers import report_undivided
+from .decisions import reopened
+from .extents import Extents, mark_innermost, narrow_down_to
+from .options import override
+from .rehearsal import Rehearsal, guarded, shows_tracebacks
+
+if TYPE_CHECKING:
+    from ..step import Step
+
+
+def take_up(kernel: Kernel, given: Pass) -> bool:
+    """Gives each marked loop the options of a pass. Returns whether there is any such loop."""
+    loops, kernel.scopes = marks.marked_loops(kernel.function), scopes_in(kernel.function)
+    for scope in kernel.scopes:
+        if not loops and given.name == "open-scopes" and plan_of(scope).after == given.name:
+            continue
+        if not loops or plan_of(scope).after != "open-scopes":
+            reason = f"this is already {form_of(scope).description}, so run the remaining steps"
+            raise kernel.module.error(scope, f"'{given.name}' cannot run here: {reason}")
+    if loops:
+        marks.forget_schedule(kernel.function)
+    for loop in loops:
+        marks.upgrade(loop)
+        plan = plan_of(loop)
+        options = override(plan.options, given)
+        if options.multiprocessors is None and kernel.is_hopper:
+            options = replace(options, multiprocessors=kernel.module.multiprocessors or None)
+        if options != plan.options:
+            set_plan(
+                loop, ScopePlan(options=options) if plan.after else replace(plan, options=options)
+            )
+    return bool(loops)
+
+
+def plan_ahead(kernel: Kernel, steps: Sequence[Step[Any]]) -> None:
+    """Completes the plans for these steps, and leaves the running of them to the caller."""
+    found = rehearse(kernel, steps)
+    if found is None:
+        return
+    checkpoint, rehearsal = found
+    checkpoint.restore()
+    _choose_scopes(kernel, steps)
+    for scope, plan in zip(kernel.scopes, rehearsal.plans, strict=True):
+        set_plan(scope, replace(plan, after=plan_of(scope).after))
+    kernel.remarks.all += rehearsal.reasons
+
+
+def rehearse(
+    kernel: Kernel, steps: Sequence[Step[Any]], timer: Timer | None = None
+) -> tuple[Checkpoint, Rehearsal] | None:
+    """Leaves the kernel as the steps make it under the best plans that work.
+
+    None, with the kernel as it was, if a scope that is already open has no such plan.
+    """
+    is_careful = shows_tracebacks()
+    while True:
+        checkpoint = Checkpoint(kernel)
+        asked, failures = _choose_scopes(kernel, steps)
+        rehearsal = Rehearsal(kernel, is_careful)
+        if not failures and (not kernel.scopes or rehearsal.run(steps, timer)):
+            if is_careful or _is_valid(kernel):
+                return checkpoint, rehearsal
+            is_careful = True  # To find the step that is to blame.
+        checkpoint.restore()
+        can_go_on = [
+            _give_up_part(
+                kernel, checkpoint.twin(asked[index]), rehearsal.plans[index], failure, steps
+            )
+            for index, failure in (failures or rehearsal.failures).items()
+        ]
+        if not all(can_go_on):
+            return None
+
+
+def _choose_scopes(
+    kernel: Kernel, steps: Sequence[Step[Any]]
+) -> tuple[list[Op], dict[int, Declined]]:
+    """Adds the loops to be opened to `Kernel.scopes`. Returns for each scope the op that asked for it."""
+    asked, failures = list(kernel.scopes), dict[int, Declined]()
+    if steps[0].takes is not Form.PLANNED:
+        return asked, failures
+    extents = Extents(kernel)
+    for loop in kernel.function.find(scf.For):
+        if marks.MARK not in loop.attributes:
+            continue
+        covered: scf.For | None = loop
+        with guarded(failures, [len(asked)], PLANNER, kernel):
+            covered = extents.choose(loop)
+        if covered is not None:
+            asked.append(loop)
+            kernel.scopes.append(covered)
+    return asked, failures
+
+
+def _is_valid(kernel: Kernel) -> bool:
+    try:
+        verify_isolated(kernel.module, kernel.function)
+    except Error:
+        return False
+    return True
+
+
+def _give_up_part(
+    kernel: Kernel, asked: Op, tried: ScopePlan, failure: Declined, steps: Sequence[Step[Any]]
+) -> bool:
+    """Asks for less next time. Returns whether there was anything left to give up."""
+    remarks, names = kernel.remarks, {step.name for step in steps}
+    culprit = asked if failure.op is kernel.function else failure.op
+    is_crash, is_over_budget = isinstance(failure, Crashed), isinstance(failure, OverBudget)
+    if isinstance(asked, scf.For):
+        narrow_down_to(asked)
+    plan = reopened(plan_of(asked), steps[0].name)
+    is_divided = tried.consumers == 2 and "size-consumers" in names
+    is_persistent = tried.persistent and "deal-tiles" in names
+    # Dividing is more often what failed, and a kernel is worth making persistent without it.
+    if is_divided and not (is_persistent and is_over_budget):
+        if is_crash:
+            remarks.declined(culprit, f"the rows are not divided: {failure.reason}")
+        else:
+            report_undivided(kernel, culprit, failure.reason, plan.options.consumers == 2)
+        set_plan(asked, replace(plan, options=replace(plan.options, consumers=1)))
+    elif is_persistent:
+        say = remarks.declined if is_crash else remarks.missed
+        say(culprit, f"the kernel is not made persistent: {failure.reason}")
+        set_plan(asked, replace(plan, options=replace(plan.options, multiprocessors=0)))
+    elif not isinstance(asked, scf.For):
+        return False
+    elif is_over_budget and mark_innermost(asked):
+        remarks.missed(asked, f"no load runs ahead from one tile into the next: {failure.reason}")
+    else:
+        is_unasked = marks.UNASKED in asked.attributes and not is_crash
+        say = remarks.missed if is_unasked else remarks.declined
+        say(culprit, f"did not specialize the loop: {failure.reason}")
+        marks.unmark(asked)
+    return True

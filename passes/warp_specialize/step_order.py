@@ -1,0 +1,85 @@
+"""The order of the steps, and the forms through which they take a marked loop."""
+
+from __future__ import annotations
+
+from enum import Enum
+from typing import TYPE_CHECKING, Any, cast
+
+from layoutc.dialects import lc, scf, tt, ttg
+from layoutc.dialects.lc import channels_of
+from layoutc.ir import Op
+from layoutc.passmanager.base import DEFINED
+
+if TYPE_CHECKING:
+    from .step import Step
+
+
+PLANNER = "plan-specialization"
+STEP_ORDER = (
+    PLANNER,
+    "open-scopes",
+    "swap-operands",
+    "fold-views",
+    "size-consumers",
+    "deal-tiles",
+    "load-early",
+    "simplify-accumulators",
+    "partition",
+    "place-buffers",
+    "make-channels",
+    "split-partitions",
+    "divide-rows",
+    "store-directly",
+    "stage-stores",
+    "fit-rings",
+    "issue-ahead",
+    "lighten-scores",
+    "overlap-softmax",
+    "overlap-dots",
+    "take-turns",
+    "share-registers",
+    "order-accesses",
+    "lower-channels",
+)
+
+
+class Form(Enum):
+    """Each has the step that makes it, and its description."""
+
+    PLANNED = PLANNER, "a marked loop with a plan"
+    SEQUENTIAL = "open-scopes", "an lc.scope without partitions"
+    PARTITIONED = "partition", "an lc.scope with partitions and no channels"
+    CONNECTED = "make-channels", "an lc.scope with channels"
+    SPLIT = "split-partitions", "a ttg.warp_specialize with channels"
+
+    def __init__(self, maker: str, description: str) -> None:
+        self.maker, self.description = maker, description
+
+
+def form_of(scope: Op) -> Form:
+    if isinstance(scope, scf.For):
+        return Form.PLANNED
+    if isinstance(scope, ttg.WarpSpecialize):
+        return Form.SPLIT
+    if channels_of(scope):
+        return Form.CONNECTED
+    return Form.PARTITIONED if lc.roles_of(scope) else Form.SEQUENTIAL
+
+
+def scopes_in(function: tt.Func) -> list[Op]:
+    """Those that have been opened, and not yet lowered."""
+    return [
+        op
+        for op in function.walk()
+        if isinstance(op, lc.Scope) or (isinstance(op, ttg.WarpSpecialize) and channels_of(op))
+    ]
+
+
+def place_of(step: str) -> int:
+    return STEP_ORDER.index(step)
+
+
+def steps_between(earlier: str, later: str | None = None) -> list[Step[Any]]:
+    """With their default options, and without the two that are named."""
+    names = STEP_ORDER[place_of(earlier) + 1 : place_of(later) if later else None]
+    return [cast("Step[Any]", DEFINED[name]()) for name in names]

@@ -1,0 +1,43 @@
+"""Imports every step, which is what makes its flag known. `step_order.py` gives their order."""
+
+from __future__ import annotations
+
+from .distribute import divide_rows, make_channels, partition, place_buffers, split_partitions
+from .lower import lower_channels, order_accesses, share_registers
+from .memory import fit_rings, stage_stores, store_directly
+from .overlap import issue_ahead, lighten_scores, overlap_dots, overlap_softmax, take_turns
+from .prepare import (
+    deal_tiles,
+    fold_views,
+    load_early,
+    open_scopes,
+    simplify_accumulators,
+    size_consumers,
+    swap_operands,
+)
+
+__all__ = [
+    "deal_tiles",
+    "divide_rows",
+    "fit_rings",
+    "fold_views",
+    "issue_ahead",
+    "lighten_scores",
+    "load_early",
+    "lower_channels",
+    "make_channels",
+    "open_scopes",
+    "order_accesses",
+    "overlap_dots",
+    "overlap_softmax",
+    "partition",
+    "place_buffers",
+    "share_registers",
+    "simplify_accumulators",
+    "size_consumers",
+    "split_partitions",
+    "stage_stores",
+    "store_directly",
+    "swap_operands",
+    "take_turns",
+]
