@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from layoutc.analysis.affine.algebra import signed
 from layoutc.analysis.kernel import kernels_of, original_arguments
 from layoutc.analysis.slices import sources_of
 from layoutc.dialects import arith, scf, tt
@@ -23,7 +24,7 @@ from layoutc.rewrite.code_motion import inline
 from layoutc.rewrite.dead_code import erase_unused
 from layoutc.rewrite.fusion import Fusion, readers_of
 from layoutc.rewrite.rematerialize import recompute
-from layoutc.rewrite.scalars import quotient, signed
+from layoutc.rewrite.scalars import quotient
 
 from .scheduling.access_order import synchronize_bound
 from .scheduling.launch_plans import module_op

@@ -5,8 +5,8 @@ Where it is in doubt, this says that they stay in order. A test holds it against
 
 from __future__ import annotations
 
-from layoutc.analysis.affine.alignment import Alignment
-from layoutc.analysis.dataflow import free_values, text_order
+from layoutc.analysis.affine.axis_info import AxisInfo
+from layoutc.analysis.dataflow import free_values
 from layoutc.analysis.effects import orders_everything
 from layoutc.analysis.slices import sources_of
 from layoutc.analysis.views import matrix_operands
@@ -61,7 +61,7 @@ def _is_copied_ahead(load: Op) -> bool:
     if tile.encoding.per_thread[axis] < least:
         return False
     function = next(op for op in load.ancestors() if isinstance(op, tt.Func))
-    return Alignment([load], text_order(function)).vector_width(load, axis, least) == least
+    return AxisInfo(function).vector_width(load, axis, least) == least
 
 
 NUM_STAGES = "tt.num_stages"

@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from layoutc.analysis.affine.polynomials import Polynomial
+from layoutc.analysis.affine.algebra import Polynomial, signed
 from layoutc.dialects import arith
 from layoutc.ir import AnyValue, Builder, Op, Type
 from layoutc.ir.types import I1, I64
@@ -129,12 +129,6 @@ class Scalar:
 
     def at_least(self, other: Scalar | int) -> Scalar:
         return self._apply(arith.MaxSI, max, other)
-
-
-def signed(number: int, bits: int) -> int:
-    """Its low bits, read in two's complement."""
-    half = 1 << bits - 1
-    return (number + half) % (1 << bits) - half
 
 
 def quotient(lhs: int, rhs: int) -> int:

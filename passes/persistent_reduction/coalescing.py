@@ -11,7 +11,6 @@ from math import gcd
 from layoutc.analysis.affine.alignment import Alignment
 from layoutc.analysis.affine.bounds import bounds_of
 from layoutc.analysis.affine.polynomials import Polynomials, lane, shape_of
-from layoutc.analysis.dataflow import text_order
 from layoutc.dialects import tt
 from layoutc.ir import Op, TensorType
 from layoutc.ir.attributes import Dense
@@ -22,9 +21,10 @@ _VECTOR_BYTES = 16
 
 def understate_alignment(function: tt.Func, widened: list[Op]) -> None:
     """Promises no more alignment than the mask lets an access use."""
-    order, polynomials = text_order(function), Polynomials(function)
-    accesses = [op for op in widened if isinstance(op, tt.Load | tt.Store) and op in order]
-    alignment = Alignment(accesses, order)
+    polynomials, alignment = Polynomials(function), Alignment(function)
+    accesses = [
+        op for op in widened if isinstance(op, tt.Load | tt.Store) and function.contains(op)
+    ]
     for access in accesses:
         address, shape = access.pointer.op, shape_of(access.pointer)
         if not isinstance(address, tt.AddPtr) or set(access.pointer.uses) != {access}:

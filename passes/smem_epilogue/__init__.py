@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from layoutc.analysis.affine.alignment import Alignment
 from layoutc.analysis.affine.polynomials import TRIP, Polynomials, shape_of
+from layoutc.analysis.affine.tiles import Tile, is_narrow, tile_of, why_not_by_tma
 from layoutc.analysis.effects import GlobalAccesses, orders_everything, writes_global
 from layoutc.analysis.kernel import loops_around, original_arguments
 from layoutc.analysis.loops import advance_of
@@ -24,7 +26,6 @@ from ..scheduling.aliasing import Access, is_to, may_coincide
 from ..scheduling.scheduling_pass import Obstacle, SchedulingPass, dots_in, tensor_bytes
 from ..stream_k.pipeline_depth import staging_bytes
 from .cost_model import check_gain
-from .tile_access import Tile, is_narrow, tile_of
 
 _FIRST_WITH_TMA = 90
 _WARPS_AT_MOST_REGISTERS = 8
@@ -63,7 +64,7 @@ class SmemEpilogue(SchedulingPass, name="smem-epilogue"):
             if len(shape_of(store.pointer)) != 2 or not dots or is_to(store, workspaces):
                 continue
             try:
-                tile = tile_of(store, function, Polynomials(function))
+                tile = _tile_for_tma(store, function)
                 _check_order(store, function)
                 _check_other_arguments(store, function, workspaces)
                 reason, neighbours = self._decide(module, store, dots)
@@ -120,6 +121,16 @@ class SmemEpilogue(SchedulingPass, name="smem-epilogue"):
 
     def _stages(self, module: Module, loop: scf.For) -> int:
         return requested_stages(loop) or self.stages or module.num_stages or 1
+
+
+def _tile_for_tma(store: tt.Store, function: tt.Func) -> Tile:
+    alignment = Alignment(function)
+    tile = tile_of(store, Polynomials(function), alignment)
+    if isinstance(tile, str):
+        raise Obstacle(tile)
+    if reason := why_not_by_tma(tile, alignment):
+        raise Obstacle(reason)
+    return tile
 
 
 def _check_order(store: tt.Store, function: tt.Func) -> None:

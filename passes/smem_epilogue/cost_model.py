@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from layoutc.analysis.affine.polynomials import Polynomials, shape_of
+from layoutc.analysis.affine.tiles import Tile
 from layoutc.analysis.kernel import loops_around
 from layoutc.dialects import tt
 from layoutc.dialects.launch import read_plan
@@ -11,7 +12,6 @@ from layoutc.ir.types import element_of
 
 from ..scheduling.loop_splitting import static_extent
 from ..scheduling.scheduling_pass import Obstacle, counted, multiprocessors
-from .tile_access import Tile
 
 _SHORT_LOOP = 8
 _STORED_AS_MATRICES = 16

@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 
 import layoutc
 from layoutc.analysis.affine.alignment import Alignment
-from layoutc.analysis.dataflow import text_order
 from layoutc.dialects import tt
 
 SIZE = 32
@@ -61,7 +60,7 @@ def claimed_width(offset, mask):
           tt.return
         }}""")
     (function,), (load,) = module.find(tt.Func), module.find(tt.Load)
-    return Alignment([load], text_order(function)).vector_width(load, 0, 8)
+    return Alignment(function).vector_width(load, 0, 8)
 
 
 def evaluate(tree, names):

@@ -1,17 +1,19 @@
-"""Reads the sizes of a problem, and so of its grid, off the masks and descriptors of its stores."""
+"""The bounds that a mask sets, and the size of the grid that the bounds of stores imply."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from math import prod
 from typing import NamedTuple
 
 from layoutc.analysis.affine.polynomials import (
+    Atom,
     Polynomial,
     Polynomials,
+    bits_of,
     lane,
+    long_axes,
     shape_of,
-    uniform_integer,
 )
 from layoutc.analysis.slices import sources_of
 from layoutc.dialects import arith, tt
@@ -27,30 +29,38 @@ class Bound(NamedTuple):
     def anchored(self) -> Bound:
         """`lane < N - start` as `start + lane < N`, where programs differ in the start."""
         terms = (Polynomial((term,)) for term in self.size.terms if term[1] < 0)
-        start = sum(filter(_program_axes, terms), Polynomial())
+        start = sum(filter(program_axes, terms), Polynomial())
         return Bound(self.place - start, self.size - start)
 
 
 def bounds_of(mask: AnyValue | None, polynomials: Polynomials) -> list[Bound | None]:
     """The comparisons that a mask is the conjunction of, with None for any other part."""
-    return [] if mask is None else list(_conjuncts(mask, polynomials, lambda axis: axis))
+    form = Polynomial.of(1) if mask is None else polynomials[mask]
+    if not form.terms:
+        return [None]
+    found = (comparison_of(atom, polynomials) for atom in form.atoms)
+    return [each and Bound(each.small, each.large + (not each.is_strict)) for each in found]
 
 
-def _conjuncts(
-    mask: AnyValue, polynomials: Polynomials, moved: Callable[[int], int]
-) -> Iterator[Bound | None]:
-    op = mask.op
-    if isinstance(op, arith.AndI | tt.Broadcast | tt.Splat):
-        for operand in op.operands:
-            yield from _conjuncts(operand, polynomials, moved)
-    elif isinstance(op, tt.ExpandDims):
-        yield from _conjuncts(op.source, polynomials, lambda axis: moved(axis + (axis >= op.axis)))
-    elif isinstance(op, arith.CmpI) and op.predicate in ("slt", "sle", "sgt", "sge"):
-        sides = [polynomials[side].move_axes(moved) for side in op.operands]
-        index, size = sides if op.predicate[1] == "l" else sides[::-1]
-        yield Bound(index, size + op.predicate.endswith("e"))
-    elif not uniform_integer(mask):
-        yield None
+class Comparison(NamedTuple):
+    """`small < large` or `small <= large`, with signs."""
+
+    small: Polynomial
+    large: Polynomial
+    is_strict: bool
+
+
+def comparison_of(condition: Atom, polynomials: Polynomials) -> Comparison | None:
+    """What one atom of a mask's form compares, along the axes of that mask."""
+    op = condition.value and condition.value.op
+    if not isinstance(op, arith.CmpI) or op.predicate not in ("slt", "sle", "sgt", "sge"):
+        return None
+    if bits_of(op.lhs) == 1:  # With a sign, true is -1.
+        return None
+    moved = dict(zip(long_axes(op.result), condition.axes, strict=True))
+    sides = [polynomials[side].move_axes(moved.__getitem__) for side in op.operands]
+    small, large = sides if op.predicate[1] == "l" else sides[::-1]
+    return Comparison(small, large, op.predicate.endswith("t"))
 
 
 def axes_read(function: Op) -> set[str]:
@@ -58,7 +68,7 @@ def axes_read(function: Op) -> set[str]:
     return {op.axis for op in function.walk() if isinstance(op, tt.ProgramId | tt.NumPrograms)}
 
 
-def _program_axes(polynomial: Polynomial) -> set[str]:
+def program_axes(polynomial: Polynomial) -> set[str]:
     values = sources_of(atom.value for atom in polynomial.atoms if atom.value)
     return {value.op.axis for value in values if isinstance(value.op, tt.ProgramId)}
 
@@ -86,8 +96,8 @@ def programs_needed(function: tt.Func) -> int | list[AnyValue]:
         return 1
     polynomials, unknown = Polynomials(function), []
     for store in function.walk():
-        tilings = [tiling for tiling in _tilings(store, polynomials) if _program_axes(tiling[0])]
-        if not wanted <= {axis for start, _, _ in tilings for axis in _program_axes(start)}:
+        tilings = [tiling for tiling in _tilings(store, polynomials) if program_axes(tiling[0])]
+        if not wanted <= {axis for start, _, _ in tilings for axis in program_axes(start)}:
             continue
         sizes = [(size.constant, block) for _, size, block in tilings]
         if all(size is not None for size, _ in sizes):

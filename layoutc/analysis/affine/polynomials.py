@@ -1,181 +1,229 @@
-"""Indices and addresses as polynomials, so that two spellings of one address compare equal.
+"""The one interpreter of index arithmetic: it gives each integer, pointer and mask a polynomial.
 
-`x + row * N + (start + arange(B))` becomes `x + row*N + start + lane0`. Whatever is not a sum or a
-product is an unknown of its own. An address counts elements. Arithmetic is taken not to overflow.
+`x + row * N + (start + arange(B))` becomes `x + row*N + start + lane0`, however it is spelled. An
+address counts elements, and a mask is the product of its conditions. Whatever is not a sum, a product
+or a move of elements is an atom. The other modules of this package ask their questions of that form.
 """
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Literal
+from collections.abc import Callable, Sequence
+from math import prod
 
-from layoutc.analysis.loops import Advance, advance_of
-from layoutc.dialects import arith, scf, tt
+from layoutc.analysis.affine.algebra import TRIP, Atom, Polynomial, lane
+from layoutc.analysis.loops import advance_of
+from layoutc.dialects import arith, scf, tt, ttg
 from layoutc.ir import AnyValue, IntegerType, Op, PointerType, TensorType
 from layoutc.ir.attributes import Dense
 from layoutc.ir.types import I1, I8, element_of
+from layoutc.layouts.linear import is_power_of_two
+
+__all__ = [
+    "TRIP",
+    "Atom",
+    "Polynomial",
+    "Polynomials",
+    "bits_of",
+    "is_index",
+    "lane",
+    "long_axes",
+    "shape_of",
+    "uniform_integer",
+]
 
 _MOST_TERMS = 64
 _HIGHEST_DEGREE = 8
-
-
-@dataclass(frozen=True, order=True)
-class Atom:
-    kind: Literal["lane", "trip", "value"]
-    serial: int = 0
-    axes: tuple[int, ...] = ()
-    """The axes along which it varies. A lane is the index along its one axis."""
-    value: AnyValue | None = field(default=None, compare=False)
-
-
-TRIP = Atom("trip")
-"""The number of trips that the loop under study has made."""
-Monomial = tuple[Atom, ...]
-
-
-def lane(axis: int) -> Atom:
-    return Atom("lane", axes=(axis,))
-
-
-@dataclass(frozen=True)
-class Polynomial:
-    terms: tuple[tuple[Monomial, int], ...] = ()
-
-    @classmethod
-    def of(cls, source: Polynomial | Atom | int) -> Polynomial:
-        if isinstance(source, Polynomial):
-            return source
-        return cls._summed([((source,), 1) if isinstance(source, Atom) else ((), source)])
-
-    @classmethod
-    def _summed(cls, terms: Iterable[tuple[Monomial, int]]) -> Polynomial:
-        totals: Counter[Monomial] = Counter()
-        for atoms, factor in terms:
-            totals[tuple(sorted(atoms))] += factor
-        return cls(tuple(sorted(term for term in totals.items() if term[1])))
-
-    def __add__(self, other: Polynomial | Atom | int) -> Polynomial:
-        return self._summed(self.terms + self.of(other).terms)
-
-    def __sub__(self, other: Polynomial | Atom | int) -> Polynomial:
-        return self + self.of(other) * -1
-
-    def __mul__(self, other: Polynomial | Atom | int) -> Polynomial:
-        return self._summed((a + b, m * n) for a, m in self.terms for b, n in self.of(other).terms)
-
-    @property
-    def atoms(self) -> list[Atom]:
-        return sorted({atom for atoms, _ in self.terms for atom in atoms})
-
-    @property
-    def constant(self) -> int | None:
-        return None if self.atoms else sum(factor for _, factor in self.terms)
-
-    @property
-    def is_uniform(self) -> bool:
-        """Whether it is the same for all elements of its tensor."""
-        return not any(atom.axes for atom in self.atoms)
-
-    def substitute(self, replacements: Mapping[Atom, Polynomial | int]) -> Polynomial:
-        total = Polynomial()
-        for atoms, factor in self.terms:
-            term = self.of(factor)
-            for atom in atoms:
-                term *= replacements.get(atom, atom)
-            total += term
-        return total
-
-    def slope(self, atom: Atom) -> Polynomial:
-        """What it grows by when the atom grows by one."""
-        return self.substitute({atom: self.of(atom) + 1}) - self
-
-    def move_axes(self, moved: Callable[[int], int]) -> Polynomial:
-        return self._summed(
-            (tuple(replace(atom, axes=tuple(map(moved, atom.axes))) for atom in atoms), factor)
-            for atoms, factor in self.terms
-        )
+_MOST_CONDITIONS = 64
+_MOVES = tt.Splat | tt.Broadcast | tt.ExpandDims | tt.Trans | tt.Reshape | ttg.ConvertLayout
+_ARITHMETIC = {"arith.addi", "arith.subi", "arith.muli", "arith.shli", "arith.extsi", "tt.addptr"}
 
 
 def shape_of(value: AnyValue) -> tuple[int, ...]:
     return value.type.shape if isinstance(value.type, TensorType) else ()
 
 
-def is_index(value: AnyValue) -> bool:
+def long_axes(value: AnyValue) -> tuple[int, ...]:
+    """Those with more than one element."""
+    return tuple(axis for axis, size in enumerate(shape_of(value)) if size > 1)
+
+
+def bits_of(value: AnyValue) -> int:
+    """Those of each integer or pointer in it; 0 for any other type."""
     element = element_of(value.type)
-    return isinstance(element, IntegerType | PointerType) and element.bits >= 32
+    return element.bits if isinstance(element, IntegerType | PointerType) else 0
+
+
+def is_index(value: AnyValue) -> bool:
+    return bits_of(value) >= 32
 
 
 class Polynomials:
-    """Those of one function. The counter of `loop`, and what it advances, go by `TRIP`."""
+    """Those of one function, each read when it is first asked for.
 
-    def __init__(self, function: Op, loop: scf.For | None = None) -> None:
-        self._loop = loop
+    The counter of `loop`, and what that loop advances, go by `TRIP`. Arithmetic on 32 bits or more
+    is taken not to overflow. An `exact` form assumes nothing, and holds modulo 2**bits: there, an
+    integer that is extended becomes an atom. So does each value that `stops_at` picks.
+    """
+
+    def __init__(
+        self,
+        function: Op,
+        loop: scf.For | None = None,
+        *,
+        exact: bool = False,
+        stops_at: Callable[[AnyValue], bool] = lambda value: False,
+    ) -> None:
+        self.function = function
+        self.unknowns: list[AnyValue] = []
+        """The values that have been made atoms so far."""
+        self._loop, self._exact, self._stops_at = loop, exact, stops_at
         self._known: dict[AnyValue, Polynomial] = {}
-        self._serials: dict[object, int] = {}
-        for op in function.walk():  # In this order, no recursion goes deep.
-            for value in filter(is_index, op.results):
-                self[value]
+        self._atoms: dict[object, Atom] = {}
 
     def __getitem__(self, value: AnyValue) -> Polynomial:
-        if value not in self._known:
-            found = self._derived(value) if is_index(value) else None
-            if found is None or not _is_tame(found):
-                found = Polynomial.of(self._unknown(value))
-            self._known[value] = found
+        pending, entered = [value], set()
+        while value not in self._known:
+            last = pending[-1]
+            stops = self._stops_at(last)
+            missing = [] if stops else [v for v in self._inputs(last) if v not in self._known]
+            if missing and last not in entered:
+                entered.add(last)
+                pending += reversed(missing)
+            elif pending.pop() not in self._known:
+                # Only in a block that nothing leads to can a value be among its own inputs.
+                found = None if stops or missing else self.definition(last)
+                is_kept = found is not None and _is_tame(found, last)
+                self._known[last] = found if found is not None and is_kept else self._unknown(last)
         return self._known[value]
 
     def is_opaque(self, value: AnyValue) -> bool:
-        """Whether the value is an unknown, and not made of its operands' polynomials."""
+        """Whether the value is an atom, and not made of its operands' polynomials."""
         return any(atom.value is value for atom in self[value].atoms)
 
-    def _unknown(self, value: AnyValue) -> Atom:
+    def definition(self, value: AnyValue) -> Polynomial | None:
+        """What its op makes of its operands, also for an atom that is too long or is stopped at."""
+        op, bits = value.op, bits_of(value)
+        if isinstance(op, arith.Constant) and self._is_read(value):
+            number = uniform_integer(value)
+            found = None if number is None else Polynomial.of(number)
+        elif isinstance(op, tt.MakeRange):
+            found = Polynomial.of(op.start) + (lane(0) if op.end - op.start > 1 else 0)
+        elif not (inputs := self._inputs(value)):
+            return None
+        elif op is None:
+            found = self._on_each_trip(value)
+        elif isinstance(op, _MOVES):
+            return _moved(op, self[inputs[0]])
+        else:
+            found = self._computed(op, [self._extended(each, bits) for each in inputs])
+        return found.wrapped(bits) if found is not None and self._exact and bits > 1 else found
+
+    def _is_read(self, value: AnyValue) -> bool:
+        """A short integer overflows too readily for any but the exact form."""
+        return is_index(value) or bits_of(value) == 1 or (self._exact and bits_of(value) > 0)
+
+    def _inputs(self, value: AnyValue) -> Sequence[AnyValue]:
+        """The values whose forms its own is made of."""
+        op, loop = value.op, self._loop
+        if not self._is_read(value):
+            return ()
+        if op is None:
+            if loop is None or value.block is not loop.body or not is_index(value):
+                return ()
+            if value is loop.counter:
+                return loop.lower, loop.step
+            advance = advance_of(loop, value)
+            return [advance.initial, *(step for step, _ in advance.steps)] if advance else ()
+        if isinstance(op, _MOVES) or _is_to_bytes(op):
+            return op.operands
+        if bits_of(value) == 1:
+            return op.operands if isinstance(op, arith.AndI) else ()
+        if isinstance(op, arith.ExtSI) and not self._is_read(op.operands[0]):
+            return ()
+        is_of_truths = any(bits_of(operand) == 1 for operand in op.operands)
+        return op.operands if op.name in _ARITHMETIC and not is_of_truths else ()
+
+    def _unknown(self, value: AnyValue) -> Polynomial:
         op = value.op
         key = (op.name, op.axis) if isinstance(op, tt.ProgramId | tt.NumPrograms) else value
-        axes = tuple(axis for axis, size in enumerate(shape_of(value)) if size > 1)
-        return Atom("value", self._serials.setdefault(key, len(self._serials)), axes, value)
+        if op is not None and self._stops_at(value):
+            key = value
+        if key not in self._atoms:
+            self._atoms[key] = Atom("value", len(self._atoms), long_axes(value), value)
+            self.unknowns.append(value)
+        return Polynomial.of(self._atoms[key])
 
-    def _derived(self, value: AnyValue) -> Polynomial | None:
-        op, loop = value.op, self._loop
-        if loop is not None and value is loop.counter:
-            return self[loop.lower] + self[loop.step] * TRIP
-        if loop is not None and value in loop.carried:
-            return self._advanced(advance_of(loop, value))
-        if isinstance(op, arith.Constant):
-            number = uniform_integer(value)
-            return None if number is None else Polynomial.of(number)
-        if isinstance(op, tt.MakeRange):
-            return Polynomial.of(op.start) + (lane(0) if op.end - op.start > 1 else 0)
-        if isinstance(op, tt.Splat | tt.Broadcast | arith.ExtSI):
-            return self[op.operands[0]] if is_index(op.operands[0]) else None
-        if op is not None and _is_to_bytes(op):
-            return self[op.operands[0]]
-        if isinstance(op, tt.ExpandDims):
-            return self[op.source].move_axes(lambda axis: axis + (axis >= op.axis))
-        if isinstance(op, tt.Trans):
-            return self[op.source].move_axes(op.order.index)
-        if op is None or not isinstance(op, arith.Binary | tt.AddPtr):
-            return None
-        lhs, rhs = (self[operand] for operand in op.operands)
-        if op.name == "arith.shli" and rhs.constant in range(63):
-            return lhs * (1 << (rhs.constant or 0))
+    def _extended(self, value: AnyValue, bits: int) -> Polynomial:
+        """The form of an operand, within a result of so many bits."""
+        may_wrap = self._exact and bits_of(value) < bits and self[value].constant is None
+        return self._unknown(value) if may_wrap else self[value]
+
+    def _computed(self, op: Op, forms: list[Polynomial]) -> Polynomial | None:
+        if len(forms) == 1:
+            return forms[0]
+        lhs, rhs = forms
         if isinstance(op, arith.AddI | tt.AddPtr):
             return lhs + rhs
         if isinstance(op, arith.SubI):
             return lhs - rhs
-        return lhs * rhs if isinstance(op, arith.MulI) else None
+        if isinstance(op, arith.MulI):
+            return lhs * rhs
+        if isinstance(op, arith.AndI):  # A condition that is repeated counts once.
+            return Polynomial(tuple((tuple(sorted({*a})), 1) for a, _ in (lhs * rhs).terms))
+        shift = rhs.constant
+        return lhs * (1 << shift) if shift is not None and 0 <= shift < 63 else None
 
-    def _advanced(self, advance: Advance | None) -> Polynomial | None:
-        if advance is None:
-            return None
-        steps = (self[step] * sign for step, sign in advance.steps)
+    def _on_each_trip(self, value: AnyValue) -> Polynomial:
+        loop, bits = self._loop, bits_of(value)
+        assert loop is not None
+        if value is loop.counter:
+            return self[loop.lower] + self[loop.step] * TRIP
+        advance = advance_of(loop, value)
+        assert advance is not None
+        steps = (self._extended(step, bits) * sign for step, sign in advance.steps)
         return self[advance.initial] + sum(steps, Polynomial()) * TRIP
 
 
-def _is_tame(polynomial: Polynomial) -> bool:
-    degree = max((len(atoms) for atoms, _ in polynomial.terms), default=0)
-    return len(polynomial.terms) <= _MOST_TERMS and degree <= _HIGHEST_DEGREE
+def _is_tame(form: Polynomial, value: AnyValue) -> bool:
+    degree = max((len(atoms) for atoms, _ in form.terms), default=0)
+    highest = _MOST_CONDITIONS if bits_of(value) == 1 else _HIGHEST_DEGREE
+    return len(form.terms) <= _MOST_TERMS and degree <= highest
+
+
+def _moved(op: Op, form: Polynomial) -> Polynomial | None:
+    if form.is_uniform:
+        return form
+    if isinstance(op, tt.ExpandDims):
+        return form.move_axes(lambda axis: axis + (axis >= op.axis))
+    if isinstance(op, tt.Trans):
+        return form.move_axes(op.order.index)
+    if isinstance(op, tt.Reshape):
+        return None if op.may_reorder else _reshaped(form, op.source, op.result)
+    return form
+
+
+def _reshaped(form: Polynomial, source: AnyValue, result: AnyValue) -> Polynomial | None:
+    old, new = shape_of(source), shape_of(result)
+    if [size for size in old if size > 1] == [size for size in new if size > 1]:
+        return form.move_axes(
+            dict(zip(long_axes(source), long_axes(result), strict=True)).__getitem__
+        )
+    slopes = [form.slope(lane(axis)) for axis in range(len(old))]
+    start = form.substitute({lane(axis): 0 for axis in range(len(old))})
+    if not all(part.is_uniform for part in (start, *slopes)) or not is_power_of_two(prod(old)):
+        return None
+    # What each bit of the row-major index adds. Along a new axis, each must double the one before.
+    steps = [slopes[a] * (1 << bit) for a in long_axes(source)[::-1] for bit in _bits(old[a])]
+    for axis in long_axes(result)[::-1]:
+        own = [steps.pop(0) for _ in _bits(new[axis])]
+        if any(step != own[0] * (1 << bit) for bit, step in enumerate(own)):
+            return None
+        start += own[0] * lane(axis)
+    return start
+
+
+def _bits(size: int) -> range:
+    return range(size.bit_length() - 1)
 
 
 def _is_to_bytes(op: Op) -> bool:
