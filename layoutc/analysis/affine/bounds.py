@@ -48,6 +48,7 @@ class Comparison(NamedTuple):
     small: Polynomial
     large: Polynomial
     is_strict: bool
+    bits: int
 
 
 def comparison_of(condition: Atom, polynomials: Polynomials) -> Comparison | None:
@@ -60,7 +61,61 @@ def comparison_of(condition: Atom, polynomials: Polynomials) -> Comparison | Non
     moved = dict(zip(long_axes(op.result), condition.axes, strict=True))
     sides = [polynomials[side].move_axes(moved.__getitem__) for side in op.operands]
     small, large = sides if op.predicate[1] == "l" else sides[::-1]
-    return Comparison(small, large, op.predicate.endswith("t"))
+    return Comparison(small, large, op.predicate.endswith("t"), bits_of(op.lhs))
+
+
+class Span(NamedTuple):
+    """Every element is `base`, the same for all, plus a number from `low` to `high`."""
+
+    base: Polynomial
+    low: int
+    high: int
+
+    @classmethod
+    def of(cls, form: Polynomial, shape: tuple[int, ...]) -> Span | None:
+        base, low, high = Polynomial(), 0, 0
+        for atoms, factor in form.terms:
+            if not atoms:
+                low, high = low + factor, high + factor
+            elif all(atom.kind == "lane" for atom in atoms):
+                last = factor * prod(shape[atom.axes[0]] - 1 for atom in atoms)
+                low, high = low + min(last, 0), high + max(last, 0)
+            else:
+                base += Polynomial(((atoms, factor),))
+        return cls(base, low, high) if base.is_uniform else None
+
+
+class RangeTest(NamedTuple):
+    """A comparison of 32-bit tensors, by the ranges of its sides modulo 2**32."""
+
+    small: Span
+    large: Span
+    is_strict: bool
+
+
+def range_tests(mask: AnyValue, function: Op) -> list[RangeTest | AnyValue] | None:
+    """The mask's conditions, if each is a scalar or goes by nothing but scalars and lanes."""
+    forms = Polynomials(function, exact=True, stops_at=lambda value: not shape_of(value))
+    conditions = {atom: atom.value for atom in forms[mask].atoms if atom.value}
+    tests: list[RangeTest | AnyValue] = []
+    for atom, condition in conditions.items():
+        test = _range_test(atom, forms, shape_of(mask)) if shape_of(condition) else condition
+        if test is None:
+            return None
+        tests.append(test)
+    # A loaded tensor may cancel out of a form. Whoever computes the mask anew would load it again.
+    is_plain = all(value in conditions.values() for value in forms.unknowns if shape_of(value))
+    return tests if is_plain else None
+
+
+def _range_test(condition: Atom, forms: Polynomials, shape: tuple[int, ...]) -> RangeTest | None:
+    comparison = comparison_of(condition, forms)
+    if comparison is None or comparison.bits != 32:
+        return None
+    small, large = Span.of(comparison.small, shape), Span.of(comparison.large, shape)
+    if small is None or large is None or any(s.high - s.low >= 1 << 31 for s in (small, large)):
+        return None
+    return RangeTest(small, large, comparison.is_strict)
 
 
 def axes_read(function: Op) -> set[str]:
