@@ -95,13 +95,17 @@ def text_order(root: Op) -> dict[Op, int]:
     return {op: index for index, op in enumerate(root.walk())}
 
 
-def tensors_of(ops: Iterable[Op]) -> list[AnyValue]:
-    """The tensors that these ops define, as results or as their regions' arguments."""
+def values_of(ops: Iterable[Op]) -> list[AnyValue]:
+    """The values that these ops define, as results or as their regions' arguments."""
     found = []
     for op in ops:
         found += op.results
         found += [a for region in op.regions for block in region.blocks for a in block.arguments]
-    return [value for value in found if isinstance(value.type, TensorType)]
+    return found
+
+
+def tensors_of(ops: Iterable[Op]) -> list[AnyValue]:
+    return list(filter(is_tensor, values_of(ops)))
 
 
 def in_text_order(ops: Iterable[Op]) -> list[Op]:

@@ -112,6 +112,13 @@ class Structured(Op):
         for block in self.blocks:
             assert isinstance(block.terminator, Return)
             block.terminator.values = _without(block.terminator.operands, indices)
+            forget_implied_location(block.terminator)
+
+
+def forget_implied_location(terminator: Op) -> None:
+    """An empty `scf.yield` is not printed, so it must hold nothing that the text would lose."""
+    if isinstance(terminator, Yield) and not terminator.operands:
+        terminator.loc = None
 
 
 def yield_also(block: Block, *values: AnyValue) -> None:

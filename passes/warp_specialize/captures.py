@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import cache
 
-from layoutc.analysis.dataflow import is_tensor
+from layoutc.analysis.dataflow import is_tensor, values_of
 from layoutc.analysis.effects import may_change_memory
 from layoutc.analysis.slices import backward_slice
 from layoutc.dialects import arith, tt, ttg
@@ -18,8 +18,7 @@ from .kernel import Declined, Kernel, before_channels
 
 def outer_values(block: Block) -> list[AnyValue]:
     ops = block.collect([])
-    defined = {*block.arguments, *(value for op in ops for value in op.results)}
-    defined.update(a for op in ops for r in op.regions for b in r.blocks for a in b.arguments)
+    defined = {*block.arguments, *values_of(ops)}
     return list(dict.fromkeys(v for op in ops for v in op.operands if v not in defined))
 
 

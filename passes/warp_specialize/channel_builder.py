@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 from layoutc.dialects import lc, ttng
 from layoutc.dialects.lc import MMA, channels_of
 from layoutc.ir import AnyValue, BufferType, Builder, Effects, Op, Value
+from layoutc.rewrite.names import stem_of
 
 from .kernel import Kernel
 from .partition_slices import assign
@@ -66,4 +67,5 @@ class Wiring(Generic[S]):
 
 def label(value: AnyValue, fallback: str) -> str:
     """A name for a channel: the value's own, if it has more than a number."""
-    return value.name if value.name and value.name[0].isalpha() else fallback
+    stem = stem_of(value)
+    return stem if stem and stem[0].isalpha() else fallback

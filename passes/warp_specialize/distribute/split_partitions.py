@@ -115,4 +115,5 @@ def _copy_structured(op: scf.Structured, part: Slice, mapping: dict[Any, Any]) -
             Builder(twin, None, block.terminator).add(
                 scf.Yield, values=[mapping.get(v, v) for v in yielded]
             )
+            scf.forget_implied_location(twin.terminator)
     return copy

@@ -6,14 +6,14 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-from layoutc.analysis.dataflow import outermost
+from layoutc.analysis.dataflow import in_text_order, is_tensor, outermost
 from layoutc.analysis.effects import orders_everything, writes_global
 from layoutc.analysis.kernel import loops_around
 from layoutc.analysis.slices import all_users
 from layoutc.dialects import arith, lc, tt, ttg, ttng
 from layoutc.dialects.lc import COMPUTE
 from layoutc.dialects.scope_plan import plan_of
-from layoutc.ir import AnyValue, Block, BufferType, Builder, Op, TensorType
+from layoutc.ir import AnyValue, Block, BufferType, Builder, Op
 from layoutc.ir.attributes import Dense, Integer
 from layoutc.layouts import NvmmaShared
 from layoutc.layouts.linear import pack
@@ -91,9 +91,10 @@ def _divide(kernel: Kernel, op: ttg.WarpSpecialize) -> None:
 def _unshare_leaves(block: Block) -> None:
     """One constant or range may serve both rows and columns."""
     for op in reversed(block.collect([])):
-        if isinstance(op, arith.Constant | tt.Splat | tt.MakeRange):
-            for user in list(op.result.uses)[1:] if isinstance(op.result.type, TensorType) else ():
-                op.result.replace_uses(Builder.after(op).insert(op.clone()).result, [user])
+        is_leaf = isinstance(op, arith.Constant | tt.Splat | tt.MakeRange)
+        if is_leaf and is_tensor(leaf := op.results[0]) and len(leaf.uses) > 1:
+            for user in in_text_order(leaf.uses)[1:]:
+                leaf.replace_uses(Builder.after(op).insert(op.clone()).results[0], [user])
 
 
 def _is_divided(op: Op, axes: Axes) -> bool:

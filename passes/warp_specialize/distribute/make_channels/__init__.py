@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from layoutc.analysis.dataflow import span_in, text_order, underlying
+from layoutc.analysis.dataflow import in_text_order, span_in, text_order, underlying
 from layoutc.analysis.effects import uses_async_proxy
 from layoutc.analysis.kernel import loops_around
 from layoutc.analysis.slices import users_through_views
@@ -220,7 +220,7 @@ def _original(value: AnyValue) -> AnyValue:
 
 def _redirect(builder: Builder, old: AnyValue, new: Value[BufferType], users: set[Op]) -> None:
     """Makes `users` take `new` for `old`, and views of `new` for views of `old`."""
-    for user in list(old.uses):
+    for user in in_text_order(old.uses):
         if user in users:
             old.replace_uses(new, [user])
         elif isinstance(user, ttg.View) and not users.isdisjoint(users_through_views(user.result)):

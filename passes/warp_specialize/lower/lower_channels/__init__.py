@@ -14,6 +14,7 @@ from layoutc.dialects.lc import channels_of
 from layoutc.ir import AnyValue, Block, BufferType, Builder, Op, Value
 from layoutc.rewrite.carried_values import State, thread
 from layoutc.rewrite.dead_code import erase_unused
+from layoutc.rewrite.names import forget_numbering
 
 from ... import marks
 from ...captures import capture
@@ -71,6 +72,7 @@ class LowerChannels(Step[ttg.WarpSpecialize], name="lower-channels"):
     def finish(self, kernel: Kernel) -> None:
         if leftover := kernel.function.find(lc.ChannelOp):
             raise Declined(leftover[0], "this channel belongs to no ttg.warp_specialize")
+        forget_numbering(kernel.function)
 
 
 def _slot_of(builder: Builder, array: Value[BufferType], slot: AnyValue) -> Value[BufferType]:
