@@ -3,6 +3,8 @@
 from .bind_args import BindArgs
 from .canonicalize_layouts import CanonicalizeLayouts
 from .choose_loops import ChooseLoops
+from .cse import Cse
+from .dce import Dce
 from .mend_loops import MendLoops
 from .optimize_scales import OptimizeScales
 from .persistent_reduction import PersistentReduction
@@ -15,6 +17,8 @@ __all__ = [
     "BindArgs",
     "CanonicalizeLayouts",
     "ChooseLoops",
+    "Cse",
+    "Dce",
     "MendLoops",
     "OptimizeScales",
     "PersistentReduction",

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import operator
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from layoutc.analysis.affine.algebra import signed
 from layoutc.analysis.kernel import kernels_of, original_arguments
 from layoutc.analysis.slices import sources_of
 from layoutc.dialects import arith, scf, tt
@@ -20,43 +18,13 @@ from layoutc.ir.attributes import integer_value
 from layoutc.ir.types import F32, I1, I64
 from layoutc.passmanager import Pass, Remarks
 from layoutc.passmanager.options import suggestion
-from layoutc.rewrite.code_motion import inline
-from layoutc.rewrite.dead_code import erase_unused
+from layoutc.rewrite.constant_folding import fold_constants, wrapped
 from layoutc.rewrite.fusion import Fusion, readers_of
 from layoutc.rewrite.rematerialize import recompute
-from layoutc.rewrite.scalars import quotient
 
 from .scheduling.access_order import synchronize_bound
 from .scheduling.launch_plans import module_op
 
-_SIGNED: dict[str, Callable[..., int]] = {
-    "arith.addi": operator.add,
-    "arith.subi": operator.sub,
-    "arith.muli": operator.mul,
-    "arith.divsi": quotient,
-    "arith.remsi": lambda a, b: a - b * quotient(a, b),
-    "arith.floordivsi": operator.floordiv,
-    "arith.ceildivsi": lambda a, b: -(-a // b),
-    "arith.minsi": min,
-    "arith.maxsi": max,
-    "arith.andi": operator.and_,
-    "arith.ori": operator.or_,
-    "arith.xori": operator.xor,
-    "arith.shli": lambda a, b: a << b,
-    "arith.shrsi": lambda a, b: a >> b,
-    "arith.extsi": int,
-    "arith.trunci": int,
-}
-_UNSIGNED: dict[str, Callable[..., int]] = {
-    "arith.ceildivui": lambda a, b: -(-a // b),
-    "arith.divui": operator.floordiv,
-    "arith.remui": operator.mod,
-    "arith.shrui": operator.rshift,
-    "arith.minui": min,
-    "arith.maxui": max,
-    "arith.extui": int,
-}
-_FOLDS = _SIGNED | _UNSIGNED
 _FOLDED_BY_LLVM = arith.Constant | arith.Binary | arith.Cast | arith.Unary | tt.Splat
 _LARGEST_FLOATS = {"f16": 65504.0, "bf16": 3.39e38, "f32": 3.4028235e38}
 
@@ -65,6 +33,14 @@ _LARGEST_FLOATS = {"f16": 65504.0, "bf16": 3.39e38, "f32": 3.4028235e38}
 class BindArgs(Pass, name="bind-args"):
     """Fixes scalar arguments, as in `bind-args{N=1024}`, so that a shape becomes static.
 
+    ```mlir
+    %blocks = arith.divsi %N, %c256 : i32
+    scf.for %i = %c0 to %blocks step %c1
+    ```
+    becomes
+    ```mlir
+    scf.for %i = %c0 to %c4 step %c1
+    ```
     Each option is an argument's name, or its position among the function's. The signature stays,
     and the launch plan refuses any other value.
     """
@@ -97,7 +73,7 @@ class BindArgs(Pass, name="bind-args"):
         replace(plan, bindings=bindings).attach(module_op(functions[0]))
         for function in functions:
             _substitute(function, {function.arguments[at]: bound[at] for at in fresh})
-            _fold(function)
+            fold_constants(function)
         for position in fresh:
             remarks.applied(functions[0], f"bound {arguments[position].name} = {bound[position]}")
 
@@ -144,11 +120,7 @@ def _number(text: str, type_: IntegerType | FloatType) -> int | float | None:
         )
     except ValueError:
         return None
-    return number if number == _wrapped(number, type_.bits) else None
-
-
-def _wrapped(number: int, bits: int) -> int:
-    return number % 2 if bits == 1 else signed(number, bits)
+    return number if number == wrapped(number, type_.bits) else None
 
 
 def _substitute(function: tt.Func, numbers: Mapping[AnyValue, float]) -> None:
@@ -206,44 +178,3 @@ def _future_constants(function: tt.Func, numbers: Mapping[AnyValue, float]) -> d
         elif all(value in found for value in bound):
             found[op.result] = isinstance(op, arith.Binary) or found[bound[0]]
     return found
-
-
-def _fold(function: tt.Func) -> None:
-    for op in function.walk():
-        if function not in op.ancestors():  # It was on the side of a branch that has gone.
-            continue
-        if isinstance(op, scf.If) and (truth := arith.known_integer(op.condition)) is not None:
-            inline(op.then if truth else op.otherwise(), op)
-        elif (value := _simplified(op)) is not None:
-            sources = [operand.op for operand in op.operands]
-            op.replace_with(value)
-            erase_unused(sources)
-
-
-def _simplified(op: Op) -> AnyValue | None:
-    if isinstance(op, arith.Select):
-        condition = arith.known_integer(op.condition)
-        return None if condition is None else op.if_true if condition else op.if_false
-    if (number := _folded(op)) is None:
-        return None
-    type_ = op.results[0].type
-    return arith.constant(Builder.before(op), _wrapped(number, type_.bits), type_)
-
-
-def _folded(op: Op) -> int | None:
-    relation = op.predicate if isinstance(op, arith.CmpI) else ""
-    fold = getattr(operator, relation[-2:]) if relation else _FOLDS.get(op.name)
-    numbers = [n for value in op.operands if (n := arith.known_integer(value)) is not None]
-    if fold is None or len(numbers) != len(op.operands):
-        return None
-    if not all(isinstance(value.type, IntegerType) for value in (*op.operands, *op.results)):
-        return None
-    bits = op.operands[0].type.bits
-    is_unsigned = op.name in _UNSIGNED or relation.startswith("u")
-    numbers = [n % (1 << bits) if is_unsigned else signed(n, bits) for n in numbers]
-    if op.name.startswith("arith.sh") and not 0 <= numbers[1] < bits:
-        return None
-    try:
-        return int(fold(*numbers))
-    except ZeroDivisionError:
-        return None

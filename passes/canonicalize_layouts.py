@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from layoutc.analysis.respelling import is_no_op, plan_removal
 from layoutc.dialects import ttg
-from layoutc.ir import Module
+from layoutc.ir import Module, Op
 from layoutc.passmanager import Pass, Remarks
 from layoutc.rewrite.dead_code import erase_unused
+from layoutc.rewrite.patterns import apply_patterns
 from layoutc.rewrite.relayout import retype
 
 
@@ -16,23 +17,30 @@ from layoutc.rewrite.relayout import retype
 class CanonicalizeLayouts(Pass, name="canonicalize-layouts"):
     """Removes the conversions between equivalent layouts.
 
+    ```mlir
+    %y = ttg.convert_layout %x : tensor<128xf32, #blocked> -> tensor<128xf32, #linear>
+    %z = math.exp %y : tensor<128xf32, #linear>
+    ```
+    becomes, if `#blocked` and `#linear` are one map,
+    ```mlir
+    %z = math.exp %x : tensor<128xf32, #blocked>
+    ```
     Triton wants one name for all the tensors of an op, so those on one side take the other's.
     A conversion stays if both sides hold on to their names, as dots and function signatures do.
     """
 
     def run(self, module: Module, remarks: Remarks) -> None:
         # One removal renames the source of another conversion, which may then go as well.
-        while sum(_simplify(op, module, remarks) for op in module.find(ttg.ConvertLayout)):
-            pass
+        apply_patterns(module, lambda op: _simplify(op, module, remarks))
         for op in module.find(ttg.ConvertLayout):
             if is_no_op(op, module.version):
                 message = "kept a conversion between equivalent layouts: both names are needed"
                 remarks.missed(op, message)
 
 
-def _simplify(op: ttg.ConvertLayout, module: Module, remarks: Remarks) -> bool:
+def _simplify(op: Op, module: Module, remarks: Remarks) -> bool:
     """Returns whether it removed the conversion."""
-    if op.block is None:
+    if not isinstance(op, ttg.ConvertLayout):
         return False
     _skip_detours(op, module)
     plan = plan_removal(op, module.version) if is_no_op(op, module.version) else None

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from layoutc.analysis.affine.polynomials import shape_of, uniform_integer
 from layoutc.analysis.slices import reachable
 from layoutc.dialects import arith, scf, tt
+from layoutc.dialects.interfaces import DotOp
 from layoutc.ir import AnyValue, FloatType, IntegerType, Op, Type
 from layoutc.ir.types import element_of
 
@@ -177,15 +178,10 @@ def _users(op: Op) -> list[Op]:
     return [user for result in op.results for user in result.uses]
 
 
-def _nearest_reduction(pending: list[Op], beyond: Callable[[Op], list[Op]]) -> tt.Reduce | None:
-    seen = set()
-    while pending:
-        if isinstance(op := pending.pop(0), tt.Reduce):
-            return op
-        if op not in seen and isinstance(op, arith.Elementwise | tt.Rearrangement | tt.Splat):
-            seen.add(op)
-            pending += beyond(op)
-    return None
+def _nearest_reduction(starts: list[Op], beyond: Callable[[Op], list[Op]]) -> tt.Reduce | None:
+    passes_on = arith.Elementwise | tt.Rearrangement | tt.Splat
+    ops = reachable(starts, lambda op: beyond(op) if isinstance(op, passes_on) else ())
+    return next((op for op in ops if isinstance(op, tt.Reduce)), None)
 
 
 def accumulator_of(loop: scf.For, carried: AnyValue) -> Accumulator | None:
@@ -258,7 +254,7 @@ class _Walk:
             self.kinds.add("addf")
             self.terms.append(Term(term, conditions, factor=factor))
             return earlier if reached.isdisjoint((term, factor)) else None
-        if isinstance(op, tt.Dot | tt.DotScaled):
+        if isinstance(op, DotOp):
             self.kinds.add("addf" if isinstance(element_of(value.type), FloatType) else "addi")
             return op.c if sum(operand in reached for operand in op.operands) == 1 else None
         if not isinstance(op, arith.Select) or op.condition in reached:

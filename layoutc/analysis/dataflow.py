@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import TypeVar
 
 from layoutc.dialects import scf, ttg
 from layoutc.ir import AnyValue, Block, Op, TensorType
+
+O = TypeVar("O", bound=Op)  # noqa: E741
 
 
 def merged_into(value: AnyValue) -> list[AnyValue] | None:
@@ -108,7 +111,7 @@ def tensors_of(ops: Iterable[Op]) -> list[AnyValue]:
     return list(filter(is_tensor, values_of(ops)))
 
 
-def in_text_order(ops: Iterable[Op]) -> list[Op]:
+def in_text_order(ops: Iterable[O]) -> list[O]:
     """Sorts a few ops of a large function, at the cost of the blocks that hold them."""
     places: dict[Op, int] = {}
 
@@ -123,7 +126,8 @@ def in_text_order(ops: Iterable[Op]) -> list[Op]:
                 places.update((sibling, index) for index, sibling in enumerate(siblings))
         return [places.get(holder, 0) for holder in reversed(holders)]
 
-    return sorted(ops, key=path)
+    listed = list(ops)
+    return sorted(listed, key=path) if len(listed) > 1 else listed
 
 
 def is_tensor(value: AnyValue) -> bool:

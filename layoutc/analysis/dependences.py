@@ -18,8 +18,9 @@ from layoutc.analysis.effects import (
     writes_global,
 )
 from layoutc.analysis.slices import users_through, users_through_views
-from layoutc.analysis.triton_pipeliner import DOTS, prefetched_loads
-from layoutc.dialects import lc, scf, tt, ttg, ttng
+from layoutc.analysis.triton_pipeliner import prefetched_loads
+from layoutc.dialects import lc, tt, ttg, ttng
+from layoutc.dialects.interfaces import LoopOp, MmaOp
 from layoutc.dialects.lc import is_disjoint
 from layoutc.ir import Op
 from layoutc.target import TRITON_3_9, TritonVersion
@@ -51,7 +52,7 @@ class Dependences:
 
     def _loops_around(self, op: Op) -> list[Op]:
         """Innermost first, and without those whose trips are different programs."""
-        loops = (o for o in op.ancestors() if isinstance(o, scf.For | scf.While))
+        loops = (o for o in op.ancestors() if isinstance(o, LoopOp))
         return [o for o in loops if o in self._order and lc.PROGRAMS not in o.attributes]
 
     def _shared_loops(self, first: Op, second: Op) -> list[Op]:
@@ -84,7 +85,7 @@ class Dependences:
     def _is_for_dots(self, load: Op) -> bool:
         loop = next(iter(self._loops(load)), None)
         is_prefetched = loop in self._pipelined and load in self._prefetched(loop)
-        return is_prefetched or all(isinstance(user, DOTS) for user in _consumers(load))
+        return is_prefetched or all(isinstance(user, MmaOp) for user in _consumers(load))
 
     def is_passed(self, write: Op, load: Op) -> bool:
         """Whether Triton runs the load ahead of the write, but by fewer trips than it has stages."""

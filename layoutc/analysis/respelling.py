@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from layoutc.analysis.dataflow import is_tensor, merged_into, passed_on_as
+from layoutc.analysis.dataflow import merged_into, passed_on_as
 from layoutc.analysis.slices import reachable
 from layoutc.dialects import arith, builtin, tt, ttg, ttng
 from layoutc.errors import LayoutError
@@ -13,7 +13,7 @@ from layoutc.ir.attributes import Attribute
 from layoutc.layouts import Slice
 from layoutc.target import TritonVersion
 
-Plan = dict[AnyValue, TensorType]
+Retyping = dict[AnyValue, TensorType]
 """New types, each with the same layout as the old."""
 
 _TAKE_ANY_NAME = (
@@ -57,7 +57,7 @@ def _lie_alike(a: TensorType, b: TensorType, version: TritonVersion) -> bool:
         return False
 
 
-def plan_removal(op: ttg.ConvertLayout, version: TritonVersion) -> Plan | None:
+def plan_removal(op: ttg.ConvertLayout, version: TritonVersion) -> Retyping | None:
     """Gives one side the other's name. None if ops on both sides insist on their own."""
     if op.source.type is op.result.type:
         return {}
@@ -68,30 +68,36 @@ def plan_removal(op: ttg.ConvertLayout, version: TritonVersion) -> Plan | None:
     return None
 
 
-def _rename(start: AnyValue, new: Attribute | None, version: TritonVersion) -> Plan | None:
+def _rename(start: AnyValue, new: Attribute | None, version: TritonVersion) -> Retyping | None:
     assert isinstance(start.type, TensorType)
-    old = start.type.encoding
-    plan: Plan = {}
-    for value in reachable([start], lambda v: (t for tied in _ties(v) for t in tied or ())):
-        if not isinstance(value.type, TensorType):
-            continue
-        try:
-            encoding = substituted(value.type.encoding, old, new)
-        except LayoutError:  # A slice of an encoding that has no model.
-            return None
-        plan[value] = renamed = replace(value.type, encoding=encoding)
-        is_alike = renamed is not value.type and _lie_alike(renamed, value.type, version)
-        if not is_alike or None in _ties(value):
-            return None
-    return plan
+    old, plan = start.type.encoding, Retyping()
+    pinned: list[AnyValue] = []
+
+    def named_alike(value: AnyValue) -> list[AnyValue]:
+        if pinned or not isinstance(value.type, TensorType):
+            return []
+        ties = [merged_into(value) or _tied(value.op)]
+        ties += [passed_on_as(value, user) or _tied(user) for user in value.uses]
+        renamed = _renamed(value.type, old, new, version)
+        if renamed is None or None in ties:
+            pinned.append(value)
+            return []
+        plan[value] = renamed
+        return [other for tied in ties for other in tied or ()]
+
+    reachable([start], named_alike)
+    return None if pinned else plan
 
 
-def _ties(value: AnyValue) -> list[list[AnyValue] | None]:
-    """For the op that makes a tensor and each that takes it, the values that it names alike."""
-    if not is_tensor(value):
-        return []
-    from_users = [passed_on_as(value, user) or _tied(user) for user in value.uses]
-    return [merged_into(value) or _tied(value.op), *from_users]
+def _renamed(
+    type_: TensorType, old: object, new: Attribute | None, version: TritonVersion
+) -> TensorType | None:
+    """None unless that changes the name and keeps the layout."""
+    try:
+        renamed = replace(type_, encoding=substituted(type_.encoding, old, new))
+    except LayoutError:  # A slice of an encoding that has no model.
+        return None
+    return renamed if renamed is not type_ and _lie_alike(renamed, type_, version) else None
 
 
 def _tied(op: Op | None) -> list[AnyValue] | None:

@@ -16,15 +16,15 @@ N = TypeVar("N", bound=Hashable)
 
 
 def reachable(starts: Iterable[N], neighbours: Callable[[N], Iterable[N]]) -> list[N]:
-    """The starts and all that they lead to, each once, in the order in which they were found."""
-    found = dict.fromkeys(starts)
-    pending = list(found)
-    while pending:
-        for node in neighbours(pending.pop()):
-            if node not in found:
-                found[node] = None
-                pending.append(node)
-    return list(found)
+    """The starts and all that they lead to, each once, and the nearer ones first."""
+    found = list(dict.fromkeys(starts))
+    seen = set(found)
+    for node in found:
+        for other in neighbours(node):
+            if other not in seen:
+                seen.add(other)
+                found.append(other)
+    return found
 
 
 def postorder(starts: Iterable[N], neighbours: Callable[[N], Iterable[N]]) -> list[N]:

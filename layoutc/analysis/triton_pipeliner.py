@@ -9,8 +9,8 @@ from layoutc.analysis.affine.axis_info import AxisInfo
 from layoutc.analysis.dataflow import free_values
 from layoutc.analysis.effects import orders_everything
 from layoutc.analysis.slices import sources_of
-from layoutc.analysis.views import matrix_operands
 from layoutc.dialects import scf, tt, ttng
+from layoutc.dialects.interfaces import buffer_operands
 from layoutc.ir import AnyValue, Op, TensorType
 from layoutc.ir.attributes import integer_value
 from layoutc.layouts import Blocked
@@ -36,7 +36,7 @@ def prefetched_loads(loop: scf.For) -> set[Op]:
 
 
 def _factors(op: Op) -> list[AnyValue]:
-    return [op.a, op.b] if isinstance(op, tt.Dot) else [getattr(op, n) for n in matrix_operands(op)]
+    return [op.a, op.b] if isinstance(op, tt.Dot) else [getattr(op, n) for n in buffer_operands(op)]
 
 
 def _loads_feeding_dots(loop: scf.For) -> list[Op]:

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from layoutc.analysis.slices import users_through
-from layoutc.dialects import tt, ttg, ttng
+from layoutc.dialects import tt, ttg
+from layoutc.dialects.interfaces import buffer_operands
 from layoutc.ir import AnyValue, BufferType, Op, TensorType
 from layoutc.ir.types import DescriptorType, ShapedType
 from layoutc.layouts import LinearLayout, NvmmaShared
@@ -92,13 +93,6 @@ def tma_buffer(descriptor: DescriptorType, tile: TensorType) -> BufferType | Non
     return BufferType(tile.shape, tile.element, descriptor.encoding.with_rank(len(tile.shape)))
 
 
-def matrix_operands(op: Op) -> list[str]:
-    """The names of the operands that an MMA can take from shared memory."""
-    if isinstance(op, ttng.ScaledMma):
-        return ["a", "b", "a_scale", "b_scale"]
-    return ["a", "b"] if isinstance(op, ttng.Mma | ttng.WarpGroupDot) else []
-
-
 def _moves_elements(op: Op) -> bool:
     return step_of(op) is not None or _is_copy(op)
 
@@ -108,11 +102,11 @@ def chains_from(tile: AnyValue) -> list[tuple[Op, str, ViewChain]]:
     operands = (
         (user, name, trace(getattr(user, name)))
         for user in users_through(tile, _moves_elements)
-        for name in matrix_operands(user)
+        for name in buffer_operands(user)
     )
     return [operand for operand in operands if operand[2].passes_through(tile)]
 
 
 def computing_users(tile: AnyValue) -> list[Op]:
     """The ops, other than MMAs, that take a tile once it has been moved about."""
-    return [user for user in users_through(tile, _moves_elements) if not matrix_operands(user)]
+    return [user for user in users_through(tile, _moves_elements) if not buffer_operands(user)]

@@ -8,9 +8,10 @@ from dataclasses import replace
 from layoutc.analysis.dataflow import allocation_of, views_between
 from layoutc.analysis.mma_layouts import readable_as
 from layoutc.analysis.slices import all_users
-from layoutc.analysis.views import ViewStep, compose, matrix_operands, step_of, tma_buffer
+from layoutc.analysis.views import ViewStep, compose, step_of, tma_buffer
 from layoutc.checks.finding import Finding, Kind
 from layoutc.dialects import tt, ttg, ttng
+from layoutc.dialects.interfaces import buffer_operands
 from layoutc.errors import LayoutError
 from layoutc.ir import Access, AnyValue, BufferType, Effects, Module, Op, TensorType
 from layoutc.layouts import NvmmaShared, SharedEncoding
@@ -49,7 +50,7 @@ def _consumption(op: Op) -> tuple[AnyValue | None, list[_Reader]]:
         return None, []
     root, readers = allocation_of(buffer), []
     for user in all_users(root):
-        for name in matrix_operands(user):
+        for name in buffer_operands(user):
             operand = getattr(user, name)
             if isinstance(operand.type, BufferType) and allocation_of(operand) is root:
                 steps = [step for view in views_between(operand) if (step := step_of(view))]

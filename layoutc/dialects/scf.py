@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Sequence
 
 from layoutc.dialects.arith import CmpI
+from layoutc.dialects.interfaces import LoopOp
 from layoutc.ir import (
     AnyValue,
     Block,
@@ -126,7 +127,7 @@ def yield_also(block: Block, *values: AnyValue) -> None:
     block.terminator.values = (*block.terminator.operands, *values)
 
 
-class For(Structured, name="scf.for"):
+class For(Structured, LoopOp, name="scf.for"):
     region_count = 1
     lower = operand()
     upper = operand(Like("lower"))
@@ -268,7 +269,7 @@ class If(Structured, name="scf.if"):
             require_body(region, Yield, types_of(self.results))
 
 
-class While(Op, name="scf.while"):
+class While(LoopOp, name="scf.while"):
     region_count = 2
     declared_effects = Effects.NESTED
     initial = operand_list()

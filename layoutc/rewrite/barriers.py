@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 
 from layoutc.analysis.effects import global_address
 from layoutc.dialects import builtin, scf, ttg
+from layoutc.dialects.interfaces import LoopOp
 from layoutc.ir import Block, Builder, Op
 
 _ALL_THREADS_MEET = builtin.Barrier | ttg.Barrier | ttg.WarpSpecialize
@@ -55,7 +56,7 @@ class _Placer:
                 if any(self.is_ordered(first, second) for first in pending for second in later):
                     self.barriers.append(Builder.before(op).add(builtin.Barrier))
                     pending = []
-                enters = isinstance(op, scf.For | scf.While) and op not in self.spared
+                enters = isinstance(op, LoopOp) and op not in self.spared
                 pending = pending + (self._loop(op) if enters else later)
         return pending
 

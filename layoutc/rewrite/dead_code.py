@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from layoutc.analysis.effects import is_removable
-from layoutc.dialects import tt
 from layoutc.ir import Op
 
 
@@ -23,5 +22,5 @@ def is_dead(op: Op) -> bool:
     return not any(result.uses for result in op.results) and is_removable(op)
 
 
-def erase_dead_code(function: tt.Func) -> None:
+def erase_dead_code(function: Op) -> None:
     erase_unused(op for op in function.walk()[1:] if op.results)

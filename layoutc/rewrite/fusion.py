@@ -40,12 +40,12 @@ def is_sum(op: Op) -> bool:
     return isinstance(op, _SUMS)
 
 
-def steps_to_a_product(value: AnyValue) -> int:
-    """How many ops lead from a product to this view of it, the product included; else 0."""
-    steps = 1
-    while value.op and _is_view(value.op):
-        value, steps = value.op.operands[0], steps + 1
-    return steps if isinstance(value.op, arith.MulF) else 0
+def path_to_product(value: AnyValue) -> list[AnyValue]:
+    """The values from this view of a product back to the product; none if it is no such view."""
+    path = [value]
+    while (op := path[-1].op) and _is_view(op):
+        path.append(op.operands[0])
+    return path if isinstance(op, arith.MulF) else []
 
 
 def fold_into_choices(root: Op, is_wanted: Callable[[Op], bool]) -> bool:

@@ -8,6 +8,7 @@ from __future__ import annotations
 from layoutc.analysis.affine.polynomials import uniform_integer
 from layoutc.analysis.dataflow import text_order
 from layoutc.dialects import arith, scf, tt
+from layoutc.dialects.interfaces import DotOp
 from layoutc.ir import AnyValue, Builder, Op, TensorType
 from layoutc.ir.types import element_of
 from layoutc.passmanager import Remarks
@@ -18,7 +19,7 @@ from .flattening import Nest
 
 def keep_clearing(function: tt.Func, remarks: Remarks) -> None:
     for dot in function.walk():
-        if isinstance(dot, tt.Dot | tt.DotScaled) and isinstance(loop := dot.parent, scf.For):
+        if isinstance(dot, DotOp) and isinstance(loop := dot.parent, scf.For):
             for user, index in _dropped_zeros(dot, loop, function):
                 _hide_zeros(user, index)
                 remarks.applied(
@@ -28,9 +29,7 @@ def keep_clearing(function: tt.Func, remarks: Remarks) -> None:
                 )
 
 
-def _dropped_zeros(
-    dot: tt.Dot | tt.DotScaled, loop: scf.For, function: tt.Func
-) -> list[tuple[Op, int]]:
+def _dropped_zeros(dot: DotOp, loop: scf.For, function: tt.Func) -> list[tuple[Op, int]]:
     """The operands that Triton would replace with the old sum, where that shows."""
     reader: Op = dot
     chosen, is_private = dot.c, dot.c.uses == {dot: 1}

@@ -10,6 +10,7 @@ from layoutc.analysis.effects import GlobalAccesses
 from layoutc.analysis.loops import is_invariant
 from layoutc.analysis.slices import sources_of
 from layoutc.dialects import arith, builtin, scf, tt
+from layoutc.dialects.interfaces import DotOp
 from layoutc.ir import AnyValue, Builder, Effects, Module, Op, TensorType
 from layoutc.passmanager import Remarks
 from layoutc.rewrite.scalars import Scalars
@@ -105,7 +106,7 @@ class Nest:
         epilogue = set(ops[place + 1 :])
         for op in reversed(ops[:place]):  # Triton sinks what only the epilogue needs.
             users = {u.ancestor_in(self.outer.body) for value in op.results for u in value.uses}
-            is_pure = op.effects is Effects.NONE and not isinstance(op, tt.Dot | tt.DotScaled)
+            is_pure = op.effects is Effects.NONE and not isinstance(op, DotOp)
             if is_pure and users <= epilogue:
                 epilogue.add(op)
         readers = [*self.inner.body, *epilogue]

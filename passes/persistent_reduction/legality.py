@@ -9,14 +9,8 @@ from math import prod
 from typing import Any, NamedTuple
 
 from layoutc.analysis.accumulators import Accumulator, keeps_shape
-from layoutc.analysis.affine.polynomials import (
-    TRIP,
-    Polynomial,
-    Polynomials,
-    is_index,
-    lane,
-    shape_of,
-)
+from layoutc.analysis.affine.algebra import TRIP, Polynomial, lane
+from layoutc.analysis.affine.polynomials import Polynomials, is_index, shape_of
 from layoutc.analysis.effects import orders_everything, roots_of
 from layoutc.analysis.special_registers import why_tied_to_thread
 from layoutc.dialects import arith, scf, tt

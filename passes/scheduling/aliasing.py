@@ -8,7 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from layoutc.analysis.affine.polynomials import Atom, Polynomial, Polynomials, shape_of
+from layoutc.analysis.affine.algebra import Atom, Polynomial
+from layoutc.analysis.affine.polynomials import Polynomials, shape_of
 from layoutc.analysis.effects import are_apart, roots_of
 from layoutc.dialects import tt
 from layoutc.dialects.tt.memory import loaded_from

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from layoutc.analysis.kernel import kernels_of, target_name
 from layoutc.dialects import tt
+from layoutc.dialects.interfaces import DotOp
 from layoutc.dialects.launch import read_plan
 from layoutc.ir import Module, Op, TensorType, Type
 from layoutc.passmanager import Pass, Remarks
@@ -45,8 +46,8 @@ def _has_layouts(function: tt.Func) -> bool:
     return is_encoded or target_name(function) is not None
 
 
-def dots_in(op: Op) -> list[tt.Dot | tt.DotScaled]:
-    return [inner for inner in op.walk() if isinstance(inner, tt.Dot | tt.DotScaled)]
+def dots_in(op: Op) -> list[DotOp]:
+    return [inner for inner in op.walk() if isinstance(inner, DotOp)]
 
 
 def tensor_bytes(types: Iterable[Type]) -> int:

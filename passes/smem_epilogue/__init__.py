@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from layoutc.analysis.affine.algebra import TRIP
 from layoutc.analysis.affine.alignment import Alignment
-from layoutc.analysis.affine.polynomials import TRIP, Polynomials, shape_of
+from layoutc.analysis.affine.polynomials import Polynomials, shape_of
 from layoutc.analysis.affine.tiles import Tile, is_narrow, tile_of, why_not_by_tma
 from layoutc.analysis.effects import GlobalAccesses, orders_everything, writes_global
 from layoutc.analysis.kernel import loops_around, original_arguments

@@ -10,7 +10,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from layoutc.analysis.affine.polynomials import Polynomial, Polynomials
+from layoutc.analysis.affine.algebra import Polynomial
+from layoutc.analysis.affine.polynomials import Polynomials
 from layoutc.analysis.dataflow import free_values
 from layoutc.dialects import scf, tt
 from layoutc.dialects.launch import AXES, Workspace

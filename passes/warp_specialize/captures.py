@@ -8,6 +8,7 @@ from layoutc.analysis.dataflow import is_tensor, values_of
 from layoutc.analysis.effects import may_change_memory
 from layoutc.analysis.slices import backward_slice
 from layoutc.dialects import arith, tt, ttg
+from layoutc.dialects.interfaces import MmaOp
 from layoutc.ir import AnyValue, Block, Builder, Effects, Op
 from layoutc.rewrite.dead_code import erase_unused
 from layoutc.rewrite.rematerialize import rematerialize
@@ -46,7 +47,7 @@ def bring_tensors_in(kernel: Kernel, op: ttg.WarpSpecialize, blocks: list[Block]
 def _is_repeatable(op: Op, scope: Op) -> bool:
     if isinstance(op, tt.Load):
         return _stays_unchanged(op, scope)
-    return op.effects is Effects.NONE and not op.regions and not isinstance(op, tt.Dot)
+    return op.effects is Effects.NONE and not op.regions and not isinstance(op, MmaOp)
 
 
 def _stays_unchanged(load: Op, scope: Op) -> bool:

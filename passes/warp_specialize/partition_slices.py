@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from layoutc.analysis.dataflow import free_values, merged_into
 from layoutc.analysis.prefetchable_loads import movable_ops
+from layoutc.analysis.slices import reachable
 from layoutc.dialects import lc, scf
 from layoutc.dialects.lc import COMPUTE, DEFAULT, PARTITION
 from layoutc.ir import AnyValue, Effects, Op
@@ -24,55 +25,47 @@ def assign(op: Op, *partitions: int) -> None:
     op.attributes[PARTITION] = IntegerArray(partitions)
 
 
-class Slice:
+class PartitionSlice:
     def __init__(
         self, scope: lc.Scope, partition: int, seeds: Iterable[Op], may_copy: Callable[[Op], bool]
     ) -> None:
-        self.scope, self.partition = scope, partition
-        self.ops: set[Op] = set()
-        """With the loops and branches around them."""
-        self.values: set[AnyValue] = set()
-        self.foreign: list[AnyValue] = []
-        """What it needs from ops of other partitions."""
-        self._may_copy = may_copy
-        self._pending: list[AnyValue] = []
-        for op in seeds:
-            self._include(op)
+        self.scope, self.partition, self._may_copy = scope, partition, may_copy
+        self._seeds = dict.fromkeys(seeds)
+        starts: list[Op | AnyValue] = list(self._seeds)
         if partition == DEFAULT:
             pairs = zip(scope.results, scope.body.terminator.operands, strict=True)
-            self._pending += [value for result, value in pairs if result.uses]
-        while self._pending:
-            self._need(self._pending.pop())
-
-    def _include(self, op: Op | None) -> None:
-        while op is not None and op is not self.scope and op not in self.ops:
-            self.ops.add(op)
-            if isinstance(op, scf.For):
-                self._pending += [op.lower, op.upper, op.step]
-            elif isinstance(op, lc.Either):
-                self._pending.append(self.chosen(op))
-            else:
-                self._pending += op.operands if isinstance(op, scf.If) else free_values(op)
-            op = op.parent
+            starts += [value for result, value in pairs if result.uses]
+        found = [node for node in reachable(starts, self._needs) if scope.contains(node)]
+        self.ops = {node for node in found if isinstance(node, Op)}
+        """With the loops and branches around them."""
+        self.values = {node for node in found if not isinstance(node, Op)}
+        self.foreign = [v for v in found if not isinstance(v, Op) and v.op and v.op not in self.ops]
+        """What it needs from ops of other partitions."""
 
     def chosen(self, either: lc.Either) -> AnyValue:
         receiver = either.copy.op
         has_copy = receiver is not None and self.partition in partitions_of(receiver)
         return either.copy if has_copy else either.original
 
-    def _need(self, value: AnyValue) -> None:
-        if value in self.values or not self.scope.contains(value):
-            return
-        self.values.add(value)
-        op = value.op or value.block.op
+    def _needs(self, node: Op | AnyValue) -> list[Op | AnyValue]:
+        if not self.scope.contains(node):
+            return []
+        if isinstance(node, Op):
+            assert node.parent is not None
+            return [*self._inputs(node), node.parent]
+        op = node.op or node.block.op
         assert op is not None
         if isinstance(op, scf.Structured):
-            self._include(op)
-            self._pending += merged_into(value) or ()
-        elif op not in self.ops and not self._may_copy(op):
-            self.foreign.append(value)
-        else:
-            self._include(op)
+            return [op, *(merged_into(node) or ())]
+        return [op] if op not in self._seeds and self._may_copy(op) else []
+
+    def _inputs(self, op: Op) -> Sequence[AnyValue]:
+        """A loop or branch needs only its bounds or condition: its results are asked for singly."""
+        if isinstance(op, scf.For):
+            return op.lower, op.upper, op.step
+        if isinstance(op, lc.Either):
+            return [self.chosen(op)]
+        return op.operands if isinstance(op, scf.If) else free_values(op)
 
 
 def _is_free_to_copy(op: Op) -> bool:
@@ -82,11 +75,14 @@ def _is_free_to_copy(op: Op) -> bool:
     return is_scalar or not partitions_of(op)
 
 
-def slices_of(scope: lc.Scope) -> list[Slice]:
+def slices_of(scope: lc.Scope) -> list[PartitionSlice]:
     """Each partition's slice, going by the `ttg.partition` attributes."""
     seeds: list[list[Op]] = [[] for _ in lc.roles_of(scope) or [COMPUTE]]
     for op in movable_ops(scope):
         for partition in partitions_of(op):
             if 0 <= partition < len(seeds):
                 seeds[partition].append(op)
-    return [Slice(scope, partition, ops, _is_free_to_copy) for partition, ops in enumerate(seeds)]
+    return [
+        PartitionSlice(scope, partition, ops, _is_free_to_copy)
+        for partition, ops in enumerate(seeds)
+    ]

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import layoutc
-from layoutc.analysis.affine.polynomials import TRIP, Atom, Polynomial, Polynomials, lane
+from layoutc.analysis.affine.algebra import TRIP, Atom, Polynomial, lane
+from layoutc.analysis.affine.polynomials import Polynomials
 from layoutc.dialects import scf, tt
 
 ATOMS = [TRIP, lane(0), lane(1), Atom("value", 0), Atom("value", 1, (0,))]

@@ -6,15 +6,8 @@ from collections.abc import Iterator
 from math import prod
 from typing import NamedTuple
 
-from layoutc.analysis.affine.polynomials import (
-    Atom,
-    Polynomial,
-    Polynomials,
-    bits_of,
-    lane,
-    long_axes,
-    shape_of,
-)
+from layoutc.analysis.affine.algebra import Atom, Polynomial, lane
+from layoutc.analysis.affine.polynomials import Polynomials, bits_of, long_axes, shape_of
 from layoutc.analysis.slices import sources_of
 from layoutc.dialects import arith, tt
 from layoutc.ir import AnyValue, Op

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from layoutc.dialects.arith import Elementwise, mask_for
+from layoutc.dialects.interfaces import LoadOp
 from layoutc.ir import (
     Access,
     DescriptorType,
@@ -49,7 +50,7 @@ class AddPtr(Elementwise, name="tt.addptr"):
         require(same_shape, "pointers and offsets must have one shape and encoding")
 
 
-class Load(MemoryOp, name="tt.load"):
+class Load(MemoryOp, LoadOp, name="tt.load"):
     syntax = "$pointer (`,` $mask)? (`,` $other)? attr-dict `:` type($pointer)"
     pointer = operand(Type, Access.READ)
     mask = optional_operand(Like("pointer", mask_for))
@@ -111,7 +112,7 @@ class MakeDescriptor(PureOp, name="tt.make_tensor_descriptor"):
     """What is read outside the tensor: 1 for zero, 2 for NaN."""
 
 
-class DescriptorRead(MemoryOp):
+class DescriptorRead(MemoryOp, LoadOp):
     descriptor = operand(DescriptorType, Access.READ)
     result = single_result(TensorType)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from layoutc.dialects import scf
 from layoutc.dialects.arith import Binary, Cast, Elementwise, Unary, declare
+from layoutc.dialects.interfaces import DotOp
 from layoutc.ir import (
     Block,
     Effects,
@@ -210,7 +211,7 @@ class InlineAsm(Foreign, name="tt.elementwise_inline_asm"):
     outputs = result_list()
 
 
-class Dot(PureOp, name="tt.dot"):
+class Dot(PureOp, DotOp, name="tt.dot"):
     syntax = (
         "$a `,` $b `,` $c (`,` `inputPrecision` `=` $precision)? attr-dict "
         "`:` type($a) `*` type($b) `->` type($result)"
@@ -230,7 +231,7 @@ def require_product(a: ShapedType, b: ShapedType, result: ShapedType) -> None:
     require(fits and result.shape == (*a.shape[:-1], b.shape[-1]), "the shapes do not multiply")
 
 
-class DotScaled(PureOp, name="tt.dot_scaled"):
+class DotScaled(PureOp, DotOp, name="tt.dot_scaled"):
     syntax = (
         "$a (`scale` $a_scale)? `,` $b (`scale` $b_scale)? `,` $c "
         "`lhs` `=` $a_format `rhs` `=` $b_format attr-dict "

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from typing import ClassVar
+
+from layoutc.dialects.interfaces import DotOp, MmaOp
 from layoutc.dialects.tt.tensors import PRECISIONS, SCALED_FORMATS, require_product
 from layoutc.dialects.ttg.memory import Alloc, View, require_mutable, require_same_tile
 from layoutc.ir import (
@@ -32,10 +35,11 @@ _TOKEN = "(`[` has($token) $dependency? `]`)?"
 _COMPLETION = "(`,` $barriers `[` $barrier_predicates `]`)*"
 
 
-class WarpGroupDot(MemoryOp, name="ttng.warp_group_dot"):
+class WarpGroupDot(MemoryOp, DotOp, name="ttng.warp_group_dot"):
     """`a @ b + c`, with `b` in shared memory and `a` there or in registers."""
 
     syntax = "$a `,` $b `,` $c (`,` $use_c)? attr-dict `:` type($a) `*` type($b) `->` type($result)"
+    buffer_operands = "a", "b"
     a = operand(ShapedType, Access.READ)
     b = operand(BufferType, Access.READ)
     c = operand(Like("result"))
@@ -125,9 +129,10 @@ class TmemCopy(MemoryOp, name="ttng.tmem_copy"):
     barrier = optional_operand(BufferType)
 
 
-class QueuedMma(MemoryOp):
+class QueuedMma(MemoryOp, MmaOp):
     """`accumulator = a @ b + (accumulator if accumulate else 0)`, in tensor memory."""
 
+    buffer_operands: ClassVar[tuple[str, ...]] = "a", "b"
     a = operand(BufferType, Access.READ)
     b = operand(BufferType, Access.READ)
     accumulator = operand(BufferType, Access.UPDATE)
@@ -166,6 +171,7 @@ class ScaledMma(QueuedMma, name="ttng.tc_gen5_mma_scaled"):
         "`:` type($a) `,` type($b) `,` type($accumulator) `,` type($a_scale) `,` type($b_scale) "
         "(`,` type($barriers))?"
     )
+    buffer_operands = "a", "b", "a_scale", "b_scale"
     a_scale = operand(BufferType, Access.READ, after="dependency")
     b_scale = operand(BufferType, Access.READ, after="a_scale")
     a_format = keyword("a_type", SCALED_FORMATS)

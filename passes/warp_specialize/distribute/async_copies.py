@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from layoutc.analysis.affine.alignment import Alignment
+from layoutc.analysis.dataflow import in_text_order
 from layoutc.analysis.views import tma_buffer
 from layoutc.dialects import arith, lc, tt, ttg, ttng
+from layoutc.dialects.interfaces import LoadOp
 from layoutc.ir import BufferType, Op, TensorType, Value
 from layoutc.ir.types import I1
 from layoutc.layouts import NvmmaShared
@@ -20,13 +22,13 @@ from ..channel_builder import PartitionBuilder
 _LEAST_COPY_BYTES, _MOST_COPY_BYTES = 4, 16
 
 
-def landing_buffer(load: tt.DescriptorRead | tt.Load) -> BufferType:
+def landing_buffer(load: LoadOp) -> BufferType:
     """The buffer that a load in a worker fills. Pointer loads can fill any, so the first wanted."""
     buffer = spill_buffer(load.result.type)
     if isinstance(load, tt.DescriptorRead):
         buffer = tma_buffer(load.descriptor.type, load.result.type)
     elif allocs := [user for user in load.result.uses if isinstance(user, ttg.LocalAlloc)]:
-        buffer = allocs[0].result.type
+        buffer = in_text_order(allocs)[0].result.type
     assert buffer is not None
     return buffer
 

@@ -11,7 +11,7 @@ from layoutc.ir import Effects
 from layoutc.rewrite.dead_code import erase_unused, is_dead
 
 from ..kernel import Declined, Kernel
-from ..partition_slices import Slice, assign
+from ..partition_slices import PartitionSlice, assign
 from ..plan_specialization.roles import WorkerOps
 from ..step import Step
 from ..step_order import Form
@@ -50,7 +50,7 @@ class Partition(Step[lc.Scope], name="partition"):
         taken = {op for ops in workers.values() for op in ops}
         fixed = [op for op in work.ops if op not in taken and not work.is_repeatable(op)]
         slices = [
-            Slice(scope, index, ops, work.is_repeatable)
+            PartitionSlice(scope, index, ops, work.is_repeatable)
             for index, ops in enumerate([fixed, *workers.values()])
         ]
         for op in work.ops:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from layoutc.dialects import lc, tt, ttg
+from layoutc.dialects import lc, ttg
+from layoutc.dialects.interfaces import LoadOp
 from layoutc.dialects.lc import DEFAULT
 from layoutc.ir import BufferType
 from layoutc.layouts import Verdict
@@ -43,7 +44,7 @@ class PlaceBuffers(Step[lc.Scope], name="place-buffers"):
         by_name = scope.plan.options.match == "exact"
         for alloc in scope.find(ttg.LocalAlloc):
             load = alloc.source.op if alloc.source else None
-            if not isinstance(load, tt.DescriptorRead | tt.Load) or DEFAULT in partitions_of(load):
+            if not isinstance(load, LoadOp) or DEFAULT in partitions_of(load):
                 continue
             if verdict := _matches(
                 landing_buffer(load), alloc.result.type, by_name, kernel.version

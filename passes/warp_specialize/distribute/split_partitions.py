@@ -12,7 +12,7 @@ from layoutc.rewrite.dead_code import erase_unused
 
 from ..captures import bring_tensors_in, capture
 from ..kernel import Declined, Kernel
-from ..partition_slices import Slice, slices_of
+from ..partition_slices import PartitionSlice, slices_of
 from ..step import Step
 from ..step_order import Form
 from ..warp_counts import check_warps, shrink_worker
@@ -75,7 +75,7 @@ def _split(kernel: Kernel, scope: lc.Scope) -> ttg.WarpSpecialize:
     return op
 
 
-def _copy(source: Block, target: Block, part: Slice, mapping: dict[Any, Any]) -> None:
+def _copy(source: Block, target: Block, part: PartitionSlice, mapping: dict[Any, Any]) -> None:
     for op in source:
         if op not in part.ops:
             continue
@@ -88,7 +88,7 @@ def _copy(source: Block, target: Block, part: Slice, mapping: dict[Any, Any]) ->
             target.insert(op.clone(mapping)).attributes.pop(PARTITION, None)
 
 
-def _copy_structured(op: scf.Structured, part: Slice, mapping: dict[Any, Any]) -> Op:
+def _copy_structured(op: scf.Structured, part: PartitionSlice, mapping: dict[Any, Any]) -> Op:
     """A loop or branch with only the results that this partition needs."""
     wanted = op.carried if isinstance(op, scf.For) else op.results
     kept = [index for index, value in enumerate(wanted) if value in part.values]

@@ -9,8 +9,8 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
+from layoutc.analysis.dataflow import is_tensor
 from layoutc.analysis.kernel import innermost_loops
 from layoutc.dialects import arith, scf, tt, ttg
 from layoutc.ir import AnyValue, Builder, TensorType
@@ -20,6 +20,7 @@ from layoutc.layouts import NvidiaMma
 from layoutc.rewrite.dead_code import erase_unused
 from layoutc.rewrite.fusion import Fusion, fold_into_choices, is_sum, readers_of
 from layoutc.rewrite.mask_tests import all_true
+from layoutc.rewrite.rematerialize import rematerialize
 
 from ..kernel import Kernel
 from ..step import Step
@@ -77,8 +78,7 @@ def _skip_mask(select: arith.Select, loop: scf.For) -> bool:
         return False
     branch = scf.If.build(builder, always)
     masked = Builder.at_end(branch.otherwise())
-    mapping: dict[Any, Any] = {}
-    _repeat(select.condition, loop, masked, mapping)
+    mapping = rematerialize([select.condition], masked, lambda v: is_tensor(v) and loop.contains(v))
     scf.yield_also(branch.then, select.if_true)
     scf.yield_also(branch.otherwise(), masked.insert(select.clone(mapping)).result)
     condition = select.condition.op
@@ -86,15 +86,6 @@ def _skip_mask(select: arith.Select, loop: scf.For) -> bool:
     erase_unused([condition])
     Fusion(loop).fuse_across(branch)
     return True
-
-
-def _repeat(value: AnyValue, loop: scf.For, builder: Builder, mapping: dict[Any, Any]) -> None:
-    """Computes the mask again inside the branch."""
-    op = value.op
-    if op and value not in mapping and loop.contains(op) and isinstance(value.type, TensorType):
-        for operand in op.operands:
-            _repeat(operand, loop, builder, mapping)
-        builder.insert(op.clone(mapping))
 
 
 def _is_maximum(reduce: tt.Reduce) -> bool:

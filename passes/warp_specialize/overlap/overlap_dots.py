@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 
 from layoutc.analysis.dataflow import merged_into, passed_on_as, underlying
-from layoutc.analysis.slices import forward_slice
+from layoutc.analysis.slices import forward_slice, reachable
 from layoutc.dialects import arith, lc, scf, tt, ttg, ttng
 from layoutc.dialects.lc import channels_of
 from layoutc.ir import AnyValue, Block, BufferType, Builder, FloatType, Op
@@ -102,15 +103,17 @@ class _Chain:
     @classmethod
     def follow(cls, loop: scf.For, argument: AnyValue, depths: dict[str, int]) -> _Chain | None:
         index = loop.carried.index(argument)
-        chain, seen, pending = cls(index, [], []), {argument, loop.results[index]}, [argument]
-        while pending:
-            value = pending.pop()
-            for user in value.uses:
-                following = chain._step(loop, value, user, depths)
-                if following is None:
-                    return None
-                pending += [later for later in following if later not in seen]
-                seen.update(following)
+        chain, obstacles = cls(index, [], []), []
+
+        def turns_into(value: AnyValue) -> Iterator[AnyValue]:
+            for user in value.uses if value is not loop.results[index] else ():
+                if (following := chain._step(loop, value, user, depths)) is None:
+                    obstacles.append(user)
+                yield from following or ()
+
+        seen = reachable([argument], turns_into)
+        if obstacles:
+            return None
         in_one_block = all(dot.block is chain.dots[0].block for dot in chain.dots)
         is_linear = len({dot.c for dot in chain.dots}) == len(chain.dots)
         if not chain.dots or not is_linear or not in_one_block or loop.yielded[index] not in seen:

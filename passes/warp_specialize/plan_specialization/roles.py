@@ -14,6 +14,7 @@ from layoutc.analysis.effects import is_removable
 from layoutc.analysis.prefetchable_loads import held_back, movable_ops, tile_loads
 from layoutc.analysis.slices import forward_slice
 from layoutc.dialects import lc, scf, tt, ttg, ttng
+from layoutc.dialects.interfaces import MmaOp
 from layoutc.dialects.lc import COMPUTE, LOAD, MMA
 from layoutc.dialects.scope_plan import ScopePlan
 from layoutc.ir import Effects, Op
@@ -64,7 +65,7 @@ class WorkerOps:
 
     def _is_plain(self, op: Op) -> bool:
         """Whether running an op a second time gives the same result, and does nothing else."""
-        if op.regions or not is_removable(op) or isinstance(op, tt.MakeDescriptor | tt.Dot):
+        if op.regions or not is_removable(op) or isinstance(op, tt.MakeDescriptor | MmaOp):
             return False
         if isinstance(op, tt.Load):
             return op not in self._tiles and not self._dependences.obstacle(op, is_tile=False)

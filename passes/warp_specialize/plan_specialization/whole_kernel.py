@@ -9,11 +9,10 @@ from layoutc.analysis.dependences import Dependences
 from layoutc.analysis.effects import accesses_in, writes_global
 from layoutc.analysis.prefetchable_loads import held_back, tile_loads
 from layoutc.dialects import lc, scf, tt
+from layoutc.dialects.interfaces import LoadOp, LoopOp
 from layoutc.ir import BufferType, Op, TensorType
 
 from .extents import foreign_synchronization
-
-_LOOPS = scf.For | scf.While
 
 
 def is_scalar(op: Op) -> bool:
@@ -38,7 +37,7 @@ def ops_to_take_in(scope: lc.Scope, may_stay: Callable[[Op], bool]) -> list[Op] 
     ops = [op for op in inside if op is not None]
     # What the scope assumes of its loops would come to hold of these too.
     others = (
-        loop for op in ops if op is not scope for loop in op.walk() if isinstance(loop, _LOOPS)
+        loop for op in ops if op is not scope for loop in op.walk() if isinstance(loop, LoopOp)
     )
     if scope.disjoint and any(len(accesses_in(o)) > 1 and writes_global(o) for o in others):
         return None
@@ -57,7 +56,7 @@ def _reads_come_first(scope: lc.Scope) -> bool:
     # A loop writes from its start on, since the next trip's loads follow this one's stores.
     writes = (op for op in steps if not isinstance(op, scf.If) and writes_global(op))
     first_write = next((order[op] for op in writes), len(order))
-    reads = (op for op in steps if op is scope or isinstance(op, tt.Load | tt.DescriptorRead))
+    reads = (op for op in steps if op is scope or isinstance(op, LoadOp))
     return all(order[read] <= first_write for read in reads)
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from layoutc.analysis.prefetchable_loads import movable_ops
-from layoutc.analysis.views import matrix_operands
 from layoutc.dialects import lc
+from layoutc.dialects.interfaces import buffer_operands
 
 from ...mma_operands import read_in_place
 from ..kernel import Kernel
@@ -41,5 +41,5 @@ class FoldViews(Step[lc.Scope], name="fold-views"):
 def fold_views(kernel: Kernel, scope: lc.Scope) -> None:
     carry_contents(scope)
     for op in movable_ops(scope):
-        for operand in matrix_operands(op):
+        for operand in buffer_operands(op):
             read_in_place(kernel.module, op, operand, kernel.remarks)

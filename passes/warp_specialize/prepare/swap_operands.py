@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from layoutc.analysis.dataflow import merged_into, passed_on_as, tensors_of
+from layoutc.analysis.dataflow import is_tensor, merged_into, passed_on_as, tensors_of
 from layoutc.analysis.mma_layouts import readable_as
 from layoutc.analysis.respelling import substituted
-from layoutc.analysis.slices import web_of
+from layoutc.analysis.slices import reachable, web_of
 from layoutc.analysis.views import ViewStep, compose, trace
-from layoutc.dialects import arith, lc, tt, ttg, ttng
+from layoutc.dialects import arith, lc, tt, ttng
+from layoutc.dialects.interfaces import LoadOp
 from layoutc.ir import AnyValue, BufferType, Builder, Op, TensorType, Value
 from layoutc.ir.attributes import UNIT
 from layoutc.layouts import DotOperand, Linear, NvidiaMma, RegisterEncoding, Slice
 from layoutc.rewrite.dead_code import erase_unused
-from layoutc.rewrite.fusion import is_sum, steps_to_a_product
+from layoutc.rewrite.fusion import is_sum, path_to_product
+from layoutc.rewrite.recompute_in_layout import Relayout
 from layoutc.rewrite.relayout import pins_layouts, retype
 from layoutc.rewrite.views import add_view
 from layoutc.target import TritonVersion
@@ -26,7 +28,6 @@ from ..step_order import Form
 
 _TRANSPOSE = (1, 0)
 _MOST_COLUMNS = 256
-_DEPTH = 32
 
 
 @dataclass(frozen=True)
@@ -70,9 +71,7 @@ def _can_swap(kernel: Kernel, scope: lc.Scope, dot: ttng.WarpGroupDot) -> bool:
     is_computed = isinstance(right.tile.op, arith.Elementwise) and scope.contains(right.tile)
     if not is_computed or [step.order for step in right.steps] not in ([], [_TRANSPOSE]):
         return False
-    if not isinstance(dot.a.type, BufferType) or not isinstance(
-        left.tile.op, tt.DescriptorRead | tt.Load
-    ):
+    if not isinstance(dot.a.type, BufferType) or not isinstance(left.tile.op, LoadOp):
         return False
     turned = compose(dot.a.type.layout(kernel.version), [_turn(dot.a)])
     return dot.a.type.element.bits == 16 and bool(readable_as(dot, "b", turned))
@@ -136,38 +135,32 @@ def _swap_operands(dot: ttng.WarpGroupDot, encoding: DotOperand, version: Triton
     computed = right.tile
     assert isinstance(computed.type, TensorType)
     if right.steps:
-        left = _computed_in(computed, encoding, _DEPTH)
+        left = _computed_in(computed, encoding)
     else:
         shape = computed.type.shape[::-1]
         wanted = TensorType(shape, computed.type.element, encoding)
         before = Linear.of(wanted.layout(version).transpose(_TRANSPOSE))
-        source = _computed_in(computed, before, _DEPTH)
+        source = _computed_in(computed, before)
         left = builder.value(tt.Trans, wanted, source=source, order=_TRANSPOSE)
     buffer: Value[BufferType] = dot.a  # type: ignore[assignment]
     dot.a, dot.b = left, add_view(builder, buffer, _turn(buffer), version)
     erase_unused(right.ops[-1:])
 
 
-def _computed_in(value: AnyValue, encoding: RegisterEncoding, depth: int) -> AnyValue:
+def _computed_in(value: AnyValue, encoding: RegisterEncoding) -> AnyValue:
     """The value in another layout, converted as far up as possible, where elements are narrowest."""
-    op = value.op
-    assert isinstance(value.type, TensorType)
-    type_ = replace(value.type, encoding=encoding)
-    place = Builder.after(op) if op else Builder.at_start(value.block)
-    repeatable = arith.Elementwise | arith.Constant | tt.Splat | tt.Broadcast
-    if op is None or not depth or not isinstance(op, repeatable) or isinstance(op, tt.Foreign):
-        return place.value(ttg.ConvertLayout, type_, source=value)
+    recomputed = set(reachable([value], _private_inputs))
+    # No conversion may come between a product and its sum.
+    for total in [v.op for v in recomputed if v.op and is_sum(v.op)]:
+        recomputed.update(step for term in total.operands for step in path_to_product(term))
+    return Relayout(lambda v: v in recomputed and _is_recomputable(v)).get(value, encoding)
 
-    def reach(source: AnyValue) -> int:
-        """No conversion may come between a product and its sum."""
-        fused = steps_to_a_product(source) if is_sum(op) or steps_to_a_product(value) > 1 else 0
-        return max(fused, depth - 1 if len(source.uses) == 1 else 0)
 
-    operands = {
-        source: _computed_in(source, encoding, reach(source))
-        for source in op.operands
-        if isinstance(source.type, TensorType)
-    }
-    result = place.insert(op.clone(operands)).results[0]
-    retype(result, type_)
-    return result
+def _is_recomputable(value: AnyValue) -> bool:
+    kinds = arith.Elementwise | arith.Constant | tt.Splat | tt.Broadcast
+    return isinstance(value.op, kinds) and not isinstance(value.op, tt.Foreign)
+
+
+def _private_inputs(value: AnyValue) -> list[AnyValue]:
+    operands = value.op.operands if value.op and _is_recomputable(value) else ()
+    return [source for source in operands if is_tensor(source) and len(source.uses) == 1]

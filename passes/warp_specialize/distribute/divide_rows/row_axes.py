@@ -5,6 +5,7 @@ from __future__ import annotations
 from math import prod
 
 from layoutc.analysis.dataflow import merged_into, passed_on_as, underlying
+from layoutc.analysis.slices import reachable
 from layoutc.dialects import arith, builtin, scf, tt, ttg, ttng
 from layoutc.ir import AnyValue, Block, Op, TensorType
 from layoutc.ir.attributes import Dense
@@ -35,23 +36,24 @@ def is_private(buffer: AnyValue, block: Block) -> bool:
 def row_axes(block: Block) -> Axes:
     """Declines if some op mixes rows. Tensors that are not listed are the same for all rows."""
     axes: Axes = {}
-    pending: _Ties = [
-        (op.result, 0) for op in block.collect([]) if isinstance(op, ttng.WarpGroupDot)
-    ]
-    while pending:
-        value, axis = pending.pop()
+
+    def cut_with(tie: tuple[AnyValue, int]) -> _Ties:
+        value, axis = tie
         owner = value.op or value.block.op
         assert owner is not None
-        if value in axes:
-            if axes[value] != axis:
-                raise Declined(owner, "one tensor is needed by rows and by columns")
-            continue
-        axes[value] = axis
+        if axes.setdefault(value, axis) != axis:
+            raise Declined(owner, "one tensor is needed by rows and by columns")
         sources = merged_into(value)
-        pending += [(v, axis) for v in sources] if sources else _ties(owner, value, axis, block)
+        ties = [(v, axis) for v in sources] if sources else _ties(owner, value, axis, block)
         for user in value.uses:
-            following = passed_on_as(value, user)
-            pending += [(v, axis) for v in following] or _ties(user, value, axis, block)
+            ties += [(v, axis) for v in passed_on_as(value, user)] or _ties(
+                user, value, axis, block
+            )
+        return ties
+
+    dots = (op for op in block.collect([]) if isinstance(op, ttng.WarpGroupDot))
+    starts: _Ties = [(dot.result, 0) for dot in dots]
+    reachable(starts, cut_with)
     return axes
 
 

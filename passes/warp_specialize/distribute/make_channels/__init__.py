@@ -8,8 +8,9 @@ from layoutc.analysis.dataflow import in_text_order, span_in, text_order, underl
 from layoutc.analysis.effects import uses_async_proxy
 from layoutc.analysis.kernel import loops_around
 from layoutc.analysis.slices import users_through_views
-from layoutc.analysis.views import computing_users, matrix_operands
+from layoutc.analysis.views import computing_users
 from layoutc.dialects import arith, lc, ttg, ttng
+from layoutc.dialects.interfaces import buffer_operands
 from layoutc.dialects.lc import DEFAULT, channels_of
 from layoutc.ir import AnyValue, BufferType, Builder, Op, TensorType, Value
 from layoutc.ir.types import I1
@@ -76,7 +77,7 @@ def _drain_mmas(wiring: Wiring[lc.Scope], mma: int) -> None:
 
 def _fence_earlier_buffers(scope: lc.Scope) -> None:
     """What threads wrote before the scope must be visible to the MMAs in it."""
-    operands = (getattr(op, name) for op in scope.walk() for name in matrix_operands(op))
+    operands = (getattr(op, name) for op in scope.walk() for name in buffer_operands(op))
     buffers = map(underlying, operands)
     if any(isinstance(b.op, ttg.LocalAlloc) and not scope.contains(b) for b in buffers):
         Builder.before(scope).add(ttng.FenceAsyncShared, cluster=False)

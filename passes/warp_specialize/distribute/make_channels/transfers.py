@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from layoutc.analysis.affine.alignment import Alignment
-from layoutc.analysis.dataflow import span_in, text_order
+from layoutc.analysis.dataflow import in_text_order, span_in, text_order
 from layoutc.analysis.slices import users_through_views
 from layoutc.dialects import lc, scf, tt, ttg, ttng
+from layoutc.dialects.interfaces import LoadOp
 from layoutc.dialects.lc import DEFAULT
 from layoutc.ir import AnyValue, BufferType, Op, TensorType
 from layoutc.layouts import DotOperand
@@ -15,7 +16,7 @@ from layoutc.rewrite.code_motion import hoist_after
 from layoutc.rewrite.spilling import spill_buffer
 
 from ...kernel import Declined, Kernel
-from ...partition_slices import Slice, partitions_of, slices_of
+from ...partition_slices import PartitionSlice, partitions_of, slices_of
 from ..async_copies import async_width, landing_buffer
 
 _MOST_LOADS_TOGETHER = 8
@@ -102,12 +103,12 @@ def _transfer_of(value: AnyValue) -> Transfer | None:
         if op.result.type.mutable:
             raise Declined(op, "a buffer that may be written again is used by two partitions")
         load = op.source.op
-        if not (isinstance(load, tt.DescriptorRead | tt.Load) and _is_placed(op, load)):
+        if not (isinstance(load, LoadOp) and _is_placed(op, load)):
             return Transfer(op, None, op.result.type, [op])
         op = load
-    if isinstance(op, tt.DescriptorRead | tt.Load) and _is_tile_in_worker(op):
+    if isinstance(op, LoadOp) and _is_tile_in_worker(op):
         allocs = [user for user in op.result.uses if _is_placed(user, op)]
-        return Transfer(op, op.result, landing_buffer(op), allocs)
+        return Transfer(op, op.result, landing_buffer(op), in_text_order(allocs))
     buffer = spill_buffer(value.type)
     if buffer is None:
         raise Declined(op, f"another partition needs its {value.type}, which cannot be passed on")
@@ -123,7 +124,7 @@ def _is_placed(user: Op, load: Op) -> bool:
     return together and _is_tile_in_worker(load) and isinstance(user, ttg.LocalAlloc)
 
 
-def _find_readers(transfer: Transfer, slices: list[Slice]) -> None:
+def _find_readers(transfer: Transfer, slices: list[PartitionSlice]) -> None:
     for user in (
         user for alloc in transfer.allocs for user in users_through_views(alloc.results[0])
     ):
