@@ -6,9 +6,8 @@ Where it is in doubt, this says that they stay in order. A test holds it against
 from __future__ import annotations
 
 from layoutc.analysis.affine.axis_info import AxisInfo
-from layoutc.analysis.dataflow import free_values
 from layoutc.analysis.effects import orders_everything
-from layoutc.analysis.slices import sources_of
+from layoutc.analysis.slices import backward_slice
 from layoutc.dialects import scf, tt, ttng
 from layoutc.dialects.interfaces import buffer_operands
 from layoutc.ir import AnyValue, Op, TensorType
@@ -27,9 +26,12 @@ def prefetched_loads(loop: scf.For) -> set[Op]:
     if any(value.op is None for value in loop.yielded):
         return set()
     found: set[Op] = set()
-    for load in filter(_is_copied_ahead, _loads_feeding_dots(loop)):
-        sources = (value.op for value in sources_of(load.operands) if loop.contains(value))
-        needed = [inner for op in sources if op for inner in op.walk()]
+    axis_info = AxisInfo(next(op for op in loop.ancestors() if isinstance(op, tt.Func)))
+    for load in _loads_feeding_dots(loop):
+        if not _is_copied_ahead(load, axis_info):
+            continue
+        sources = filter(loop.contains, backward_slice(load.operands, loop.contains))
+        needed = [inner for value in sources if value.op for inner in value.op.walk()]
         if not any(isinstance(op, DOTS | ttng.TmemLoad) for op in needed):
             found.update([load], (op for op in needed if isinstance(op, tt.Load)))
     return found
@@ -40,18 +42,16 @@ def _factors(op: Op) -> list[AnyValue]:
 
 
 def _loads_feeding_dots(loop: scf.For) -> list[Op]:
-    seen: dict[Op, None] = {}
-    pending = [value for op in loop.body for value in _factors(op)]
-    while pending:
-        op = pending.pop().op
-        if op is not None and op.block is loop.body and op not in seen:
-            seen[op] = None
-            if not isinstance(op, DOTS | tt.Load | tt.DescriptorRead | scf.If | ttng.TmemLoad):
-                pending += free_values(op)
-    return [op for op in seen if isinstance(op, tt.Load | tt.DescriptorRead)]
+    def follows(value: AnyValue) -> bool:
+        ends = DOTS | tt.Load | tt.DescriptorRead | scf.If | ttng.TmemLoad
+        return value.block is loop.body and value.op is not None and not isinstance(value.op, ends)
+
+    factors = [value for op in loop.body for value in _factors(op)]
+    ops = (value.op for value in backward_slice(factors, follows) if value.block is loop.body)
+    return [op for op in ops if isinstance(op, tt.Load | tt.DescriptorRead)]
 
 
-def _is_copied_ahead(load: Op) -> bool:
+def _is_copied_ahead(load: Op, axis_info: AxisInfo) -> bool:
     if not isinstance(load, tt.Load):
         return True
     tile = load.result.type
@@ -60,8 +60,7 @@ def _is_copied_ahead(load: Op) -> bool:
     axis, least = tile.encoding.order[0], max(_LEAST_COPY_BITS // tile.element.bits, 1)
     if tile.encoding.per_thread[axis] < least:
         return False
-    function = next(op for op in load.ancestors() if isinstance(op, tt.Func))
-    return AxisInfo(function).vector_width(load, axis, least) == least
+    return axis_info.vector_width(load, axis, least) == least
 
 
 NUM_STAGES = "tt.num_stages"

@@ -12,6 +12,7 @@ from layoutc.analysis.accumulators import Accumulator, keeps_shape
 from layoutc.analysis.affine.algebra import TRIP, Polynomial, lane
 from layoutc.analysis.affine.polynomials import Polynomials, is_index, shape_of
 from layoutc.analysis.effects import orders_everything, roots_of
+from layoutc.analysis.slices import reachable
 from layoutc.analysis.special_registers import why_tied_to_thread
 from layoutc.dialects import arith, scf, tt
 from layoutc.ir import AnyValue, Effects, Op
@@ -174,17 +175,18 @@ class Widening:
                 raise Obstacle(f"'{op.name}' cannot be widened", op)
 
     def _visit(self, views: list[View], user: Op) -> None:
-        self._check_indices(views, user)
-        pending = list(views)
-        while pending:
-            value, axis = view = pending.pop()
+        def checked_sources(view: View) -> list[View]:
+            value, axis = view
             if view in self.views or (axis is None and not self.loop.contains(value)):
-                continue
+                return []
             self.views[view] = None
             sources = self.sources(value, axis)
             if value.op and (not is_index(value) or self._polynomials.is_opaque(value)):
                 self._check_indices(sources, value.op)
-            pending += sources
+            return sources
+
+        self._check_indices(views, user)
+        reachable(views, checked_sources)
 
     def _check_indices(self, views: list[View], user: Op) -> None:
         indices = [(self._polynomials[value], axis) for value, axis in views if is_index(value)]

@@ -7,11 +7,11 @@ from math import gcd
 from layoutc.analysis.affine.alignment import Alignment
 from layoutc.analysis.affine.hints import Hints
 from layoutc.analysis.affine.polynomials import shape_of
-from layoutc.analysis.affine.runs import UNSET, Groups, Run, computed
+from layoutc.analysis.affine.runs import RULES, UNSET, Groups, Run, computed
 from layoutc.dialects import arith, tt
 from layoutc.ir import AnyValue
 
-_FOLLOWED = arith.ExtSI | arith.ExtUI | arith.TruncI | tt.Load | tt.ProgramId
+_CASTS = arith.ExtSI | arith.ExtUI | arith.TruncI
 
 
 class AxisInfo(Alignment):
@@ -30,8 +30,10 @@ class AxisInfo(Alignment):
 
     def _computed(self, groups: Groups) -> Run:
         op, run = groups.op, computed(groups)
-        if run == UNSET or isinstance(op, _FOLLOWED) or not isinstance(op, arith.Elementwise):
+        if run == UNSET or isinstance(op, _CASTS) or not isinstance(op, arith.Elementwise):
             return run
+        if op.name not in RULES or isinstance(op, arith.Cast):
+            return Run(may_count=run.may_count)
         if isinstance(op, arith.Select):
             return run._replace(divisor=1) if shape_of(op.condition) else run
         if all(each.stride == 0 for each in groups.operands):

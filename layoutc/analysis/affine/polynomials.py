@@ -63,6 +63,9 @@ class Polynomials:
     The counter of `loop`, and what that loop advances, go by `TRIP`. Arithmetic on 32 bits or more
     is taken not to overflow. An `exact` form assumes nothing, and holds modulo 2**bits: there, an
     integer that is extended becomes an atom. So does each value that `stops_at` picks.
+
+    All ops that ask for the same id of the program are one atom, whose value is the first one read.
+    The IR must not change under values that have been read.
     """
 
     def __init__(
@@ -92,8 +95,9 @@ class Polynomials:
             elif pending.pop() not in self._known:
                 # Only in a block that nothing leads to can a value be among its own inputs.
                 found = None if stops or missing else self.definition(last)
-                is_kept = found is not None and _is_tame(found, last)
-                self._known[last] = found if found is not None and is_kept else self._unknown(last)
+                if found is None or not _is_tame(found, last):
+                    found = self._unknown(last)
+                self._known[last] = found
         return self._known[value]
 
     def is_opaque(self, value: AnyValue) -> bool:
@@ -125,6 +129,8 @@ class Polynomials:
     def _inputs(self, value: AnyValue) -> Sequence[AnyValue]:
         """The values whose forms its own is made of."""
         op, loop = value.op, self._loop
+        if op is not None and (isinstance(op, _MOVES) or _is_to_bytes(op)):
+            return op.operands
         if not self._is_read(value):
             return ()
         if op is None:
@@ -134,8 +140,6 @@ class Polynomials:
                 return loop.lower, loop.step
             advance = advance_of(loop, value)
             return [advance.initial, *(step for step, _ in advance.steps)] if advance else ()
-        if isinstance(op, _MOVES) or _is_to_bytes(op):
-            return op.operands
         if bits_of(value) == 1:
             return op.operands if isinstance(op, arith.AndI) else ()
         if isinstance(op, arith.ExtSI) and not self._is_read(op.operands[0]):
@@ -145,9 +149,9 @@ class Polynomials:
 
     def _unknown(self, value: AnyValue) -> Polynomial:
         op = value.op
-        key = (op.name, op.axis) if isinstance(op, tt.ProgramId | tt.NumPrograms) else value
-        if op is not None and self._stops_at(value):
-            key = value
+        key: object = value
+        if isinstance(op, tt.ProgramId | tt.NumPrograms) and not self._stops_at(value):
+            key = op.name, op.axis
         if key not in self._atoms:
             self._atoms[key] = Atom("value", len(self._atoms), long_axes(value), value)
             self.unknowns.append(value)

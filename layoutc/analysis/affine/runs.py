@@ -13,6 +13,7 @@ from typing import NamedTuple
 from layoutc.analysis.affine.polynomials import bits_of, shape_of, uniform_integer
 from layoutc.dialects import arith, tt
 from layoutc.ir import AnyValue, Op, PointerType
+from layoutc.ir.attributes import Dense
 from layoutc.ir.types import element_of
 
 LARGEST = 1 << 30
@@ -85,6 +86,9 @@ def computed(groups: Groups) -> Run:
         return _reshaped(groups)
     if isinstance(op, tt.ProgramId | tt.NumPrograms):
         return Run(0, is_natural=True)
+    if isinstance(op, arith.Constant):
+        is_list = isinstance(op.value, Dense) and not op.value.is_splat
+        return Run(None if is_list else 0)
     if isinstance(op, tt.Load):
         is_equal = all(run.stride == 0 or run == UNSET for run in groups.operands)
         return Run(0 if is_equal else None)
@@ -94,7 +98,7 @@ def computed(groups: Groups) -> Run:
     if UNSET in runs and not isinstance(op, arith.Select):
         return UNSET
     stride = 0 if all(run.stride == 0 for run in runs) else None
-    rule = _RULES.get(op.name)
+    rule = RULES.get(op.name)
     return rule(groups, stride, *runs) if rule else Run(stride)
 
 
@@ -197,7 +201,7 @@ def _cast(groups: Groups, stride: int | None, source: Run) -> Run:
     return Run(stride, source.divisor, is_natural, source.may_count)
 
 
-_RULES: dict[str, Callable[..., Run]] = {
+RULES: dict[str, Callable[..., Run]] = {
     name: rule
     for rule, names in (
         (_choice, "arith.select"),
