@@ -4,7 +4,8 @@ import operator
 from math import prod
 
 import numpy as np
-from hypothesis import given
+import pytest
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import layoutc
@@ -114,3 +115,44 @@ def test_an_index_in_a_loop_is_what_each_trip_computes(tree, n, trip):
         if atom.kind == "value":
             point[atom] = opaque.transpose(atom.axes) if atom.axes else n
     assert np.all(evaluate(polynomial, point) == fold(tree, values.get) + 2)
+
+
+def read(body, **options):
+    """The form of the last value in `body`."""
+    module = layoutc.parse(f"tt.func @f(%n: i32) {{\n{body}\ntt.return\n}}")
+    (function,) = module.find(tt.Func)
+    return Polynomials(function, **options)[function.walk()[-2].results[0]]
+
+
+shapes = st.sampled_from([(16,), (2, 8), (4, 4), (1, 16), (2, 2, 4), (4, 1, 4)])
+
+
+@settings(max_examples=60)
+@given(shapes, shapes, st.sampled_from([(0, 1), (1, 0)]))
+def test_a_reshape_moves_the_elements_as_numpy_does(first, second, order):
+    def of(shape):
+        return f"tensor<{'x'.join(map(str, shape))}xi32>"
+
+    form = read(f"""
+        %0 = tt.make_range {{start = 3 : i32, end = 19 : i32}} : {of([16])}
+        %1 = tt.reshape %0 : {of([16])} -> {of([4, 4])}
+        %2 = tt.trans %1 {{order = array<i32: {order[0]}, {order[1]}>}} : {of([4, 4])} -> {of([4, 4])}
+        %3 = tt.reshape %2 : {of([4, 4])} -> {of(first)}
+        %4 = tt.reshape %3 : {of(first)} -> {of(second)}""")
+    is_affine = all(atom.kind == "lane" for atom in form.atoms)
+    assert is_affine or order == (1, 0)
+    if is_affine:
+        point = {lane(axis): places for axis, places in enumerate(np.indices(second))}
+        expected = np.arange(3, 19).reshape(4, 4).transpose(order).reshape(second)
+        assert np.array_equal(evaluate(form, point), expected)
+
+
+@pytest.mark.parametrize(("exact", "gap"), [(False, 1), (True, None)])
+def test_only_the_exact_form_allows_for_a_sum_that_wraps_before_it_is_extended(exact, gap):
+    body = """
+        %one = arith.constant 1 : i32
+        %next = arith.addi %n, %one : i32
+        %a = arith.extsi %next : i32 to i64
+        %b = arith.extsi %n : i32 to i64
+        %gap = arith.subi %a, %b : i64"""
+    assert read(body, exact=exact).constant == gap

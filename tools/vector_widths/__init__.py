@@ -1,0 +1,1 @@
+"""Holds layoutc's vector widths against those in the PTX that Triton emits."""
