@@ -18,7 +18,8 @@ class AxisInfo(Alignment):
     """Triton goes op by op, so no terms cancel. Of each rule, this keeps what every version has."""
 
     def _stops_at(self, value: AnyValue) -> bool:
-        return super()._stops_at(value) or isinstance(value.op, arith.Binary | tt.Reshape)
+        is_computed = isinstance(value.op, arith.Binary | tt.MakeRange | tt.Reshape)
+        return is_computed or super()._stops_at(value)
 
     def _of_atom(self, value: AnyValue, axis: int | None, width: int) -> Run:
         op = value.op
