@@ -19,6 +19,11 @@ class Atom:
     value: AnyValue | None = field(default=None, compare=False)
     """Its own axes of more than one element have become `axes`, in their order."""
 
+    def __str__(self) -> str:
+        if self.kind == "value":
+            return f"%{(self.value and self.value.name) or self.serial}"
+        return self.kind + "".join(map(str, self.axes))
+
 
 TRIP = Atom("trip")
 """The number of trips that the loop under study has made."""
@@ -45,6 +50,10 @@ class Polynomial:
         for atoms, factor in terms:
             totals[tuple(sorted(atoms))] += factor
         return cls(tuple(sorted(term for term in totals.items() if term[1])))
+
+    def __str__(self) -> str:
+        products = ((*atoms,) if atoms and f == 1 else (f, *atoms) for atoms, f in self.terms)
+        return " + ".join("*".join(map(str, product)) for product in products) or "0"
 
     def __add__(self, other: Polynomial | Atom | int) -> Polynomial:
         return self._summed(self.terms + self.of(other).terms)
