@@ -39,13 +39,29 @@ DEFAULT_VERSION = TRITON_3_9
 
 @dataclass(frozen=True)
 class Target:
-    """What one thread block may use on a chip."""
+    """What one thread block may use on a chip, and what a multiprocessor has for all its blocks.
+
+    The sizes are those of CUDA's occupancy calculator, `cuda_occupancy.h`.
+    """
 
     capability: int
     tensor_memory_columns: int
     shared_bytes: int = 232_448
     registers: int = 65_536
     warps: int = 32
+    multiprocessor_shared_bytes: int = 233_472
+    driver_shared_bytes: int = 1024
+    """What the driver adds to each block's shared memory."""
+    multiprocessor_warps: int = 64
+    thread_registers: int = 256
+    fewest_registers: int = 24
+    """The least that `setmaxnreg` can leave a thread."""
+    register_step: int = 8
+    """A thread's registers come in multiples of this."""
+    exponentials_per_cycle: int = 16
+    """A multiprocessor's nominal rate, as is the next."""
+    wgmma_bits_per_cycle: int = 2048 * 16
+    """Products times the bits of a factor: 2,048 of halves, or twice as many of bytes."""
 
     @property
     def has_tensor_memory(self) -> bool:

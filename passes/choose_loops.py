@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from layoutc.analysis.cost_model import waits_for_registers
 from layoutc.analysis.kernel import innermost_loops, loops_around, target_of
 from layoutc.analysis.prefetchable_loads import tile_loads
-from layoutc.analysis.resources import demands
+from layoutc.analysis.resources.loop_buffers import ring_usage
+from layoutc.analysis.resources.occupancy import fits_twice, resident_programs
+from layoutc.analysis.resources.registers import CONSUMER_REGISTERS, needed_registers
 from layoutc.analysis.triton_pipeliner import requested_stages
 from layoutc.dialects import arith, scf, tt, ttg, ttng
 from layoutc.ir import Module, TensorType
 from layoutc.ir.attributes import UNIT
 from layoutc.passmanager import Pass, Remarks, option
 from layoutc.passmanager.analyses import Analyses
-from layoutc.target import WARP_GROUP
+from layoutc.target import WARP_GROUP, Target
 
 from .warp_specialize import marks
 from .warp_specialize.plan_specialization.consumers import GROUP_ROWS
@@ -36,18 +39,22 @@ class ChooseLoops(Pass, name="choose-loops"):
                 continue
             asked, analyses = dict.fromkeys(marks.marked_loops(function)), Analyses()
             for loop in [] if target.has_tensor_memory else asked:
-                if reason := _why_no_gain(module, loop):
+                if reason := _why_no_gain(module, target, loop):
                     marks.unmark(loop)
                     remarks.declined(loop, f"did not specialize the loop: {reason}")
             for loop in innermost_loops(function) if self.unmarked else []:
                 if asked.keys().isdisjoint([loop, *loops_around(loop)]) and tile_loads(loop):
-                    _consider(module, loop, remarks, analyses)
+                    _consider(module, target, loop, remarks, analyses)
 
 
-def _consider(module: Module, loop: scf.For, remarks: Remarks, analyses: Analyses) -> None:
+def _consider(
+    module: Module, target: Target, loop: scf.For, remarks: Remarks, analyses: Analyses
+) -> None:
     if _stages(module, loop) < 2:
         remarks.missed(loop, "left the loop to Triton: its num_stages asks for no prefetching")
-    elif reason := _why_no_gain(module, loop) or _why_not_unasked(module, loop, analyses):
+    elif reason := _why_no_gain(module, target, loop) or _why_not_unasked(
+        module, target, loop, analyses
+    ):
         remarks.missed(loop, f"left the loop to Triton: {reason}")
     else:
         loop.attributes |= {marks.MARK: UNIT, marks.UNASKED: UNIT}
@@ -58,7 +65,9 @@ def _stages(module: Module, loop: scf.For) -> int:
     return module.num_stages if stages is None else stages
 
 
-def _why_not_unasked(module: Module, loop: scf.For, analyses: Analyses) -> str | None:
+def _why_not_unasked(
+    module: Module, target: Target, loop: scf.For, analyses: Analyses
+) -> str | None:
     """Triton pipelines a bare product well. It gains only if loads run ahead into the next tile."""
     bare = tt.DescriptorLoad | ttg.LocalAlloc | ttg.View | ttng.WarpGroupDot
     tensor_ops = (
@@ -66,7 +75,7 @@ def _why_not_unasked(module: Module, loop: scf.For, analyses: Analyses) -> str |
     )
     if not all(isinstance(op, bare) for op in tensor_ops):
         return None
-    if not loop.find(ttng.WarpGroupDot) or demands.waits_for_registers(loop):
+    if not loop.find(ttng.WarpGroupDot) or waits_for_registers(loop):
         return None
     if loops_around(loop):
         is_confined = (
@@ -76,28 +85,28 @@ def _why_not_unasked(module: Module, loop: scf.For, analyses: Analyses) -> str |
     if deals_out_work(loop):
         return "it is a bare product, and each program does one tile"
     warps = ttg.warp_count(loop) or WARP_GROUP
-    if demands.fits_twice(loop, _stages(module, loop), warps, module.version):
+    if fits_twice(target, loop, _stages(module, loop), warps, module.version):
         return "it is a bare product, and two programs on a multiprocessor fill each other's gaps"
     return None
 
 
-def _costs_a_program(module: Module, loop: scf.For) -> bool:
+def _costs_a_program(module: Module, target: Target, loop: scf.For) -> bool:
     """Whether two programs fit on a multiprocessor only as long as they have no loaders."""
     dots = loop.find(ttng.WarpGroupDot)
     if ttg.warp_count(loop) != WARP_GROUP or any(d.result.type.shape[0] > GROUP_ROWS for d in dots):
         return False
-    needed = demands.peak_registers(loop, module.version) + demands.SPARE_REGISTERS
-    has_memory = demands.blocks_that_fit(demands.ring_bytes(loop, _stages(module, loop))) > 1
-    return has_memory and needed > demands.CONSUMER_REGISTERS
+    needed = needed_registers(loop, module.version)
+    has_memory = resident_programs(target, ring_usage(loop, _stages(module, loop)).data) > 1
+    return has_memory and needed > CONSUMER_REGISTERS
 
 
-def _why_no_gain(module: Module, loop: scf.For) -> str | None:
+def _why_no_gain(module: Module, target: Target, loop: scf.For) -> str | None:
     if not any(isinstance(op, ttng.WarpGroupDot | ttng.QueuedMma) for op in loop.walk()):
         return "without work for the tensor core, more programs hide latency better than more warps"
     if loop.find(ttng.WarpGroupDot):
         if not loop.find(tt.DescriptorRead):
             return "without TMA, a loader needs more registers than it can have (use descriptors)"
-        if _costs_a_program(module, loop):
+        if _costs_a_program(module, target, loop):
             return "a loader would take the registers of a second program on the multiprocessor"
     lower, upper, step = map(arith.known_integer, (loop.lower, loop.upper, loop.step))
     is_innermost = len(loop.find(scf.For)) == 1 and not loops_around(loop)

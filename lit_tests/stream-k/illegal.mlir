@@ -377,7 +377,7 @@ tt.func public @no_room(%a: !tile, %out: !pointers, %n: i32, %d: !tt.tensordesc<
   %c0 = arith.constant 0 : i32
   %c1 = arith.constant 1 : i32
   %zero = arith.constant dense<0.0> : !tile
-  // expected-remark @below {{3 stages and the stored tile would need 265216 bytes}}
+  // expected-remark @below {{3 stages and the stored tile would need 263168 bytes}}
   %sum = scf.for %k = %c0 to %n step %c1 iter_args(%acc = %zero) -> (!tile) : i32 {
     %next = tt.dot %a, %a, %acc : !tile * !tile -> !tile
     scf.yield %next : !tile

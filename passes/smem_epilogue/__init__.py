@@ -11,7 +11,13 @@ from layoutc.analysis.affine.tiles import Tile, is_narrow, tile_of, why_not_by_t
 from layoutc.analysis.effects import GlobalAccesses, orders_everything, writes_global
 from layoutc.analysis.kernel import loops_around, original_arguments
 from layoutc.analysis.loops import advance_of
-from layoutc.analysis.resources.demands import blocks_that_fit
+from layoutc.analysis.resources.loop_buffers import (
+    bytes_of,
+    operands_of,
+    pipeline_usage,
+    staging_bytes,
+)
+from layoutc.analysis.resources.occupancy import even_share, resident_programs
 from layoutc.analysis.slices import sources_of
 from layoutc.analysis.triton_pipeliner import requested_stages
 from layoutc.dialects import arith, scf, tt
@@ -21,15 +27,13 @@ from layoutc.ir.types import I32
 from layoutc.passmanager import Remarks, option
 from layoutc.rewrite.dead_code import erase_dead_code
 from layoutc.rewrite.scalars import Scalars
-from layoutc.target import TARGETS
+from layoutc.target import TARGETS, Target
 
 from ..scheduling.aliasing import Access, is_to, may_coincide
-from ..scheduling.scheduling_pass import Obstacle, SchedulingPass, dots_in, tensor_bytes
-from ..stream_k.pipeline_depth import staging_bytes
+from ..scheduling.scheduling_pass import Obstacle, SchedulingPass, dots_in
 from .cost_model import check_gain
 
 _FIRST_WITH_TMA = 90
-_WARPS_AT_MOST_REGISTERS = 8
 
 
 @dataclass(frozen=True)
@@ -85,27 +89,23 @@ class SmemEpilogue(SchedulingPass, name="smem-epilogue"):
             raise Obstacle(f"sm_{capability} has no TMA")
         if self.smem is None and capability not in TARGETS:
             raise Obstacle(f"the shared memory of sm_{capability} is not known (give smem)")
-        smem = TARGETS[capability].shared_bytes if self.smem is None else self.smem
+        target = TARGETS.get(capability) or Target(capability, tensor_memory_columns=0)
+        smem = target.shared_bytes if self.smem is None else self.smem
         block = store.value.type
         assert isinstance(block, TensorType)
-        operands = sum(
-            value.type.bytes * self._depth(module, dot, value)
-            for value, dot in {value: dot for dot in dots for value in dot.operands[:2]}.items()
-            if isinstance(value.type, TensorType)
-        )
-        loops = {loop for dot in dots for loop in loops_around(dot)[:1] if not loop.contains(store)}
-        operands += sum(staging_bytes(loop, self._stages(module, loop)) for loop in loops)
+        operands = self._operand_bytes(module, dots)
         # In a loop, the next tile's operands may be on their way while this one is stored.
         around = loops_around(store)
         reuses = not around
-        # There Triton also keeps a buffer for each type of tile that is stored.
-        others = {op.source.type for loop in around[-1:] for op in loop.find(tt.DescriptorWrite)}
-        kept = tensor_bytes({block, *others})
+        others = (op.source.type for loop in around[-1:] for op in loop.find(tt.DescriptorWrite))
+        kept = staging_bytes([block, *others])
         needed = max(operands, kept) if reuses else operands + kept
         if needed > smem:
             raise Obstacle(f"{needed} bytes > smem {smem}")
-        most = max(_WARPS_AT_MOST_REGISTERS // (self.warps or module.num_warps), 1)
-        before, after = (min(blocks_that_fit(size), most) for size in (operands, needed))
+        warps = min(self.warps or module.num_warps, target.warps)
+        # Layouts are not chosen yet, so take each thread to have as many registers as it can.
+        registers = min(target.thread_registers, even_share(target, warps))
+        before, after = (resident_programs(target, n, warps, registers) for n in (operands, needed))
         if after < before and not self.force:
             raise Obstacle(
                 f"with {needed} bytes, an SM would hold {after} program(s), not {before}"
@@ -116,9 +116,10 @@ class SmemEpilogue(SchedulingPass, name="smem-epilogue"):
         )
         return reason, after - 1
 
-    def _depth(self, module: Module, dot: Op, operand: AnyValue) -> int:
-        loops = [loop for loop in loops_around(dot)[:1] if loop.contains(operand)]
-        return self._stages(module, loops[0]) if loops else 1
+    def _operand_bytes(self, module: Module, dots: list[Op]) -> int:
+        loops = {loop for dot in dots for loop in loops_around(dot)[:1]}
+        pipelined = sum(pipeline_usage(loop, self._stages(module, loop)).data for loop in loops)
+        return pipelined + bytes_of(operands_of(dot for dot in dots if not loops_around(dot)))
 
     def _stages(self, module: Module, loop: scf.For) -> int:
         return requested_stages(loop) or self.stages or module.num_stages or 1

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from layoutc.analysis.affine.bounds import axes_read, programs_needed
 from layoutc.analysis.affine.polynomials import Polynomials
+from layoutc.analysis.resources.loop_buffers import pipeline_usage
 from layoutc.dialects import arith, scf, tt
 from layoutc.dialects.launch import AXES, Launch, Workspace
 from layoutc.ir import AnyValue, Builder, Module, TensorType
@@ -26,7 +27,6 @@ from ..scheduling.scheduling_pass import (
     Obstacle,
     SchedulingPass,
     multiprocessors,
-    tensor_bytes,
 )
 from .cost_model import choose_splits
 
@@ -103,8 +103,7 @@ class SplitReduction(SchedulingPass, name="split-reduction"):
 
 def _prefetch(loop: scf.For, stages: int) -> None:
     """Left to itself, ptxas keeps only one or two of a thread's loads in flight."""
-    size = tensor_bytes(load.result.type for load in loop.find(tt.Load))
-    if 0 < size * (stages - 1) <= _PREFETCHED_BYTES and len(loop.find(scf.For)) == 1:
+    if 0 < pipeline_usage(loop, stages).rings <= _PREFETCHED_BYTES and len(loop.find(scf.For)) == 1:
         loop.attributes.setdefault("tt.num_stages", Integer(stages, I32))
 
 

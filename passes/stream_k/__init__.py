@@ -10,6 +10,7 @@ from layoutc.analysis.affine.bounds import programs_needed
 from layoutc.analysis.affine.polynomials import Polynomials, shape_of
 from layoutc.analysis.kernel import loops_around
 from layoutc.analysis.loops import arguments_behind
+from layoutc.analysis.resources.loop_buffers import pipeline_usage
 from layoutc.analysis.slices import sources_of
 from layoutc.analysis.triton_pipeliner import requested_stages
 from layoutc.dialects import scf, tt
@@ -27,10 +28,9 @@ from ..scheduling.scheduling_pass import (
     SchedulingPass,
     dots_in,
     multiprocessors,
-    tensor_bytes,
 )
 from .kernels import decides_steps, make_first, make_second
-from .pipeline_depth import deepen, pipeline_bytes
+from .pipeline_depth import deepen
 from .waves import FEWEST_STEPS, Waves
 
 
@@ -143,9 +143,9 @@ def _check(cut: Cut) -> None:
 
 def _check_room(module: Module, cut: Cut) -> None:
     """In a loop over tiles, Triton no longer lets a TMA store reuse the operands' shared memory."""
-    stored = tensor_bytes({store.source.type for store in cut.function.find(tt.DescriptorWrite)})
+    stored = [store.source.type for store in cut.function.find(tt.DescriptorWrite)]
     stages = requested_stages(cut.loop) or module.num_stages or 1
-    needed = stored + pipeline_bytes(cut.loop, stages)
+    needed = pipeline_usage(cut.loop, stages, stored).data
     target = TARGETS.get(module.capability)
     if stored and target and needed > target.shared_bytes:
         raise Obstacle(

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from layoutc.analysis.kernel import target_name, target_of
-from layoutc.analysis.resources.memory import Memory
+from layoutc.analysis.resources.shared_memory import SharedMemory
+from layoutc.analysis.resources.tensor_memory import TensorMemory
 from layoutc.dialects import tt, ttg
 from layoutc.dialects.lc import channels_of
 from layoutc.ir import Builder, Module, Op
@@ -70,12 +71,13 @@ class Kernel:
             raise Declined(self.function, "the module has no ttg.num-warps")
         return count
 
-    def shared_memory(self, limit: int | None = None) -> Memory:
+    def shared_memory(self, limit: int | None = None) -> SharedMemory:
         limit = self.target.shared_bytes if limit is None else limit
-        return Memory.shared(self.function, self.version, limit)
+        return self.analyses.get(SharedMemory, self.function, self.version, limit)
 
-    def tensor_memory(self) -> Memory:
-        return Memory.tensor(self.function, self.version, self.target.tensor_memory_columns)
+    def tensor_memory(self) -> TensorMemory:
+        columns = self.target.tensor_memory_columns
+        return self.analyses.get(TensorMemory, self.function, self.version, columns)
 
 
 class Checkpoint:

@@ -6,13 +6,14 @@ from collections.abc import Mapping
 
 from layoutc.analysis.dataflow import tensors_of
 from layoutc.analysis.kernel import inherited
+from layoutc.analysis.resources.occupancy import even_share, whole_steps
 from layoutc.dialects import lc, tt, ttg, ttng
 from layoutc.ir import AnyValue, Block, Op
 from layoutc.ir.attributes import UNIT, Integer, integer_value
 from layoutc.ir.types import I32
 from layoutc.layouts.linear import Shape
 from layoutc.rewrite.relayout import lay_out_anew, pins_layouts
-from layoutc.target import WARP_GROUP, WARP_SIZE
+from layoutc.target import WARP_GROUP
 
 from . import marks
 from .kernel import Declined, Kernel
@@ -61,8 +62,8 @@ def lower_register_cap(kernel: Kernel, op: ttg.WarpSpecialize) -> None:
     """With more warps, the user's cap may have to be less."""
     for outer in op.ancestors():
         if cap := integer_value(outer.attributes.get(CAP)):
-            most = kernel.target.registers // (total_warps(kernel, op) * WARP_SIZE)
-            outer.attributes[CAP] = Integer(min(cap, most) // 8 * 8, I32)
+            most = even_share(kernel.target, total_warps(kernel, op))
+            outer.attributes[CAP] = Integer(whole_steps(kernel.target, min(cap, most)), I32)
 
 
 _WARPS = "ttg.num-warps"

@@ -1,1 +1,1 @@
-"""What a kernel takes of a multiprocessor."""
+"""What a kernel takes of a multiprocessor. docs/resources.md gives the model and its error."""

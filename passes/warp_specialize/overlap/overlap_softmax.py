@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from layoutc.analysis.cost_model import is_bound_by_exponentials
 from layoutc.analysis.dataflow import free_values, underlying
 from layoutc.analysis.effects import writes_global
 from layoutc.analysis.kernel import innermost_loops
-from layoutc.analysis.resources import demands
+from layoutc.analysis.resources.registers import CONSUMER_REGISTERS, needed_registers, registers_of
 from layoutc.analysis.slices import backward_slice, users_through_views
 from layoutc.dialects import arith, lc, scf, tt, ttg, ttng
 from layoutc.dialects.lc import COMPUTE, is_disjoint
@@ -70,12 +71,12 @@ def _obstacle(kernel: Kernel, scope: ttg.WarpSpecialize, schedule: _Schedule) ->
         return "the loop may overwrite a tile that would be waited for a trip late"
     if plan_of(scope).resident_programs != 1:
         return "another program on the multiprocessor fills the gaps"
-    if lc.roles_of(scope).count(COMPUTE) > 1 and demands.is_bound_by_exponentials(loop):
+    if lc.roles_of(scope).count(COMPUTE) > 1 and is_bound_by_exponentials(loop, kernel.target):
         return "its exponentials take as long as its dots, so the other consumer fills the gaps"
     held = [dot.a for dot in schedule.second if isinstance(dot.a.type, TensorType)]
-    needed = demands.peak_registers(loop, kernel.version) + demands.SPARE_REGISTERS
-    needed += sum(demands.registers_of(value, kernel.version) for value in held)
-    if needed > demands.CONSUMER_REGISTERS or kernel.warps > 8:
+    needed = needed_registers(loop, kernel.version)
+    needed += sum(registers_of(value, kernel.version) for value in held)
+    if needed > CONSUMER_REGISTERS or kernel.warps > 8:
         return f"it would need {needed} registers a thread"
     return None
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from layoutc.analysis.cost_model import waits_for_registers
 from layoutc.analysis.effects import accesses_in
 from layoutc.analysis.kernel import innermost_loops
-from layoutc.analysis.resources.demands import waits_for_registers
 from layoutc.dialects import lc, scf, ttg, ttng
 from layoutc.dialects.lc import COMPUTE
 from layoutc.ir import Builder

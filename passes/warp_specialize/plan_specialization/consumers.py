@@ -9,9 +9,11 @@ from __future__ import annotations
 from dataclasses import replace
 from itertools import takewhile
 
+from layoutc.analysis.cost_model import waits_for_registers
 from layoutc.analysis.dataflow import is_tensor
 from layoutc.analysis.kernel import innermost_loops, is_only_function
-from layoutc.analysis.resources import demands
+from layoutc.analysis.resources.occupancy import fits_twice
+from layoutc.analysis.resources.registers import CONSUMER_REGISTERS, needed_registers
 from layoutc.dialects import lc, tt, ttg, ttng
 from layoutc.dialects.scope_plan import ScopePlan
 from layoutc.ir import Effects, Op
@@ -42,8 +44,8 @@ def choose_consumers(kernel: Kernel, scope: lc.Scope, plan: ScopePlan) -> ScopeP
             report_undivided(kernel, scope, reason, is_asked=True)
         return unchanged
     divides = asked == 2 if asked else _gains_by_dividing(kernel, scope)
-    needed = demands.peak_registers(scope, kernel.version) + demands.SPARE_REGISTERS
-    is_too_large = kernel.warps == WARP_GROUP and needed > demands.CONSUMER_REGISTERS
+    needed = needed_registers(scope, kernel.version)
+    is_too_large = kernel.warps == WARP_GROUP and needed > CONSUMER_REGISTERS
     if not divides and not is_too_large:
         return unchanged
     try:
@@ -69,13 +71,13 @@ def choose_consumers(kernel: Kernel, scope: lc.Scope, plan: ScopePlan) -> ScopeP
 
 
 def _gains_by_dividing(kernel: Kernel, scope: lc.Scope) -> bool:
-    has_idle_time = any(map(demands.waits_for_registers, innermost_loops(scope)))
+    has_idle_time = any(map(waits_for_registers, innermost_loops(scope)))
     return has_idle_time and not runs_twice_at_once(kernel, scope)
 
 
 def runs_twice_at_once(kernel: Kernel, scope: lc.Scope) -> bool:
     """Whether two programs fit on a multiprocessor, so that each fills the other's gaps."""
-    return demands.fits_twice(scope, scope.stages, kernel.warps, kernel.version)
+    return fits_twice(kernel.target, scope, scope.stages, kernel.warps, kernel.version)
 
 
 def why_not_on_two_groups(kernel: Kernel, scope: lc.Scope) -> str | None:

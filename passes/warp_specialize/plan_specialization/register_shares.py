@@ -7,27 +7,29 @@ from dataclasses import replace
 
 from layoutc.analysis.dataflow import tensors_of
 from layoutc.analysis.kernel import is_only_function
-from layoutc.analysis.resources import demands
-from layoutc.dialects import lc, ttg, ttng
+from layoutc.analysis.resources.occupancy import (
+    consumer_share,
+    even_share,
+    resident_programs,
+    whole_steps,
+)
+from layoutc.analysis.resources.registers import instruction_registers, needed_registers
+from layoutc.dialects import lc, ttg
 from layoutc.dialects.lc import COMPUTE
 from layoutc.dialects.scope_plan import ScopePlan
-from layoutc.layouts import NvidiaMma
-from layoutc.target import WARP_GROUP, WARP_SIZE
 
 from ..kernel import Kernel
 from ..warp_counts import count_scopes, register_cap, total_warps
 
-_LEAST_REGISTERS = 24
 _SCALAR_REGISTERS = 40
 _TENSOR_REGISTERS = 88
-_MOST_REGISTERS = 256
 _MOST_PROGRAMS = 4
 
 
 def choose_registers(kernel: Kernel, scope: ttg.WarpSpecialize, plan: ScopePlan) -> ScopePlan:
     counts = range(_MOST_PROGRAMS, 1, -1) if owns_the_module(kernel) and not plan.persistent else ()
     programs = plan.resident_programs or next((n for n in counts if _fits(kernel, scope, n)), 1)
-    if starting_registers(kernel, scope, programs) >= _MOST_REGISTERS:
+    if starting_registers(kernel, scope, programs) >= kernel.target.thread_registers:
         return replace(plan, resident_programs=programs, registers=())
     loader, consumer = _shares(kernel, scope, programs)
     registers = tuple(consumer if role == COMPUTE else loader for role in lc.roles_of(scope)[1:])
@@ -44,9 +46,11 @@ def _most_for_consumers(
     kernel: Kernel, scope: ttg.WarpSpecialize, programs: int, loader: int
 ) -> int:
     computing = kernel.warps * lc.roles_of(scope).count(COMPUTE)
-    warps = total_warps(kernel, scope)
-    left = starting_registers(kernel, scope, programs) * warps - loader * (warps - computing)
-    return max(_LEAST_REGISTERS, min(_MOST_REGISTERS, left // computing // 8 * 8))
+    start, loading = (
+        starting_registers(kernel, scope, programs),
+        total_warps(kernel, scope) - computing,
+    )
+    return consumer_share(kernel.target, start, computing, loading, loader)
 
 
 def are_available(
@@ -56,39 +60,29 @@ def are_available(
     *consumers, loader = registers
     most = _most_for_consumers(kernel, scope, programs, loader)
     cap = starting_registers(kernel, scope, programs)
-    return cap >= _LEAST_REGISTERS and all(count <= most for count in consumers)
+    return cap >= kernel.target.fewest_registers and all(count <= most for count in consumers)
 
 
 def starting_registers(kernel: Kernel, op: ttg.WarpSpecialize, programs: int) -> int:
     """The registers with which each thread starts."""
-    even = kernel.target.registers // (programs * total_warps(kernel, op) * WARP_SIZE)
-    return min(even, register_cap(op) or even) // 8 * 8
+    even = even_share(kernel.target, total_warps(kernel, op), programs)
+    return whole_steps(kernel.target, min(even, register_cap(op) or even))
 
 
 def _shares(kernel: Kernel, op: ttg.WarpSpecialize, programs: int) -> tuple[int, int]:
     """The registers of a loading thread, and of a computing one."""
-    loader = _SCALAR_REGISTERS if programs == 1 else _LEAST_REGISTERS
+    loader = _SCALAR_REGISTERS if programs == 1 else kernel.target.fewest_registers
     if tensors_of(op.regions[-1].blocks[0].collect([])):
         loader = _TENSOR_REGISTERS
     return loader, _most_for_consumers(kernel, op, programs, loader)
 
 
 def _fits(kernel: Kernel, op: ttg.WarpSpecialize, programs: int) -> bool:
-    function = kernel.function
-    if programs * total_warps(kernel, op) > 16 * WARP_GROUP:
+    # A cap too many costs nothing, and one too few half the speed: count no bookkeeping.
+    shared_bytes = kernel.shared_memory().usage(op).data
+    if resident_programs(kernel.target, shared_bytes, total_warps(kernel, op)) < programs:
         return False
-    needed = demands.peak_registers(function, kernel.version) + demands.SPARE_REGISTERS
+    needed = kernel.analyses.get(needed_registers, kernel.function, kernel.version)
     loader, consumer = _shares(kernel, op, programs)
     cap = starting_registers(kernel, op, programs)
-    # Whatever `setmaxnreg` says, ptxas wants each single instruction to fit under the cap.
-    widest = max(map(_instruction_registers, function.find(ttng.WarpGroupDot)), default=0)
-    has_registers = consumer >= max(needed, loader, cap) and cap >= widest + demands.SPARE_REGISTERS
-    # A cap too many costs nothing, and one too few half the speed: count no bookkeeping.
-    memory = replace(kernel.shared_memory(), fixed=0)
-    return has_registers and demands.blocks_that_fit(memory.needed(op)) >= programs
-
-
-def _instruction_registers(dot: ttng.WarpGroupDot) -> int:
-    encoding = dot.result.type.encoding
-    assert isinstance(encoding, NvidiaMma)
-    return encoding.tile[1] // 2
+    return consumer >= max(needed, loader, cap) and cap >= instruction_registers(kernel.function)

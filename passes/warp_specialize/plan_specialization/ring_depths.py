@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from layoutc.analysis.kernel import loops_around
-from layoutc.analysis.resources.memory import Memory
+from layoutc.analysis.resources.accounting import Memory
 from layoutc.dialects import lc, ttg
 from layoutc.dialects.lc import channels_of
 from layoutc.dialects.scope_plan import ScopePlan

@@ -32,7 +32,7 @@ def choose_direct_stores(kernel: Kernel, scope: ttg.WarpSpecialize, plan: ScopeP
     if not stores or (lacking := memory.needed(scope) - memory.limit) <= 0:
         return replace(plan, direct_stores=False)
     slot = max(map(memory.slot, channels_of(scope).values()))
-    saved = sum(memory.of_op(store.value.op, kernel.version) for store in stores if store.value.op)
+    saved = sum(memory.of_op(store.value.op) for store in stores if store.value.op)
     return replace(plan, direct_stores=saved > (lacking - 1) % slot)  # It buys a slot.
 
 

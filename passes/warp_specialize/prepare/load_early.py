@@ -8,7 +8,7 @@ from layoutc.analysis.dataflow import is_tensor
 from layoutc.analysis.dependences import Dependences
 from layoutc.analysis.effects import orders_everything
 from layoutc.analysis.prefetchable_loads import tile_loads
-from layoutc.analysis.resources import demands
+from layoutc.analysis.resources.registers import registers_of
 from layoutc.dialects import lc, tt, ttng
 from layoutc.ir import Op
 from layoutc.rewrite.code_motion import hoist_after
@@ -49,9 +49,7 @@ class LoadEarly(Step[lc.Scope], name="load-early"):
             dots = None if load in tiles else _dots_before(load)
             if dots is None or not _may_pass(load, dots, dependences):
                 continue
-            size = (
-                demands.registers_of(load.result, kernel.version) if is_tensor(load.result) else 1
-            )
+            size = registers_of(load.result, kernel.version) if is_tensor(load.result) else 1
             if size <= (_BESIDE_A_LOOP if dots.regions else _BESIDE_A_DOT) and dots.previous:
                 hoist_after(load, dots.previous)
 

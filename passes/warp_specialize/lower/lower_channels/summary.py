@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from pathlib import PurePath
 
-from layoutc.analysis.resources.footprint import shared_bytes, tensor_memory_columns
+from layoutc.analysis.resources.shared_memory import shared_bytes
+from layoutc.analysis.resources.tensor_memory import tensor_memory_columns
 from layoutc.dialects import lc, scf, ttg, ttng
 from layoutc.dialects.lc import COMPUTE, channels_of
 from layoutc.ir import Effects, Op, TensorType

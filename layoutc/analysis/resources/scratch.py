@@ -1,48 +1,13 @@
-"""How much shared and tensor memory buffers and ops take once Triton has lowered them."""
+"""The shared memory that an op takes while it runs, once Triton has finished with it."""
 
 from __future__ import annotations
 
-from math import prod
-
-from layoutc.dialects import tt, ttg, ttng
-from layoutc.ir import BufferType, Op, TensorType
-from layoutc.layouts import SharedEncoding, TensorMemoryScales
-from layoutc.layouts.encoding import modelled
+from layoutc.dialects import tt, ttg
+from layoutc.ir import Op, TensorType
 from layoutc.layouts.linear import log2
-from layoutc.layouts.shared import address
 from layoutc.target import TritonVersion
 
 _VECTOR_BYTES = 16
-
-
-def tile_count(buffer: BufferType) -> int:
-    return prod(buffer.shape[: -modelled(buffer.encoding).rank])
-
-
-def shared_bytes(buffer: BufferType, version: TritonVersion) -> int:
-    """The bytes of an allocation, with its padding."""
-    encoding = buffer.encoding
-    if buffer.in_tensor_memory:
-        return 0
-    if not isinstance(encoding, SharedEncoding) or buffer.shape[-1] == 1 == encoding.rank:
-        return buffer.bytes
-    last = buffer.layout(version).size("offset") * tile_count(buffer) - 1
-    return (address(last, encoding.padding) + 1) * max(buffer.element.bits, 8) // 8
-
-
-def tensor_memory_columns(buffer: BufferType, version: TritonVersion) -> int:
-    if not buffer.in_tensor_memory:
-        return 0
-    columns = buffer.layout(version).size("col") * buffer.element.bits // 32
-    return max(columns, 1) * tile_count(buffer)
-
-
-def scratch_columns(op: Op, version: TritonVersion) -> int:
-    """Triton copies a scaled MMA's shared-memory scales to tensor memory of its own."""
-    if not isinstance(op, ttng.ScaledMma):
-        return 0
-    scales = [s.type for s in (op.a_scale, op.b_scale) if not s.type.in_tensor_memory]
-    return sum(TensorMemoryScales().layout(s.shape, version).size("col") // 4 for s in scales)
 
 
 def scratch_bytes(op: Op, version: TritonVersion) -> int:
