@@ -92,10 +92,8 @@ class Memory:
 
     def _held(self, source: Op) -> int:
         """What an op before a scope keeps for it, beyond what the walk has found."""
-        if isinstance(source, ttg.Alloc):
-            return 0 if source in self._order else self.of_buffer(source.result.type)
-        # Triton may leave an earlier tile where it landed until the scope uses it.
-        return self.of_op(source) if isinstance(source, tt.DescriptorRead) else 0
+        is_new = isinstance(source, ttg.Alloc) and source not in self._order
+        return self.of_buffer(source.results[0].type) if is_new else 0
 
     def _fullest(self, ops: list[Op]) -> int:
         allocs = (op for op in ops if isinstance(op, ttg.Alloc))

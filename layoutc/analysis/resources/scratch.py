@@ -2,34 +2,64 @@
 
 from __future__ import annotations
 
-from layoutc.dialects import tt, ttg
+from layoutc.analysis.resources.conversions import conversion_bytes
+from layoutc.analysis.resources.sliced_loads import bytes_after_slicing
+from layoutc.analysis.views import tma_buffer
+from layoutc.dialects import arith, tt, ttg
 from layoutc.ir import Op, TensorType
-from layoutc.layouts.linear import log2
+from layoutc.layouts import Blocked, DotOperand
 from layoutc.target import TritonVersion
 
-_VECTOR_BYTES = 16
+_BARRIER_BYTES = 16
+_INTO_SHARED_MEMORY = ttg.LocalAlloc | ttg.LocalStore | tt.DescriptorWrite | tt.DescriptorScatter
 
 
 def scratch_bytes(op: Op, version: TritonVersion) -> int:
-    """An upper estimate of the shared memory that an op uses while it runs."""
+    """An upper estimate: Triton may yet remove a conversion, or make it with shuffles."""
     if isinstance(op, ttg.ConvertLayout):
-        # A conversion next to a copy from or to shared memory is folded into that copy.
-        folded = ttg.LocalAlloc | ttg.LocalStore | tt.DescriptorWrite
-        is_loaded = isinstance(op.source.op, ttg.LocalLoad)
-        if is_loaded or all(isinstance(user, folded) for user in op.result.uses):
-            return 0
-        if isinstance(op.source.op, tt.Broadcast):  # Triton converts before it broadcasts.
-            return op.source.op.source.type.bytes
-        return _conversion_bytes(op.source.type, op.result.type, version)
+        return _conversion_scratch(op, version)
+    if isinstance(op, tt.DescriptorRead):
+        return _BARRIER_BYTES + (0 if lands_in_its_buffer(op) else op.result.type.bytes)
     tensors = [v.type for v in op.operands if isinstance(v.type, TensorType)]
     if isinstance(op, tt.Reduce):
         return sum(t.bytes // t.shape[op.axis] * _warps_along(t, op.axis, version) for t in tensors)
-    if isinstance(op, tt.DescriptorRead):
-        return op.result.type.bytes + _VECTOR_BYTES
+    if isinstance(op, tt.Scan):
+        return sum(_scan_scratch(tensor, op.axis, version) for tensor in tensors)
     if isinstance(op, tt.Atomic):
         return sum(tensor.bytes for tensor in tensors[1:2]) if op.result.uses else 0
-    whole = tt.Scan | tt.Gather | tt.Histogram | tt.DescriptorWrite | tt.DescriptorScatter
+    whole = tt.Gather | tt.Histogram | tt.DescriptorWrite | tt.DescriptorScatter
     return sum(tensor.bytes for tensor in tensors) if isinstance(op, whole) else 0
+
+
+def lands_in_its_buffer(load: tt.DescriptorRead) -> bool:
+    """Whether TMA writes into the buffer that a `local_alloc` of the tile stands for."""
+    landing, users = tma_buffer(load.descriptor.type, load.result.type), list(load.result.uses)
+    if landing is None or len(users) != 1 or not isinstance(alloc := users[0], ttg.LocalAlloc):
+        return False
+    return alloc.block is load.block and alloc.result.type.encoding is landing.encoding
+
+
+def waits_in_a_buffer(op: Op) -> bool:
+    """Whether Triton may leave the op's result in shared memory until it is used."""
+    is_operand = isinstance(op, ttg.ConvertLayout) and isinstance(
+        op.result.type.encoding, DotOperand
+    )
+    return is_operand or isinstance(op, tt.DescriptorRead)
+
+
+def _conversion_scratch(op: ttg.ConvertLayout, version: TritonVersion) -> int:
+    maker, source, result = op.source.op, op.source.type, op.result.type
+    # A conversion next to a copy from or to shared memory is folded into that copy.
+    if all(isinstance(user, _INTO_SHARED_MEMORY) for user in op.result.uses):
+        return 0
+    if isinstance(maker, ttg.LocalLoad | arith.Constant | tt.Splat):
+        return 0
+    if isinstance(maker, tt.Broadcast):  # Triton converts before it broadcasts.
+        return maker.source.type.bytes
+    if (remaining := bytes_after_slicing(op, version)) is not None:
+        return remaining
+    size = conversion_bytes(source.layout(version), result.layout(version), source.element.bits)
+    return source.bytes if size and waits_in_a_buffer(op) else size
 
 
 def _warps_along(tensor: TensorType, axis: int, version: TritonVersion) -> int:
@@ -38,11 +68,10 @@ def _warps_along(tensor: TensorType, axis: int, version: TritonVersion) -> int:
     return 1 << bits if bits else 0
 
 
-def _conversion_bytes(source: TensorType, result: TensorType, version: TritonVersion) -> int:
-    """Triton converts in rounds, one for each value of the register bits that both layouts share."""
-    before, after = source.layout(version), result.layout(version)
-    if before["lane"] == after["lane"] and before["warp"] == after["warp"]:
-        return 0
-    shared = set(filter(None, before["register"])) & set(after["register"])
-    vector_bits = log2(_VECTOR_BYTES * 8 // max(source.element.bits, 8))
-    return source.bytes >> max(0, len(shared) - vector_bits)
+def _scan_scratch(tensor: TensorType, axis: int, version: TritonVersion) -> int:
+    """Each warp writes one total for each run of elements that it has scanned by itself."""
+    encoding, layout = tensor.encoding, tensor.layout(version)
+    if not isinstance(encoding, Blocked) or 0 in layout.all_columns:
+        return tensor.bytes
+    run = encoding.per_thread[axis] << sum(bool(basis[axis]) for basis in layout.bases["lane"])
+    return tensor.bytes // run if _warps_along(tensor, axis, version) else 0

@@ -5,7 +5,7 @@ from __future__ import annotations
 from math import prod
 
 from layoutc.analysis.resources.accounting import Memory
-from layoutc.analysis.resources.scratch import scratch_bytes
+from layoutc.analysis.resources.scratch import scratch_bytes, waits_in_a_buffer
 from layoutc.ir import BufferType, Op
 from layoutc.layouts import SharedEncoding
 from layoutc.layouts.shared import address
@@ -22,6 +22,9 @@ class SharedMemory(Memory):
 
     def of_op(self, op: Op) -> int:
         return scratch_bytes(op, self.version)
+
+    def _held(self, source: Op) -> int:
+        return self.of_op(source) if waits_in_a_buffer(source) else super()._held(source)
 
 
 def shared_bytes(buffer: BufferType, version: TritonVersion) -> int:
