@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Container
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
 from typing import ClassVar
@@ -58,21 +59,39 @@ class Memory:
         """The scratch that an op takes while it runs."""
         raise NotImplementedError
 
+    def allocated_by(self, op: Op) -> int:
+        """The size of the buffer that an op makes, which lives until its result's last use."""
+        return self.of_buffer(op.result.type) if isinstance(op, ttg.Alloc) else 0
+
+    def is_view(self, op: Op) -> bool:
+        return isinstance(op, ttg.View)
+
     def slot(self, channel: lc.Channel) -> int:
         return self.per_slot + sum(map(self.of_buffer, channel.buffers))
 
     def needed(self, scope: ttg.WarpSpecialize) -> int:
         return self.usage(scope).total
 
-    def usage(self, scope: ttg.WarpSpecialize) -> Usage:
-        """Partitions run at once, so each has scratch of its own."""
-        rings = sum(c.depth * self.slot(c) for c in lc.channels_of(scope).values())
-        partitions = [region.blocks[0].collect([]) for region in scope.regions]
-        buffers = self._live[self._order[scope]] + sum(map(self._held, _inputs(scope)))
-        return Usage(rings, buffers, sum(map(self._fullest, partitions)), self.bookkeeping)
+    def usage(self, scope: ttg.WarpSpecialize, without: Container[Op] = ()) -> Usage:
+        """The ops in `without` are taken to need no scratch."""
+        channels, sources = lc.channels_of(scope).values(), _sources(scope)
+        rings = sum(channel.depth * self.slot(channel) for channel in channels)
+        fresh = (op for op in sources if op not in self._order)
+        buffers = self._live[self._order[scope]] + sum(map(self.allocated_by, fresh))
+        # Partitions run at once, so each has scratch of its own.
+        partitions = (region.blocks[0].collect([]) for region in scope.regions)
+        scratch = [self._fullest(ops, without) for ops in partitions]
+        sizes = [(self.of_buffer(buffer), c.depth) for c in channels for buffer in c.buffers]
+        sizes += [(self.allocated_by(op), 1) for op in sources]
+        return Usage(rings, buffers, sum(scratch), self.bookkeeping + self._gap(scratch, sizes))
+
+    def around(self, loop: Op, planned: Usage) -> Usage:
+        """Adds to the buffers planned for a loop what else is live in it, and its ops' scratch."""
+        buffers = max(planned.buffers, self._live[self._order[loop]])
+        return replace(planned, buffers=buffers, scratch=max(map(self.of_op, loop.walk())))
 
     def peak(self) -> int:
-        """For the whole function, in which Triton must have no loop left to pipeline."""
+        """For the whole function as it stands, with no loop pipelined."""
         scopes = self.function.find(ttg.WarpSpecialize)
         inside = {op for scope in scopes for op in scope.walk()}
         outside = (
@@ -90,14 +109,14 @@ class Memory:
     def _live(self) -> list[int]:
         return self._live_at(self._order)
 
-    def _held(self, source: Op) -> int:
-        """What an op before a scope keeps for it, beyond what the walk has found."""
-        is_new = isinstance(source, ttg.Alloc) and source not in self._order
-        return self.of_buffer(source.results[0].type) if is_new else 0
+    def _gap(self, scratch: list[int], sizes: list[tuple[int, int]]) -> int:
+        """What the allocator may leave unused, given the size and depth of each buffer."""
+        return 0
 
-    def _fullest(self, ops: list[Op]) -> int:
-        allocs = (op for op in ops if isinstance(op, ttg.Alloc))
-        return sum(self.of_buffer(op.result.type) for op in allocs) + max(map(self.of_op, ops))
+    def _fullest(self, ops: list[Op], without: Container[Op]) -> int:
+        live = self._live_at({op: place for place, op in enumerate(ops)})
+        scratch = (0 if op in without else self.of_op(op) for op in ops)
+        return max(held + own for held, own in zip(live, scratch, strict=False))
 
     def _live_at(self, order: dict[Op, int]) -> list[int]:
         """For each of these ops, the size of those of their buffers that are live at it."""
@@ -107,25 +126,31 @@ class Memory:
             last = op.regions[-1].blocks[-1].last if op.regions and op.regions[-1].blocks else None
             ends[op] = ends[last] if last else place
         for op, place in order.items():
-            if isinstance(op, ttg.Alloc) and (size := self.of_buffer(op.result.type)):
+            if size := self.allocated_by(op):
                 changes[place] += size
-                changes[max(ends.get(user, place) for user in (op, *_holders(op))) + 1] -= size
+                changes[max(ends.get(user, place) for user in (op, *self._holders(op))) + 1] -= size
         return list(accumulate(changes))
 
+    def _holders(self, maker: Op) -> list[Op]:
+        """The users of an op's buffer. A loop, branch or scope stands for those inside it."""
 
-def _inputs(scope: Op) -> set[Op]:
+        def aliases(value: AnyValue) -> list[AnyValue]:
+            views = [user.results[0] for user in value.uses if self.is_view(user)]
+            passed = (alias for user in value.uses for alias in passed_on_as(value, user))
+            return [*views, *(alias for alias in passed if isinstance(alias.type, BufferType))]
+
+        names = reachable(maker.results[:1], aliases)
+        # A tensor leaves its buffer at once, unless Triton sinks that load into a user's region.
+        return [
+            user.ancestor_in(value.block) or user
+            for value in names
+            for user in value.uses
+            if isinstance(value.type, BufferType) or user.block is not value.block
+        ]
+
+
+def _sources(scope: Op) -> set[Op]:
     """The ops outside a scope whose results it uses, or views of them."""
     ops = scope.walk()
     sources = {underlying(value).op for op in ops for value in op.operands}
     return {op for op in sources.difference(ops) if op}
-
-
-def _holders(alloc: ttg.Alloc) -> list[Op]:
-    """The buffer's users. A loop, branch or scope stands for those inside it."""
-
-    def aliases(value: AnyValue) -> list[AnyValue]:
-        views = [user.result for user in value.uses if isinstance(user, ttg.View)]
-        return [*views, *(alias for user in value.uses for alias in passed_on_as(value, user))]
-
-    names = reachable([alloc.result], aliases)
-    return [user.ancestor_in(value.block) or user for value in names for user in value.uses]

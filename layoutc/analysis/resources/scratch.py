@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from layoutc.analysis.resources.conversions import conversion_bytes
 from layoutc.analysis.resources.sliced_loads import bytes_after_slicing
-from layoutc.analysis.views import tma_buffer
 from layoutc.dialects import arith, tt, ttg
 from layoutc.ir import Op, TensorType
 from layoutc.layouts import Blocked, DotOperand
@@ -17,9 +16,9 @@ _INTO_SHARED_MEMORY = ttg.LocalAlloc | ttg.LocalStore | tt.DescriptorWrite | tt.
 def scratch_bytes(op: Op, version: TritonVersion) -> int:
     """An upper estimate: Triton may yet remove a conversion, or make it with shuffles."""
     if isinstance(op, ttg.ConvertLayout):
-        return _conversion_scratch(op, version)
+        return 0 if _gives_operand(op) else _conversion_scratch(op, version)
     if isinstance(op, tt.DescriptorRead):
-        return _BARRIER_BYTES + (0 if lands_in_its_buffer(op) else op.result.type.bytes)
+        return _BARRIER_BYTES
     tensors = [v.type for v in op.operands if isinstance(v.type, TensorType)]
     if isinstance(op, tt.Reduce):
         return sum(t.bytes // t.shape[op.axis] * _warps_along(t, op.axis, version) for t in tensors)
@@ -31,20 +30,13 @@ def scratch_bytes(op: Op, version: TritonVersion) -> int:
     return sum(tensor.bytes for tensor in tensors) if isinstance(op, whole) else 0
 
 
-def lands_in_its_buffer(load: tt.DescriptorRead) -> bool:
-    """Whether TMA writes into the buffer that a `local_alloc` of the tile stands for."""
-    landing, users = tma_buffer(load.descriptor.type, load.result.type), list(load.result.uses)
-    if landing is None or len(users) != 1 or not isinstance(alloc := users[0], ttg.LocalAlloc):
-        return False
-    return alloc.block is load.block and alloc.result.type.encoding is landing.encoding
+def operand_buffer_bytes(op: ttg.ConvertLayout, version: TritonVersion) -> int:
+    """A conversion to a dot's operand is not made in rounds: the whole tile goes through a buffer."""
+    return op.source.type.bytes if _gives_operand(op) and _conversion_scratch(op, version) else 0
 
 
-def waits_in_a_buffer(op: Op) -> bool:
-    """Whether Triton may leave the op's result in shared memory until it is used."""
-    is_operand = isinstance(op, ttg.ConvertLayout) and isinstance(
-        op.result.type.encoding, DotOperand
-    )
-    return is_operand or isinstance(op, tt.DescriptorRead)
+def _gives_operand(op: ttg.ConvertLayout) -> bool:
+    return isinstance(op.result.type.encoding, DotOperand)
 
 
 def _conversion_scratch(op: ttg.ConvertLayout, version: TritonVersion) -> int:
@@ -58,8 +50,7 @@ def _conversion_scratch(op: ttg.ConvertLayout, version: TritonVersion) -> int:
         return maker.source.type.bytes
     if (remaining := bytes_after_slicing(op, version)) is not None:
         return remaining
-    size = conversion_bytes(source.layout(version), result.layout(version), source.element.bits)
-    return source.bytes if size and waits_in_a_buffer(op) else size
+    return conversion_bytes(source.layout(version), result.layout(version), source.element.bits)
 
 
 def _warps_along(tensor: TensorType, axis: int, version: TritonVersion) -> int:

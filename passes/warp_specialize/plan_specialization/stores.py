@@ -8,7 +8,10 @@ from functools import cache
 from layoutc.analysis.dataflow import outermost
 from layoutc.analysis.dependences import Dependences
 from layoutc.analysis.effects import GlobalAccesses
+from layoutc.analysis.kernel import loops_around
+from layoutc.analysis.resources.shared_memory import SharedMemory
 from layoutc.analysis.slices import all_users
+from layoutc.analysis.views import tma_buffer
 from layoutc.dialects import tt, ttg
 from layoutc.dialects.lc import channels_of
 from layoutc.dialects.scope_plan import ScopePlan
@@ -54,7 +57,8 @@ def choose_store_slices(kernel: Kernel, scope: ttg.WarpSpecialize, plan: ScopePl
     """Cuts descriptors' blocks until the rings have their room."""
     groups = kernel.analyses.get(deferrable_stores, scope, kernel.version)
     memory = kernel.shared_memory(plan.options.shared_bytes)
-    lacking, counts = memory.needed(scope) - memory.limit if groups else 0, []
+    deferred = [store for stores in groups.values() for store in stores]
+    lacking, counts = _needed_if_whole(memory, scope, deferred) - memory.limit if groups else 0, []
     for descriptor, stores in groups.items():
         most = most_slices(kernel, descriptor) if lacking > 0 else 1
         partitions = {partition_holding(store, scope) for store in stores}
@@ -65,6 +69,19 @@ def choose_store_slices(kernel: Kernel, scope: ttg.WarpSpecialize, plan: ScopePl
         lacking -= _saved(whole, count)
         counts.append(count)
     return replace(plan, store_slices=tuple(counts))
+
+
+def _needed_if_whole(
+    memory: SharedMemory, scope: ttg.WarpSpecialize, stores: list[tt.DescriptorStore]
+) -> int:
+    """A store in a loop keeps its buffer for all trips, so no other op's scratch can share it."""
+    staged = {store for store in stores if loops_around(store, scope)}
+    buffers = {
+        (partition_holding(store, scope), tma_buffer(store.descriptor.type, store.source.type))
+        for store in staged
+    }
+    kept = sum(memory.of_buffer(buffer) for _, buffer in buffers if buffer)
+    return memory.usage(scope, without=staged).total + kept
 
 
 def _saved(whole: int, slices: int) -> int:
