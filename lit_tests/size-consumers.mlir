@@ -106,7 +106,7 @@ module attributes {"ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
 !half = tensor<64x64xf16, #mma>
 module attributes {"ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
   // CHECK-LABEL: @too_few_rows_for_eight_warps
-  // CHECK-NOT: lc.scope
+  // CHECK: lc.scope {{.*}}consumers = 1, warps = 4
   tt.func public @too_few_rows_for_eight_warps(%a: !desc, %c: !desc, %n: i32) {
     %c0 = arith.constant 0 : i32
     %c64 = arith.constant 64 : i32

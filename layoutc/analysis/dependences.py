@@ -6,12 +6,14 @@ different programs, or that plain Triton would not keep their order either.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from bisect import bisect_right
+from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 
 from layoutc.analysis.dataflow import underlying
 from layoutc.analysis.effects import (
     GlobalAccesses,
+    Roots,
     are_apart,
     global_address,
     roots_of,
@@ -22,10 +24,11 @@ from layoutc.analysis.triton_pipeliner import prefetched_loads
 from layoutc.dialects import lc, tt, ttg, ttng
 from layoutc.dialects.interfaces import LoopOp, MmaOp
 from layoutc.dialects.lc import is_disjoint
-from layoutc.ir import Op
+from layoutc.ir import Block, Op
 from layoutc.target import TRITON_3_9, TritonVersion
 
 BY_TMA = tt.DescriptorWrite | tt.DescriptorScatter | ttng.TmaWrite | ttng.TmaScatter
+_Alike = dict[tuple[Block | None, type[Op]], list[Op]]
 
 
 class Dependences:
@@ -40,9 +43,10 @@ class Dependences:
         self._disjoint, self._pipelined = disjoint, pipelined
         self._by_argument = GlobalAccesses(ops)
         self._prefetched, self._loops = cache(prefetched_loads), cache(self._loops_around)
-        self._roots = cache(roots_of)
+        self._roots, self._consumers = cache(_roots_of_access), cache(_consumers)
         self.accesses = [op for op in ops if global_address(op)]
         self.writes = list(filter(writes_global, self.accesses))
+        self._groups = cache(self._group)
 
     @classmethod
     def within(cls, scope: Op, ops: Sequence[Op] | None = None) -> Dependences:
@@ -59,11 +63,31 @@ class Dependences:
         return [loop for loop in self._loops(first) if loop in self._loops(second)]
 
     def _are_of_different_arguments(self, first: Op, second: Op) -> bool:
-        return are_apart(*(self._roots(global_address(op)) for op in (first, second)))
+        return are_apart(self._roots(first), self._roots(second))
 
     def may_overlap(self, first: Op, second: Op) -> bool:
         is_promised = self._disjoint and bool(self._shared_loops(first, second))
         return not (is_promised and self._are_of_different_arguments(first, second))
+
+    def _group(self, writes_only: bool) -> dict[tuple[Op | None, Roots], _Alike]:
+        groups: dict[tuple[Op | None, Roots], _Alike] = {}
+        for op in self.writes if writes_only else self.accesses:
+            group = groups.setdefault((next(reversed(self._loops(op)), None), self._roots(op)), {})
+            group.setdefault((op.block, type(op)), []).append(op)
+        return groups
+
+    def rivals(self, op: Op, writes_only: bool = True) -> Iterator[Op]:
+        """Enough of the accesses that may overlap an op's to stand for them all.
+
+        Accesses of one kind, in one block, and through the same arguments differ only in whether
+        they come before the op. So the first of them is taken, and the first after the op.
+        """
+        place = self._order.__getitem__
+        for group in self._groups(writes_only).values():
+            if self.may_overlap(next(iter(group.values()))[0], op):
+                for alike in group.values():
+                    after = bisect_right(alike, place(op), key=place)
+                    yield from dict.fromkeys([alike[0], *alike[after : after + 1]])
 
     def may_follow(self, first: Op, second: Op) -> bool:
         """Whether one program can come to `second` after `first`, and touch the same bytes."""
@@ -85,7 +109,7 @@ class Dependences:
     def _is_for_dots(self, load: Op) -> bool:
         loop = next(iter(self._loops(load)), None)
         is_prefetched = loop in self._pipelined and load in self._prefetched(loop)
-        return is_prefetched or all(isinstance(user, MmaOp) for user in _consumers(load))
+        return is_prefetched or all(isinstance(user, MmaOp) for user in self._consumers(load))
 
     def is_passed(self, write: Op, load: Op) -> bool:
         """Whether Triton runs the load ahead of the write, but by fewer trips than it has stages."""
@@ -99,7 +123,7 @@ class Dependences:
         """
         if other := self._by_argument.conflict(load):
             return other
-        for write in self.writes:
+        for write in self.rivals(load):
             is_free = self._is_prefetched(load, write) or (
                 self._is_deferred(write, load) and self._is_for_dots(load)
             )
@@ -117,7 +141,7 @@ class Dependences:
         assert load.block is not None
         order = self._order
         is_next_trip = order[write] < order[load]
-        for user in _consumers(load):
+        for user in self._consumers(load):
             waits = [user.ancestor_in(load.block) or user]
             if isinstance(user, ttng.QueuedMma):
                 reads = users_through_views(underlying(user.accumulator))
@@ -147,6 +171,11 @@ class Dependences:
             return not (never_lands or self._is_deferred(first, second))
         # It puts no proxy fence between a thread's store and a later one by TMA.
         return not (is_unrelated and isinstance(second, BY_TMA) and writes_global(first))
+
+
+def _roots_of_access(op: Op) -> Roots:
+    address = global_address(op)
+    return None if address is None else roots_of(address)
 
 
 def _consumers(load: Op) -> list[Op]:

@@ -163,7 +163,7 @@ module attributes {"ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
     %c0 = arith.constant 0 : i32
     %c64 = arith.constant 64 : i32
     %zero = arith.constant dense<0.0> : !sum
-    // expected-remark @below {{the kernel is not made persistent: the plan does not give the number of multiprocessors}}
+    // expected-remark @below {{did not follow the plan from 'persistent' on: the plan does not give the number of multiprocessors}}
     %result = scf.for %k = %c0 to %n step %c64 iter_args(%sum = %zero) -> (!sum) : i32 {
       %tile = tt.descriptor_load %a[%c0, %k] : !desc -> !tile
       %buffer = ttg.local_alloc %tile : (!tile) -> !buffer

@@ -79,7 +79,7 @@ module attributes {"ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
   tt.func public @no_scope_yet(%a: !desc, %c: !desc, %n: i32) {
     %c0 = arith.constant 0 : i32
     %c64 = arith.constant 64 : i32
-    // expected-remark @below {{changed nothing: the marked loop has no scope yet, so run open-scopes first}}
+    // expected-error @below {{and this is a marked loop; run 'open-scopes' first}}
     scf.for %k = %c0 to %n step %c64 : i32 {
       %tile = tt.descriptor_load %a[%c0, %k] : !desc -> !tile
       tt.descriptor_store %c[%c0, %k], %tile : !desc, !tile

@@ -15,7 +15,7 @@ from .kernel import Kernel
 from .plan_specialization import PlanSpecialization
 from .plan_specialization.options import TakesPlanOptions
 from .plan_specialization.search import rehearse, take_up
-from .step_order import PLANNER, steps_between
+from .step_order import PLANNER, scopes_in, steps_between
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,13 @@ class WarpSpecialize(
         )
 
     def run_stages(self, module: Module, remarks: Remarks, observe: Observer) -> None:
-        functions = [function for function in module.find(tt.Func) if marks.marked_loops(function)]
-        kernels = [Kernel(module, function, remarks) for function in functions]
+        kernels = []
+        for function in module.find(tt.Func):
+            if marks.marked_loops(function):
+                kernels.append(Kernel(module, function, remarks))
+            elif scopes := scopes_in(function):
+                reason = "it has been through some steps already, so run the remaining ones"
+                remarks.declined(scopes[0], f"left the scope as it is: {reason}")
         if isinstance(observe, Timer):
             # Nobody looks at the IR in between, so the planner's last rehearsal is the result.
             for kernel in kernels:

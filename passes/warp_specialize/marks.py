@@ -96,3 +96,10 @@ def upgrade(op: Op) -> None:
         plan = plan_of(op)
         options = replace(plan.options, **_FORGOING.get(key, {}))
         set_plan(op, replace(plan, options=options, **_DECIDING.get(key, {})))
+
+
+def awaits_retry(loop: Op) -> bool:
+    """Whether the first release printed this loop after undoing its steps, to begin anew."""
+    return (
+        not loop.attributes.keys().isdisjoint([ALONE, *_FORGOING]) and PLAN not in loop.attributes
+    )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from itertools import filterfalse
 from typing import Any, ClassVar, Generic, TypeVar
 
 from layoutc.dialects import tt
@@ -51,9 +52,10 @@ class Step(Generic[S], Pass):
         if not self.is_for(kernel):
             return
         scopes = scopes_in(kernel.function)
-        if not scopes and (loops := marks.marked_loops(kernel.function)):
-            message = "changed nothing: the marked loop has no scope yet, so run open-scopes first"
-            kernel.remarks.declined(loops[0], message)
+        if (
+            not scopes
+        ):  # Then a marked loop is in the wrong form. Beside a scope, it waits its turn.
+            scopes = list(filterfalse(marks.awaits_retry, marks.marked_loops(kernel.function)))
         kernel.scopes = [scope for scope in scopes if self.admit(kernel, scope)]
         if not kernel.scopes:
             return
@@ -88,7 +90,7 @@ class Step(Generic[S], Pass):
             raise refusal(f"it comes before '{plan.after}', which has already run")
         if form is not self.takes:
             is_early = place_of(form.maker) < place_of(self.takes.maker)
-            advice = f"; run '{self.takes.maker}' first" * is_early
+            advice = f"; run '{form.following.maker}' first" if is_early else ""
             raise refusal(
                 f"it takes {self.takes.description}, and this is {form.description}{advice}"
             )

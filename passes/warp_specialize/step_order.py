@@ -46,7 +46,7 @@ STEP_ORDER = (
 class Form(Enum):
     """Each has the step that makes it, and its description."""
 
-    PLANNED = PLANNER, "a marked loop with a plan"
+    MARKED = PLANNER, "a marked loop"
     SEQUENTIAL = "open-scopes", "an lc.scope without partitions"
     PARTITIONED = "partition", "an lc.scope with partitions and no channels"
     CONNECTED = "make-channels", "an lc.scope with channels"
@@ -55,10 +55,15 @@ class Form(Enum):
     def __init__(self, maker: str, description: str) -> None:
         self.maker, self.description = maker, description
 
+    @property
+    def following(self) -> Form:
+        forms = list(Form)
+        return forms[forms.index(self) + 1]
+
 
 def form_of(scope: Op) -> Form:
     if isinstance(scope, scf.For):
-        return Form.PLANNED
+        return Form.MARKED
     if isinstance(scope, ttg.WarpSpecialize):
         return Form.SPLIT
     if channels_of(scope):

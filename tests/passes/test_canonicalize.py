@@ -6,7 +6,7 @@ import layoutc
 from layoutc.bridge.toolchain import Toolchain, installed_version
 from tests.cli.commands import ROOT
 
-INPUTS = sorted((ROOT / "lit_tests" / "canonicalize").glob("*.mlir"))
+INPUTS = sorted((ROOT / "lit_tests" / "canonicalize-layouts").glob("*.mlir"))
 
 
 @pytest.mark.parametrize("path", INPUTS, ids=lambda path: path.stem)

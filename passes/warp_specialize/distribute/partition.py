@@ -46,6 +46,10 @@ class Partition(Step[lc.Scope], name="partition"):
             raise Declined(scope, "it has no work for any of the planned workers")
         if work.by_role[MMA] and MMA not in workers:
             raise Declined(work.by_role[MMA][0], "an MMA that runs from a queue needs its worker")
+        for role in (role for role in planned[1:] if role not in workers):
+            kernel.remarks.missed(
+                scope, f"there is no '{role}' worker, since it would have no work"
+            )
         lc.set_roles(scope, [COMPUTE, *workers])
         taken = {op for ops in workers.values() for op in ops}
         fixed = [op for op in work.ops if op not in taken and not work.is_repeatable(op)]

@@ -18,8 +18,6 @@ from ..kernel import Kernel
 from ..step import Step
 from ..step_order import Form
 
-_BY_THREADS = tt.Load | tt.Store | tt.Atomic
-
 
 @dataclass(frozen=True)
 class OrderAccesses(Step[ttg.WarpSpecialize], name="order-accesses"):
@@ -45,8 +43,8 @@ class OrderAccesses(Step[ttg.WarpSpecialize], name="order-accesses"):
     def rewrite(self, kernel: Kernel, scope: ttg.WarpSpecialize) -> None:
         for block in (region.blocks[0] for region in scope.regions):
             ops = block.collect([])
-            is_ordered = partial(_by_threads_in_order, Dependences.within(scope, ops))
-            insert_barriers([block], is_ordered, marks.loops_over_programs(ops))
+            is_ordered = partial(_conflict, Dependences.within(scope, ops))
+            insert_barriers([block], is_ordered, marks.loops_over_programs(ops), (), _is_by_threads)
 
     def finish(self, kernel: Kernel) -> None:
         function = kernel.function
@@ -58,12 +56,15 @@ class OrderAccesses(Step[ttg.WarpSpecialize], name="order-accesses"):
         if not is_relaid:
             loops = pipelined_loops(function, kernel.module.num_stages)
             spared.update(o for o in loops if prefetched_loads(o) or requested_stages(o))
-        is_ordered = partial(_by_threads_in_order, Dependences(function.walk(), disjoint=False))
-        insert_barriers(function.regions[0].blocks, is_ordered, spared=spared)
+        is_ordered = partial(_conflict, Dependences(function.walk(), disjoint=False))
+        insert_barriers(function.regions[0].blocks, is_ordered, (), spared, _is_by_threads)
 
 
-def _by_threads_in_order(dependences: Dependences, first: Op, second: Op) -> bool:
+def _is_by_threads(op: Op) -> bool:
     """Triton's lowering of a TMA copy has a barrier of its own."""
-    by_threads = isinstance(first, _BY_THREADS) and isinstance(second, _BY_THREADS)
+    return isinstance(op, tt.Load | tt.Store | tt.Atomic)
+
+
+def _conflict(dependences: Dependences, first: Op, second: Op) -> bool:
     writes = writes_global(first) or writes_global(second)
-    return by_threads and writes and dependences.may_overlap(first, second)
+    return writes and dependences.may_overlap(first, second)

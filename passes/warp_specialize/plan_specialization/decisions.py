@@ -27,6 +27,7 @@ from .stores import choose_direct_stores, choose_store_slices
 class Decision(NamedTuple):
     choose: Callable[[Kernel, Any, ScopePlan], ScopePlan]
     entries: tuple[str, ...]
+    """Of two, the first is a count that is 1 if a plan gives only the second."""
     steps: tuple[str, ...]
 
 
@@ -48,9 +49,18 @@ def decided_for(step: str, kernel: Kernel, scope: Op) -> ScopePlan:
     """The scope's plan, with all that the step goes by. What it already says is kept."""
     plan = plan_of(scope)
     for choose, entries, steps in _DECISIONS:
-        if step in steps and any(getattr(plan, entry) is None for entry in entries):
+        if step in steps and getattr(plan, entries[-1]) is None:
             plan = choose(kernel, scope, plan)
+        elif step in steps and getattr(plan, entries[0]) is None:
+            count: dict[str, Any] = {entries[0]: 1}
+            plan = replace(plan, **count)
     return plan
+
+
+def entries_for(step: str, plan: ScopePlan) -> list[str]:
+    """Those that the plan has, and that the step goes by."""
+    entries = (entry for each in _DECISIONS if step in each.steps for entry in each.entries)
+    return [entry for entry in entries if getattr(plan, entry) is not None]
 
 
 def reopened(plan: ScopePlan, step: str, skipped: Collection[str] = ()) -> ScopePlan:

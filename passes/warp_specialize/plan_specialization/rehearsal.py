@@ -16,7 +16,7 @@ from layoutc.passmanager.base import Timer
 from layoutc.passmanager.remarks import Remark
 
 from ..kernel import Checkpoint, Crashed, Declined, Kernel
-from ..step_order import form_of
+from ..step_order import PLANNER, form_of
 from .decisions import decided_for
 
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ class Rehearsal:
         self._kernel, self._verifies_each_step = kernel, verifies_each_step
         self.plans = list(map(plan_of, kernel.scopes))
         self.failures: dict[int, Declined] = {}
+        self.last_step = PLANNER
         self.reasons: list[Remark] = []
         """What the decisions, and not the steps, have remarked."""
 
@@ -41,6 +42,7 @@ class Rehearsal:
         """
         kernel = self._kernel
         for step in (step for step in steps if step.is_for(kernel)):
+            self.last_step = step.name
             with timer(step) if timer else nullcontext():
                 for index, scope in enumerate(kernel.scopes):
                     if scope.block is not None:  # Else another scope has taken it in.

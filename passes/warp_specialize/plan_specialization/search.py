@@ -14,6 +14,7 @@ from layoutc.dialects import scf
 from layoutc.dialects.scope_plan import ScopePlan, plan_of, set_plan
 from layoutc.errors import Error
 from layoutc.ir import Op
+from layoutc.ir.attributes import quote
 from layoutc.ir.verifier import verify_isolated
 from layoutc.passmanager import Pass
 from layoutc.passmanager.base import Timer
@@ -22,7 +23,7 @@ from .. import marks
 from ..kernel import Checkpoint, Crashed, Declined, Kernel, OverBudget
 from ..step_order import PLANNER, Form, form_of, scopes_in
 from .consumers import report_undivided
-from .decisions import reopened
+from .decisions import entries_for, reopened
 from .extents import Extents, mark_innermost, narrow_down_to
 from .options import override
 from .rehearsal import Rehearsal, guarded, shows_tracebacks
@@ -45,6 +46,9 @@ def take_up(kernel: Kernel, given: Pass) -> bool:
     for loop in loops:
         marks.upgrade(loop)
         plan = plan_of(loop)
+        if plan.after not in (None, PLANNER):
+            reason = f"a marked loop cannot have been through {quote(plan.after)}"
+            raise kernel.module.error(loop, f"'{given.name}' cannot run here: {reason}")
         options = override(plan.options, given)
         if options.multiprocessors is None and kernel.is_hopper:
             options = replace(options, multiprocessors=kernel.module.multiprocessors or None)
@@ -85,12 +89,13 @@ def rehearse(
                 return checkpoint, rehearsal
             is_careful = True  # To find the step that is to blame.
         checkpoint.restore()
-        can_go_on = [
-            _give_up_part(
-                kernel, checkpoint.twin(asked[index]), rehearsal.plans[index], failure, steps
+        can_go_on = []
+        for index, failure in (failures or rehearsal.failures).items():
+            op, tried = checkpoint.twin(asked[index]), rehearsal.plans[index]
+            can_go_on.append(
+                _drop_given_entries(kernel, op, rehearsal.last_step, failure)
+                or _give_up_part(kernel, op, tried, failure, steps)
             )
-            for index, failure in (failures or rehearsal.failures).items()
-        ]
         if not all(can_go_on):
             return None
 
@@ -100,7 +105,7 @@ def _choose_scopes(
 ) -> tuple[list[Op], dict[int, Declined]]:
     """Adds the loops to be opened to `Kernel.scopes`. Returns for each scope the op that asked for it."""
     asked, failures = list(kernel.scopes), dict[int, Declined]()
-    if steps[0].takes is not Form.PLANNED:
+    if steps[0].takes is not Form.MARKED:
         return asked, failures
     extents = Extents(kernel)
     for loop in kernel.function.find(scf.For):
@@ -123,6 +128,18 @@ def _is_valid(kernel: Kernel) -> bool:
     return True
 
 
+def _drop_given_entries(kernel: Kernel, asked: Op, step: str, failure: Declined) -> bool:
+    """Where it was a plan in the input that failed, the planner makes that part anew."""
+    plan = plan_of(asked)
+    given = entries_for(step, plan)
+    if not given or isinstance(failure, Crashed):
+        return False
+    message = f"did not follow the plan from '{given[0]}' on: {failure.reason}"
+    kernel.remarks.declined(asked if failure.op is kernel.function else failure.op, message)
+    set_plan(asked, reopened(plan, step))
+    return True
+
+
 def _give_up_part(
     kernel: Kernel, asked: Op, tried: ScopePlan, failure: Declined, steps: Sequence[Step[Any]]
 ) -> bool:
@@ -132,6 +149,7 @@ def _give_up_part(
     is_crash, is_over_budget = isinstance(failure, Crashed), isinstance(failure, OverBudget)
     if isinstance(asked, scf.For):
         narrow_down_to(asked)
+    wants_two = 2 in (plan_of(asked).consumers, plan_of(asked).options.consumers)
     plan = reopened(plan_of(asked), steps[0].name)
     is_divided = tried.consumers == 2 and "size-consumers" in names
     is_persistent = tried.persistent and "deal-tiles" in names
@@ -140,7 +158,7 @@ def _give_up_part(
         if is_crash:
             remarks.declined(culprit, f"the rows are not divided: {failure.reason}")
         else:
-            report_undivided(kernel, culprit, failure.reason, plan.options.consumers == 2)
+            report_undivided(kernel, culprit, failure.reason, wants_two)
         set_plan(asked, replace(plan, options=replace(plan.options, consumers=1)))
     elif is_persistent:
         say = remarks.declined if is_crash else remarks.missed

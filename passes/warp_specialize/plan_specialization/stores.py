@@ -109,7 +109,8 @@ def deferrable_stores(
         if scope.contains(descriptor) or accesses.conflict(store, ignore=tt.DescriptorStore):
             continue
         dependences = dependences_in(partition_holding(store, scope))
-        later = (op for op in dependences.accesses if dependences.may_follow(store, op))
+        rivals = dependences.rivals(store, writes_only=False)
+        later = (op for op in rivals if dependences.may_follow(store, op))
         if not any(dependences.is_ordered(store, op, version) for op in later):
             groups.setdefault(descriptor, []).append(store)
     return groups

@@ -11,7 +11,7 @@ from layoutc.ir.attributes import UNIT
 from layoutc.passmanager import option
 
 from .. import marks
-from ..kernel import Kernel
+from ..kernel import Declined, Kernel
 from ..plan_specialization.extents import Assumptions
 from ..plan_specialization.options import DISJOINT_HELP, NUM_STAGES_HELP
 from ..plan_specialization.rehearsal import carry_out_or_undo
@@ -37,7 +37,7 @@ class OpenScopes(Step[scf.For], name="open-scopes"):
     A marked loop that has no plan yet gets one first.
     """
 
-    takes = Form.PLANNED
+    takes = Form.MARKED
     num_stages: int | None = option(None, NUM_STAGES_HELP, minimum=1, maximum=64)
     assume_disjoint: bool = option(True, DISJOINT_HELP)
     first_only: bool = option(False, "open one scope a function, and leave the other marks")
@@ -56,6 +56,8 @@ class OpenScopes(Step[scf.For], name="open-scopes"):
 
     def rewrite(self, kernel: Kernel, loop: scf.For) -> lc.Scope:
         plan, assumptions, body = plan_of(loop), Assumptions.of(kernel.module, loop), Block()
+        if not kernel.is_hopper and (plan.persistent or plan.direct_stores or plan.registers):
+            raise Declined(loop, "persistent, direct_stores and registers are for Hopper alone")
         scope = Builder.before(loop).add(
             lc.Scope, *scf.types_of(loop.results), regions=[Region(body)], stages=plan.stages
         )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from layoutc.analysis.dependences import Dependences
 from layoutc.dialects import lc, scf, tt
+from layoutc.dialects.interfaces import LoadOp
 from layoutc.dialects.lc import DEFAULT
 from layoutc.ir import Block, Builder, Op
 
@@ -16,15 +17,13 @@ def await_workers_loads(wiring: Wiring[lc.Scope]) -> None:
     scope = wiring.scope
     dependences = Dependences.within(scope)
     awaited: set[tuple[Op, int, Block]] = set()
+    loads = [op for op in dependences.accesses if isinstance(op, tt.Load) and _workers_of(op)]
     for write in dependences.writes:
         places: dict[tuple[Op, int], None] = {}
-        for load in (op for op in dependences.accesses if isinstance(op, tt.Load)):
-            workers = [index for index in partitions_of(load) if index != DEFAULT]
-            if not workers or not dependences.may_follow(load, write):
-                continue
+        for load in (load for load in loads if dependences.may_follow(load, write)):
             holder = next(o for o in (write, *write.ancestors()) if _is_beside(o, load))
             assert holder.block is not None
-            for worker in workers:
+            for worker in _workers_of(load):
                 key = load, worker, holder.block
                 if key not in awaited:
                     places[holder, worker] = None
@@ -38,12 +37,16 @@ def limit_prefetching(wiring: Wiring[lc.Scope]) -> None:
     """A load may pass no more trips' writes than under Triton: a free slot alone allows one more."""
     dependences = Dependences.within(wiring.scope)
     for loop in wiring.scope.find(scf.For):
-        loads = (op for op in dependences.accesses if op.parent is loop)
+        loads = (op for op in loop.body if isinstance(op, LoadOp))
         passing = [
-            op for op in loads if any(dependences.is_passed(w, op) for w in dependences.writes)
+            op for op in loads if any(dependences.is_passed(w, op) for w in dependences.rivals(op))
         ]
-        for worker in sorted({index for op in passing for index in partitions_of(op)} - {DEFAULT}):
+        for worker in sorted({index for op in passing for index in _workers_of(op)}):
             _signal(wiring, "written", worker, passing[0], loop.body.terminator)
+
+
+def _workers_of(op: Op) -> list[int]:
+    return [index for index in partitions_of(op) if index != DEFAULT]
 
 
 def _signal(wiring: Wiring[lc.Scope], name: str, worker: int, sent: Op, taken: Op) -> None:
