@@ -72,7 +72,7 @@ def find_transfers(kernel: Kernel, scope: lc.Scope) -> list[list[Transfer]]:
         transfer = _transfer_of(value)
         if transfer is not None:
             found.setdefault(transfer.value or transfer.source, transfer)
-    order = text_order(kernel.function)
+    order = text_order(scope)
     alignment = Alignment(kernel.function)
     groups: list[list[Transfer]] = []
     for transfer in sorted(found.values(), key=lambda t: order[t.source]):
