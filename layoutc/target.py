@@ -12,6 +12,19 @@ __all__ = ["Target", "TritonVersion"]
 
 WARP_SIZE = 32
 WARP_GROUP = 4
+WGMMA_ROWS = 64
+MOST_MMA_COLUMNS = 256
+LEAST_COPY_BYTES = 4
+"""What one `cp.async` can move."""
+VECTOR_BYTES = 16
+"""The most that one thread's load, store or `cp.async` moves."""
+TMA_BUFFER_ALIGNMENT = 128
+SWIZZLE_PERIOD = 1024
+"""The bytes after which every swizzle pattern of TMA and the tensor core repeats."""
+FIRST_WITH_TMA = 90
+"""A compute capability."""
+USUAL_MULTIPROCESSORS = 132
+"""An H100's or H200's, for when the GPU is not known."""
 
 
 class TritonVersion(NamedTuple):

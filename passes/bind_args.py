@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from layoutc.analysis.kernel import kernels_of, original_arguments
-from layoutc.analysis.slices import sources_of
+from layoutc.analysis.slices import backward_slice
 from layoutc.dialects import arith, scf, tt
 from layoutc.dialects.launch import Binding, read_plan
 from layoutc.errors import UsageError
@@ -142,7 +142,7 @@ def _gains_alignment(function: tt.Func, argument: AnyValue, number: float) -> bo
 def _goes_by(arguments: Iterable[AnyValue], choice: Op) -> bool:
     """Whether these arguments have a say in which way a choice goes, or how often a loop runs."""
     deciding = choice.operands[: 3 if isinstance(choice, scf.For) else 1]
-    return not set(sources_of(deciding)).isdisjoint(arguments)
+    return not set(backward_slice(deciding)).isdisjoint(arguments)
 
 
 def _copy_float_operands(function: tt.Func, numbers: Mapping[AnyValue, float]) -> set[Op]:

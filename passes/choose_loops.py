@@ -12,18 +12,16 @@ from layoutc.analysis.resources.occupancy import fits_twice, resident_programs
 from layoutc.analysis.resources.registers import CONSUMER_REGISTERS, needed_registers
 from layoutc.analysis.triton_pipeliner import requested_stages
 from layoutc.dialects import arith, scf, tt, ttg, ttng
+from layoutc.heuristics import FEWEST_SPECIALIZED_TRIPS
 from layoutc.ir import Module, TensorType
 from layoutc.ir.attributes import UNIT
 from layoutc.passmanager import Pass, Remarks, option
 from layoutc.passmanager.analyses import Analyses
-from layoutc.target import WARP_GROUP, Target
+from layoutc.target import WARP_GROUP, WGMMA_ROWS, Target
 
 from .warp_specialize import marks
-from .warp_specialize.plan_specialization.consumers import GROUP_ROWS
 from .warp_specialize.plan_specialization.extents import Assumptions, widest_loop
 from .warp_specialize.plan_specialization.persistent_grid import deals_out_work
-
-_FEWEST_TRIPS = 4
 
 
 @dataclass(frozen=True)
@@ -93,7 +91,7 @@ def _why_not_unasked(
 def _costs_a_program(module: Module, target: Target, loop: scf.For) -> bool:
     """Whether two programs fit on a multiprocessor only as long as they have no loaders."""
     dots = loop.find(ttng.WarpGroupDot)
-    if ttg.warp_count(loop) != WARP_GROUP or any(d.result.type.shape[0] > GROUP_ROWS for d in dots):
+    if ttg.warp_count(loop) != WARP_GROUP or any(d.result.type.shape[0] > WGMMA_ROWS for d in dots):
         return False
     needed = needed_registers(loop, module.version)
     has_memory = resident_programs(target, ring_usage(loop, _stages(module, loop)).data) > 1
@@ -112,5 +110,5 @@ def _why_no_gain(module: Module, target: Target, loop: scf.For) -> str | None:
     is_innermost = len(loop.find(scf.For)) == 1 and not loops_around(loop)
     if is_innermost and lower is not None and upper is not None and step:
         trips = len(range(lower, upper, step))
-        return f"it makes only {trips} trip(s)" if trips < _FEWEST_TRIPS else None
+        return f"it makes only {trips} trip(s)" if trips < FEWEST_SPECIALIZED_TRIPS else None
     return None

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from layoutc.analysis.slices import backward_slice, sources_of
+from layoutc.analysis.slices import backward_slice
 from layoutc.dialects import arith, scf, tt
 from layoutc.ir import AnyValue, Effects, Op
 
 
 def arguments_behind(values: Iterable[AnyValue], function: tt.Func) -> list[str]:
     """The names of the function's arguments that these values are computed from."""
-    sources = set(sources_of(values))
+    sources = set(backward_slice(values))
     named = enumerate(function.arguments)
     return [value.name or f"arg{index}" for index, value in named if value in sources]
 

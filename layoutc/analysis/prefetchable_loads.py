@@ -8,11 +8,10 @@ from layoutc.analysis.kernel import loops_around
 from layoutc.analysis.slices import forward_slice
 from layoutc.analysis.views import chains_from, tma_buffer
 from layoutc.dialects import scf, tt
+from layoutc.heuristics import BULK_LOAD_BYTES
 from layoutc.ir import AnyValue, FloatType, Op, TensorType
 from layoutc.ir.types import I32, element_of
-
-_TMA_ALIGNMENT = 128
-_BULK_BYTES = 4096
+from layoutc.target import TMA_BUFFER_ALIGNMENT
 
 
 def movable_ops(root: Op) -> list[Op]:
@@ -37,7 +36,7 @@ def tile_loads(root: Op) -> list[Op]:
     bulk = {
         op
         for op, tile in pointers.items()
-        if isinstance(tile, TensorType) and tile.bytes >= _BULK_BYTES
+        if isinstance(tile, TensorType) and tile.bytes >= BULK_LOAD_BYTES
     }
     steady = set(filter(_is_innermost, {op.parent for op in bulk}))
     wanted = {op for op in bulk if op.parent in steady} | {
@@ -73,7 +72,7 @@ def _is_descriptor_tile(op: Op) -> bool:
         return False
     narrow_rows = isinstance(op, tt.DescriptorGather) and op.rows.type.element is not I32
     # Every slot of a ring must start where TMA can write.
-    is_aligned = op.result.type.bytes % _TMA_ALIGNMENT == 0
+    is_aligned = op.result.type.bytes % TMA_BUFFER_ALIGNMENT == 0
     return (
         is_aligned
         and not narrow_rows

@@ -118,7 +118,3 @@ def all_users(value: AnyValue) -> list[Op]:
 
 def _is_view(op: Op) -> bool:
     return isinstance(op, ttg.View)
-
-
-def sources_of(values: Iterable[AnyValue]) -> list[AnyValue]:
-    return backward_slice(values)

@@ -9,30 +9,30 @@ from layoutc.analysis.affine.axis_info import AxisInfo
 from layoutc.analysis.effects import orders_everything
 from layoutc.analysis.slices import backward_slice
 from layoutc.dialects import scf, tt, ttng
-from layoutc.dialects.interfaces import buffer_operands
+from layoutc.dialects.interfaces import LoadOp, LoopOp, MmaOp, buffer_operands
 from layoutc.ir import AnyValue, Op, TensorType
 from layoutc.ir.attributes import integer_value
 from layoutc.layouts import Blocked
+from layoutc.target import LEAST_COPY_BYTES
 
-_LEAST_COPY_BITS = 32
-DOTS = tt.Dot | ttng.WarpGroupDot | ttng.QueuedMma
+NUM_STAGES = "tt.num_stages"
 
 
 def prefetched_loads(loop: scf.For) -> set[Op]:
     """The loads that it starts in an earlier trip: dots' operands, and what gives their addresses."""
-    stops_it = scf.For | scf.While | tt.Assert | tt.Print
+    stops_it = LoopOp | tt.Assert | tt.Print
     if any(isinstance(op, stops_it) or orders_everything(op) for op in loop.walk()[1:]):
         return set()
     if any(value.op is None for value in loop.yielded):
         return set()
     found: set[Op] = set()
-    axis_info = AxisInfo(next(op for op in loop.ancestors() if isinstance(op, tt.Func)))
+    axis_info = AxisInfo()
     for load in _loads_feeding_dots(loop):
         if not _is_copied_ahead(load, axis_info):
             continue
         sources = filter(loop.contains, backward_slice(load.operands, loop.contains))
         needed = [inner for value in sources if value.op for inner in value.op.walk()]
-        if not any(isinstance(op, DOTS | ttng.TmemLoad) for op in needed):
+        if not any(isinstance(op, MmaOp | ttng.TmemLoad) for op in needed):
             found.update([load], (op for op in needed if isinstance(op, tt.Load)))
     return found
 
@@ -43,12 +43,12 @@ def _factors(op: Op) -> list[AnyValue]:
 
 def _loads_feeding_dots(loop: scf.For) -> list[Op]:
     def follows(value: AnyValue) -> bool:
-        ends = DOTS | tt.Load | tt.DescriptorRead | scf.If | ttng.TmemLoad
+        ends = MmaOp | LoadOp | scf.If | ttng.TmemLoad
         return value.block is loop.body and value.op is not None and not isinstance(value.op, ends)
 
     factors = [value for op in loop.body for value in _factors(op)]
     ops = (value.op for value in backward_slice(factors, follows) if value.block is loop.body)
-    return [op for op in ops if isinstance(op, tt.Load | tt.DescriptorRead)]
+    return [op for op in ops if isinstance(op, LoadOp)]
 
 
 def _is_copied_ahead(load: Op, axis_info: AxisInfo) -> bool:
@@ -57,13 +57,10 @@ def _is_copied_ahead(load: Op, axis_info: AxisInfo) -> bool:
     tile = load.result.type
     if not isinstance(tile, TensorType) or not isinstance(tile.encoding, Blocked):
         return False
-    axis, least = tile.encoding.order[0], max(_LEAST_COPY_BITS // tile.element.bits, 1)
+    axis, least = tile.encoding.order[0], max(8 * LEAST_COPY_BYTES // tile.element.bits, 1)
     if tile.encoding.per_thread[axis] < least:
         return False
     return axis_info.vector_width(load, axis, least) == least
-
-
-NUM_STAGES = "tt.num_stages"
 
 
 def pipelined_loops(root: Op, default: int) -> list[scf.For]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
 
-from layoutc.analysis.slices import sources_of
+from layoutc.analysis.slices import backward_slice
 from layoutc.bridge.compat import descriptor_type
 from layoutc.dialects import arith, tt
 from layoutc.dialects.tt.memory import loaded_from
@@ -59,7 +59,9 @@ def lift_descriptors(function: tt.Func) -> list[HostDescriptor]:
     lifted, arguments = [], list(function.arguments)
     for op in function.find(tt.MakeDescriptor):
         is_stored_to = all(isinstance(user, tt.DescriptorStore) for user in op.result.uses)
-        if not is_stored_to or not all(_is_fixed(v, arguments) for v in sources_of(op.operands)):
+        if not is_stored_to or not all(
+            _is_fixed(v, arguments) for v in backward_slice(op.operands)
+        ):
             continue
         shape, strides = ([_formula(v, arguments) for v in part] for part in (op.shape, op.strides))
         lifted.append(HostDescriptor(op.result.type, _formula(op.base, arguments), shape, strides))

@@ -103,9 +103,7 @@ def _compile(
         on_remark(remark)
     for op in module.walk():
         if op.name.startswith("lc."):
-            raise module.error(
-                op, f"Triton cannot read '{op.name}': run the remaining stages first"
-            )
+            raise module.error(op, f"Triton cannot read '{op.name}': run the remaining steps first")
     metadata: Metadata = {}
     with _blaming_triton(source):
         result = toolchain.parse(str(module))

@@ -6,15 +6,13 @@ from functools import partial, reduce
 
 from layoutc.analysis.affine.algebra import Polynomial, signed
 from layoutc.analysis.affine.bounds import RangeTest, Span, range_tests
-from layoutc.dialects import arith, tt
+from layoutc.dialects import arith
 from layoutc.ir import AnyValue, Builder, Op
 
 
 def all_true(builder: Builder, mask: AnyValue) -> AnyValue | None:
     """A scalar that is true only if every element of the mask is; None if none can be built."""
-    assert builder.origin is not None
-    function = next(op for op in builder.origin.ancestors() if isinstance(op, tt.Func))
-    tests = range_tests(mask, function)
+    tests = range_tests(mask)
     if not tests:
         return None
     proofs = [_holds(builder, test) if isinstance(test, RangeTest) else test for test in tests]

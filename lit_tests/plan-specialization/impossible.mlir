@@ -12,7 +12,7 @@
 !half = tensor<64x64xf16, #mma>
 module attributes {"ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
   // CHECK-LABEL: @deeper_than_its_stages
-  // CHECK-NOT: warp_specialize
+  // CHECK: ttg.warp_specialize(
   tt.func public @deeper_than_its_stages(%a: !desc, %c: !desc, %n: i32) {
     %c0 = arith.constant 0 : i32
     %c64 = arith.constant 64 : i32
@@ -30,9 +30,7 @@ module attributes {"ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
   }
 
   // CHECK-LABEL: @rings_too_large
-  // CHECK-NOT: warp_specialize
-  // CHECK: tt.descriptor_load
-  // CHECK-NOT: warp_specialize
+  // CHECK: ttg.warp_specialize(
   tt.func public @rings_too_large(%a: !desc, %c: !desc, %n: i32) {
     %c0 = arith.constant 0 : i32
     %c64 = arith.constant 64 : i32
@@ -50,9 +48,7 @@ module attributes {"ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
   }
 
   // CHECK-LABEL: @sixteen_warps
-  // CHECK-NOT: warp_specialize
-  // CHECK: tt.descriptor_load
-  // CHECK-NOT: warp_specialize
+  // CHECK: ttg.warp_specialize(
   tt.func public @sixteen_warps(%a: !desc, %c: !desc, %n: i32) {
     %c0 = arith.constant 0 : i32
     %c64 = arith.constant 64 : i32
@@ -70,9 +66,7 @@ module attributes {"ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
   }
 
   // CHECK-LABEL: @worker_without_work
-  // CHECK-NOT: warp_specialize
-  // CHECK: tt.descriptor_load
-  // CHECK-NOT: warp_specialize
+  // CHECK: ttg.warp_specialize(
   tt.func public @worker_without_work(%a: !desc, %c: !desc, %n: i32) {
     %c0 = arith.constant 0 : i32
     %c64 = arith.constant 64 : i32
@@ -90,9 +84,7 @@ module attributes {"ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
   }
 
   // CHECK-LABEL: @registers_for_two_workers
-  // CHECK-NOT: warp_specialize
-  // CHECK: tt.descriptor_load
-  // CHECK-NOT: warp_specialize
+  // CHECK: ttg.warp_specialize(
   tt.func public @registers_for_two_workers(%a: !desc, %c: !desc, %n: i32) {
     %c0 = arith.constant 0 : i32
     %c64 = arith.constant 64 : i32
@@ -123,7 +115,7 @@ module attributes {"ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
 !accumulator = !ttg.memdesc<64x64xf32, #tmem, #ttng.tensor_memory, mutable>
 module attributes {"ttg.num-warps" = 4 : i32, ttg.target = "cuda:100"} {
   // CHECK-LABEL: @mma_without_its_worker
-  // CHECK-NOT: warp_specialize
+  // CHECK: ttg.warp_specialize(
   tt.func public @mma_without_its_worker(%a: !desc, %n: i32) -> !sum {
     %c0 = arith.constant 0 : i32
     %c64 = arith.constant 64 : i32

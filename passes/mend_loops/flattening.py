@@ -8,7 +8,7 @@ from layoutc.analysis.affine.polynomials import Polynomials
 from layoutc.analysis.dataflow import free_values, text_order
 from layoutc.analysis.effects import GlobalAccesses
 from layoutc.analysis.loops import is_invariant
-from layoutc.analysis.slices import sources_of
+from layoutc.analysis.slices import backward_slice
 from layoutc.dialects import arith, builtin, scf, tt
 from layoutc.dialects.interfaces import DotOp
 from layoutc.ir import AnyValue, Builder, Effects, Module, Op, TensorType
@@ -43,7 +43,7 @@ class Nest:
     @property
     def _bounds(self) -> list[AnyValue]:
         """The inner loop's, and what they are computed from, as far as that is in the outer loop."""
-        sources = sources_of(self.inner.operands[:3])
+        sources = backward_slice(self.inner.operands[:3])
         return [value for value in sources if self.outer.contains(value)]
 
     @property
@@ -118,14 +118,14 @@ class Nest:
             assert assumption.block is not None
             if inner.ancestor_in(assumption.block) and order[assumption] < order[inner]:
                 return False
-        polynomials, end = Polynomials(self.function), inner.upper.op
+        polynomials, end = Polynomials(), inner.upper.op
         candidates = end.operands if isinstance(end, arith.MaxSI) else [inner.upper]
         spans = ((polynomials[value] - polynomials[inner.lower]).constant for value in candidates)
         return not any(span is not None and span >= 0 for span in spans)
 
     def _mask(self, load: tt.Load, remarks: Remarks) -> None:
         """Triton moves it out of the outer loop."""
-        outer, polynomials = self.outer, Polynomials(self.function)
+        outer, polynomials = self.outer, Polynomials()
         span = (polynomials[outer.upper] - polynomials[outer.lower]).constant
         if isinstance(load.result.type, TensorType) or (span is not None and span > 0):
             return

@@ -9,7 +9,7 @@ from __future__ import annotations
 from layoutc.analysis.dataflow import merged_into
 from layoutc.analysis.effects import is_removable
 from layoutc.analysis.kernel import loops_around
-from layoutc.analysis.slices import reachable, sources_of
+from layoutc.analysis.slices import backward_slice, reachable
 from layoutc.dialects import arith, builtin, scf, tt
 from layoutc.ir import AnyValue, Builder, IntegerType, Op
 from layoutc.passmanager import Remarks
@@ -59,7 +59,7 @@ def _seen_inputs(value: AnyValue) -> list[AnyValue]:
 
 
 def _needs_a_dead_value(value: AnyValue, user: Op, live: set[AnyValue]) -> bool:
-    sources = set(sources_of([value]))
+    sources = set(backward_slice([value]))
     return any(
         carried in sources and yielded not in live and loop.contains(yielded)
         for loop in loops_around(user)

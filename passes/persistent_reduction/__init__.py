@@ -5,8 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from layoutc.analysis.affine.polynomials import Polynomials
-from layoutc.analysis.slices import sources_of
+from layoutc.analysis.slices import backward_slice
 from layoutc.dialects import arith, scf, tt
+from layoutc.dialects.interfaces import DotOp
+from layoutc.heuristics import ELEMENTS_IN_REGISTERS, LONGEST_CONTIGUOUS_ROW, LONGEST_STRIDED_ROW
 from layoutc.ir import Module, Op
 from layoutc.passmanager import Remarks, option
 from layoutc.rewrite.dead_code import erase_dead_code
@@ -20,8 +22,6 @@ from .coalescing import understate_alignment
 from .legality import Widening
 from .vectorize import unloop
 
-_CONTIGUOUS, _STRIDED = 1024, 64
-_FITS_REGISTERS = 16384
 _LARGEST_TENSOR = 1 << 20
 _ALWAYS_UNROLLED = 2
 """With a short body, LLVM unrolls up to about 16 trips."""
@@ -74,7 +74,7 @@ class PersistentReduction(SchedulingPass, name="persistent-reduction"):
             synchronize_widened(function, widened)
 
     def _decide(self, widening: Widening, length: int) -> str:
-        usual = _CONTIGUOUS if widening.is_contiguous else _STRIDED
+        usual = LONGEST_CONTIGUOUS_ROW if widening.is_contiguous else LONGEST_STRIDED_ROW
         threshold = usual if self.threshold is None else self.threshold
         if length > threshold:
             is_lowered = self.threshold is None and not widening.is_contiguous
@@ -93,7 +93,7 @@ class PersistentReduction(SchedulingPass, name="persistent-reduction"):
         elements = widening.elements
         if elements > _LARGEST_TENSOR:
             raise Obstacle(f"a tensor of {elements} elements is more than Triton allows")
-        if elements <= _FITS_REGISTERS:
+        if elements <= ELEMENTS_IN_REGISTERS:
             return ""
         spills = f"a tensor of {elements} elements may spill from the registers"
         if self.threshold is None:
@@ -104,7 +104,7 @@ class PersistentReduction(SchedulingPass, name="persistent-reduction"):
 def _stores(loop: scf.For) -> bool:
     """Whether it is an innermost loop that writes out results."""
     inside = loop.walk()[1:]
-    is_simple = not any(isinstance(op, scf.For | tt.Dot | tt.DotScaled) for op in inside)
+    is_simple = not any(isinstance(op, scf.For | DotOp) for op in inside)
     return is_simple and any(isinstance(op, tt.Store) for op in inside)
 
 
@@ -114,7 +114,7 @@ def _with_products_apart(widening: Widening, function: tt.Func) -> Widening:
 
     def may_vanish(op: Op) -> bool:
         is_mask = isinstance(op, arith.Select) and loop.contains(op)
-        return op is loop or (is_mask and loop.counter in sources_of(op.operands[:1]))
+        return op is loop or (is_mask and loop.counter in backward_slice(op.operands[:1]))
 
     if widening.trips > _ALWAYS_UNROLLED and Fusion(function).keep_apart(may_vanish):
         return _plan(function, loop)[0]
@@ -122,7 +122,7 @@ def _with_products_apart(widening: Widening, function: tt.Func) -> Widening:
 
 
 def _plan(function: tt.Func, loop: scf.For) -> tuple[Widening, int]:
-    polynomials = Polynomials(function, loop)
+    polynomials = Polynomials(loop)
     extent = static_extent(loop, polynomials)
     if extent is None:
         reason, can_bind = why_dynamic(loop, function)

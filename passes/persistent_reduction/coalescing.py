@@ -16,13 +16,12 @@ from layoutc.dialects import tt
 from layoutc.ir import Op, TensorType
 from layoutc.ir.attributes import Dense
 from layoutc.ir.types import I32, element_of
-
-_VECTOR_BYTES = 16
+from layoutc.target import VECTOR_BYTES
 
 
 def understate_alignment(function: tt.Func, widened: list[Op]) -> None:
     """Promises no more alignment than the mask lets an access use."""
-    polynomials, alignment = Polynomials(function), Alignment(function)
+    polynomials, alignment = Polynomials(), Alignment()
     accesses = [
         op for op in widened if isinstance(op, tt.Load | tt.Store) and function.contains(op)
     ]
@@ -36,7 +35,7 @@ def understate_alignment(function: tt.Func, widened: list[Op]) -> None:
             continue
         bounds = filter(None, bounds_of(access.mask, polynomials))
         ends = [(bound.size - bound.place + lane(axis)).constant for bound in bounds]
-        usable = gcd(_VECTOR_BYTES // size, *(end for end in ends if end is not None))
-        if usable * size < _VECTOR_BYTES and alignment.vector_width(access, axis, usable) == usable:
+        usable = gcd(VECTOR_BYTES // size, *(end for end in ends if end is not None))
+        if usable * size < VECTOR_BYTES and alignment.vector_width(access, axis, usable) == usable:
             divisors = str([1] * axis + [usable * size])
             address.attributes["tt.divisibility"] = Dense(divisors, TensorType((axis + 1,), I32))

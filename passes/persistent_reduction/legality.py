@@ -15,6 +15,7 @@ from layoutc.analysis.effects import orders_everything, roots_of
 from layoutc.analysis.slices import reachable
 from layoutc.analysis.special_registers import why_tied_to_thread
 from layoutc.dialects import arith, scf, tt
+from layoutc.dialects.interfaces import DotOp
 from layoutc.ir import AnyValue, Effects, Op
 from layoutc.ir.attributes import Dense
 from layoutc.ir.types import I32, element_of
@@ -169,9 +170,7 @@ class Widening:
             if orders_everything(op) or isinstance(op, tt.Atomic | tt.Print):
                 raise Obstacle(f"'{op.name}' must stay in its trip", op)
             is_known = isinstance(op, tt.Load | tt.Store | tt.Assert) and op.parent is self.loop
-            if isinstance(op, tt.Dot | tt.DotScaled) or not (
-                is_known or op.effects is Effects.NONE
-            ):
+            if isinstance(op, DotOp) or not (is_known or op.effects is Effects.NONE):
                 raise Obstacle(f"'{op.name}' cannot be widened", op)
 
     def _visit(self, views: list[View], user: Op) -> None:

@@ -13,7 +13,7 @@ from math import prod
 
 from layoutc.analysis.affine.polynomials import shape_of
 from layoutc.analysis.effects import orders_everything
-from layoutc.analysis.slices import sources_of
+from layoutc.analysis.slices import backward_slice
 from layoutc.dialects import scf, tt
 from layoutc.ir import AnyValue, Op
 from layoutc.rewrite.barriers import insert_barriers
@@ -39,7 +39,7 @@ def synchronize_second_kernel(
 def synchronize_bound(function: tt.Func, aligned: Collection[AnyValue]) -> None:
     """These arguments turn out to be aligned, so an access that goes by them may get wider vectors."""
     accesses = [op for op in _accesses(function) if isinstance(op, Access)]
-    gained: dict[Op, object] = {op: {*sources_of([op.pointer])} & {*aligned} for op in accesses}
+    gained: dict[Op, object] = {op: {*backward_slice([op.pointer])} & {*aligned} for op in accesses}
     shapes: dict[Op, object] = {op: shape_of(op.pointer) for op in accesses}
     races = _Races(set(accesses), set(accesses), threads=1)
 
@@ -99,4 +99,4 @@ class _Races:
     def _waits_for(self, later: Op, load: Op) -> bool:
         if not isinstance(load, tt.Load) or prod(shape_of(load.result)) < self.threads:
             return False
-        return load.result in sources_of(later.operands)
+        return load.result in backward_slice(later.operands)

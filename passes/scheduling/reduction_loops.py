@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from layoutc.analysis.affine.polynomials import Polynomials
 from layoutc.analysis.loops import advance_of, arguments_behind
-from layoutc.analysis.slices import sources_of
+from layoutc.analysis.slices import backward_slice
 from layoutc.dialects import scf, tt
+from layoutc.dialects.interfaces import DotOp
 from layoutc.ir import Effects
-
-from .scheduling_pass import dots_in
 
 
 def reduction_loops(function: tt.Func) -> list[scf.For]:
@@ -16,16 +15,16 @@ def reduction_loops(function: tt.Func) -> list[scf.For]:
     return [
         loop
         for loop in function.find(scf.For)
-        if not dots_in(loop) and not all(advance_of(loop, value) for value in loop.carried)
+        if not loop.find(DotOp) and not all(advance_of(loop, value) for value in loop.carried)
     ]
 
 
 def why_dynamic(loop: scf.For, function: tt.Func) -> tuple[str, bool]:
     """What its length depends on, and whether binding arguments would make it static."""
-    polynomials = Polynomials(function, loop)
+    polynomials = Polynomials(loop)
     parts = polynomials[loop.upper] - polynomials[loop.lower], polynomials[loop.step]
     values = [atom.value for part in parts for atom in part.atoms if atom.value]
-    ops = [value.op for value in sources_of(values) if value.op]
+    ops = [value.op for value in backward_slice(values) if value.op]
     if any(op.effects is not Effects.NONE for op in ops):
         return "length depends on what is in memory", False
     if any(isinstance(op, tt.ProgramId | tt.NumPrograms) for op in ops):

@@ -7,13 +7,12 @@ from dataclasses import dataclass
 
 from layoutc.analysis.kernel import kernels_of, target_name
 from layoutc.dialects import tt
-from layoutc.dialects.interfaces import DotOp
 from layoutc.dialects.launch import read_plan
 from layoutc.ir import Module, Op, TensorType, Type
 from layoutc.passmanager import Pass, Remarks
+from layoutc.target import USUAL_MULTIPROCESSORS
 
 SMS_HELP = "the multiprocessors to fill (default: the launching GPU's, else 132)"
-_USUAL_MULTIPROCESSORS = 132
 
 
 class Obstacle(Exception):
@@ -46,16 +45,12 @@ def _has_layouts(function: tt.Func) -> bool:
     return is_encoded or target_name(function) is not None
 
 
-def dots_in(op: Op) -> list[DotOp]:
-    return [inner for inner in op.walk() if isinstance(inner, DotOp)]
-
-
 def tensor_bytes(types: Iterable[Type]) -> int:
     return sum(type_.bytes for type_ in types if isinstance(type_, TensorType))
 
 
 def multiprocessors(module: Module, given: int | None) -> int:
-    return given or module.multiprocessors or _USUAL_MULTIPROCESSORS
+    return given or module.multiprocessors or USUAL_MULTIPROCESSORS
 
 
 def counted(number: int, noun: str) -> str:

@@ -18,22 +18,21 @@ from layoutc.analysis.resources.loop_buffers import (
     staging_bytes,
 )
 from layoutc.analysis.resources.occupancy import even_share, resident_programs
-from layoutc.analysis.slices import sources_of
+from layoutc.analysis.slices import backward_slice
 from layoutc.analysis.triton_pipeliner import requested_stages
 from layoutc.dialects import arith, scf, tt
+from layoutc.dialects.interfaces import DotOp, LoopOp
 from layoutc.dialects.launch import read_plan
 from layoutc.ir import AnyValue, Builder, DescriptorType, Module, Op, TensorType
 from layoutc.ir.types import I32
 from layoutc.passmanager import Remarks, option
 from layoutc.rewrite.dead_code import erase_dead_code
 from layoutc.rewrite.scalars import Scalars
-from layoutc.target import TARGETS, Target
+from layoutc.target import FIRST_WITH_TMA, TARGETS, Target
 
 from ..scheduling.aliasing import Access, is_to, may_coincide
-from ..scheduling.scheduling_pass import Obstacle, SchedulingPass, dots_in
+from ..scheduling.scheduling_pass import Obstacle, SchedulingPass
 from .cost_model import check_gain
-
-_FIRST_WITH_TMA = 90
 
 
 @dataclass(frozen=True)
@@ -64,12 +63,12 @@ class SmemEpilogue(SchedulingPass, name="smem-epilogue"):
         has_launches = bool(read_plan(module).launches)
         workspaces = function.arguments[len(original_arguments(module)) :] if has_launches else []
         for store in function.find(tt.Store):
-            makers = (value.op for value in sources_of([store.value]) if value.op)
-            dots: list[Op] = [dot for maker in makers for dot in dots_in(maker)]
+            makers = (value.op for value in backward_slice([store.value]) if value.op)
+            dots: list[Op] = [dot for maker in makers for dot in maker.find(DotOp)]
             if len(shape_of(store.pointer)) != 2 or not dots or is_to(store, workspaces):
                 continue
             try:
-                tile = _tile_for_tma(store, function)
+                tile = _tile_for_tma(store)
                 _check_order(store, function)
                 _check_other_arguments(store, function, workspaces)
                 reason, neighbours = self._decide(module, store, dots)
@@ -85,7 +84,7 @@ class SmemEpilogue(SchedulingPass, name="smem-epilogue"):
     def _decide(self, module: Module, store: tt.Store, dots: list[Op]) -> tuple[str, int]:
         """Returns what to say, and how many other programs will share a multiprocessor."""
         capability = module.capability if self.capability is None else self.capability
-        if capability < _FIRST_WITH_TMA:
+        if capability < FIRST_WITH_TMA:
             raise Obstacle(f"sm_{capability} has no TMA")
         if self.smem is None and capability not in TARGETS:
             raise Obstacle(f"the shared memory of sm_{capability} is not known (give smem)")
@@ -125,9 +124,9 @@ class SmemEpilogue(SchedulingPass, name="smem-epilogue"):
         return requested_stages(loop) or self.stages or module.num_stages or 1
 
 
-def _tile_for_tma(store: tt.Store, function: tt.Func) -> Tile:
-    alignment = Alignment(function)
-    tile = tile_of(store, Polynomials(function), alignment)
+def _tile_for_tma(store: tt.Store) -> Tile:
+    alignment = Alignment()
+    tile = tile_of(store, Polynomials(), alignment)
     if isinstance(tile, str):
         raise Obstacle(tile)
     if reason := why_not_by_tma(tile, alignment):
@@ -138,19 +137,19 @@ def _tile_for_tma(store: tt.Store, function: tt.Func) -> Tile:
 def _check_order(store: tt.Store, function: tt.Func) -> None:
     """The copy is not done until the kernel is, and is not ordered with the threads' own stores."""
     ops, outermost = function.walk()[1:], [store, *store.ancestors()]
-    start = next((op for op in reversed(outermost) if isinstance(op, scf.For | scf.While)), store)
+    start = next((op for op in reversed(outermost) if isinstance(op, LoopOp)), store)
     place = ops.index(start)
     others = [op for op in ops[:place] if _may_write(op)] + ops[place:]
     if other := GlobalAccesses(op for op in others if not op.regions).conflict(store):
         raise Obstacle(f"'{other.name}' may touch the same memory")
     for loop in store.ancestors():
-        if isinstance(loop, scf.For | scf.While) and not _moves_on(store, loop, function):
+        if isinstance(loop, LoopOp) and not _moves_on(store, loop):
             raise Obstacle("the loop around it may store the same tile again")
 
 
 def _check_other_arguments(store: tt.Store, function: tt.Func, workspaces: list[AnyValue]) -> None:
     """Any of them may be the result's array again. A load before the store is done by then."""
-    ops, polynomials = function.walk(), Polynomials(function)
+    ops, polynomials = function.walk(), Polynomials()
     place = ops.index(store)
     for op in [*filter(writes_global, ops[:place]), *ops[place + 1 :]]:
         if not isinstance(op, Access) or is_to(op, workspaces):
@@ -163,18 +162,18 @@ def _may_write(op: Op) -> bool:
     return writes_global(op) or (isinstance(op, tt.Call) and orders_everything(op))
 
 
-def _moves_on(store: tt.Store, loop: Op, function: tt.Func) -> bool:
+def _moves_on(store: tt.Store, loop: Op) -> bool:
     """Whether the address steps with the loop, or goes by a persistent kernel's tile number."""
     if not isinstance(loop, scf.For):
         return False
-    if TRIP in Polynomials(function, loop)[store.pointer].atoms:
+    if TRIP in Polynomials(loop)[store.pointer].atoms:
         return True
     starts = {loop.counter: loop.lower}
     for carried in loop.carried:
         if (advance := advance_of(loop, carried)) and advance.steps:
             starts[carried] = advance.initial
-    used = [starts[value] for value in sources_of([store.pointer]) if value in starts]
-    return any(isinstance(value.op, tt.ProgramId) for value in sources_of(used))
+    used = [starts[value] for value in backward_slice([store.pointer]) if value in starts]
+    return any(isinstance(value.op, tt.ProgramId) for value in backward_slice(used))
 
 
 def _store_by_descriptor(store: tt.Store, tile: Tile, is_wrapped: bool) -> None:

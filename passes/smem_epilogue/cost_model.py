@@ -7,13 +7,13 @@ from layoutc.analysis.affine.tiles import Tile
 from layoutc.analysis.kernel import loops_around
 from layoutc.dialects import tt
 from layoutc.dialects.launch import read_plan
+from layoutc.heuristics import SHORT_LOOP_TRIPS
 from layoutc.ir import Module, Op
 from layoutc.ir.types import element_of
 
 from ..scheduling.loop_splitting import static_extent
 from ..scheduling.scheduling_pass import Obstacle, counted, multiprocessors
 
-_SHORT_LOOP = 8
 _STORED_AS_MATRICES = 16
 """Numbers of these bits alone reach shared memory by `stmatrix`."""
 
@@ -27,10 +27,10 @@ def check_gain(
         return
     is_streamed = bool(read_plan(module).launches)  # Its loop is long, though no longer static.
     bits = element_of(store.value.type).bits
-    if bits != _STORED_AS_MATRICES and not (is_streamed or _are_long(function, dots)):
+    if bits != _STORED_AS_MATRICES and not (is_streamed or _are_long(dots)):
         raise Obstacle(
             f"a tile of {bits}-bit numbers leaves more slowly by TMA, and the loop is not known to make "
-            f"over {_SHORT_LOOP} trips (use bind-args, or force)"
+            f"over {SHORT_LOOP_TRIPS} trips (use bind-args, or force)"
         )
     if loops_around(store):  # The next tile hides the wait.
         return
@@ -51,7 +51,7 @@ def _slows_the_loads(store: tt.Store, function: tt.Func) -> bool:
     )
 
 
-def _are_long(function: tt.Func, dots: list[Op]) -> bool:
-    polynomials = Polynomials(function)
+def _are_long(dots: list[Op]) -> bool:
+    polynomials = Polynomials()
     extents = [static_extent(loop, polynomials) for dot in dots for loop in loops_around(dot)[:1]]
-    return bool(extents) and all(e and e[0] > _SHORT_LOOP * e[1] for e in extents)
+    return bool(extents) and all(e and e[0] > SHORT_LOOP_TRIPS * e[1] for e in extents)

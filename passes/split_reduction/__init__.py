@@ -9,6 +9,7 @@ from layoutc.analysis.affine.polynomials import Polynomials
 from layoutc.analysis.resources.loop_buffers import pipeline_usage
 from layoutc.dialects import arith, scf, tt
 from layoutc.dialects.launch import AXES, Launch, Workspace
+from layoutc.heuristics import MOST_PREFETCHED_BYTES, PARTIALS_AT_ONCE
 from layoutc.ir import AnyValue, Builder, Module, TensorType
 from layoutc.ir.attributes import Integer
 from layoutc.ir.types import I32, I64
@@ -29,9 +30,6 @@ from ..scheduling.scheduling_pass import (
     multiprocessors,
 )
 from .cost_model import choose_splits
-
-_ELEMENTS_AT_ONCE = 4096
-_PREFETCHED_BYTES = 48 << 10
 
 
 @dataclass(frozen=True)
@@ -90,7 +88,7 @@ class SplitReduction(SchedulingPass, name="split-reduction"):
         return free[0]
 
     def _choose(self, module: Module, cut: Cut) -> tuple[int, str]:
-        extent = static_extent(cut.loop, Polynomials(cut.function))
+        extent = static_extent(cut.loop, Polynomials())
         if self.splits:
             return self.splits, "as asked"
         if extent is None:
@@ -103,7 +101,10 @@ class SplitReduction(SchedulingPass, name="split-reduction"):
 
 def _prefetch(loop: scf.For, stages: int) -> None:
     """Left to itself, ptxas keeps only one or two of a thread's loads in flight."""
-    if 0 < pipeline_usage(loop, stages).rings <= _PREFETCHED_BYTES and len(loop.find(scf.For)) == 1:
+    if (
+        0 < pipeline_usage(loop, stages).rings <= MOST_PREFETCHED_BYTES
+        and len(loop.find(scf.For)) == 1
+    ):
         loop.attributes.setdefault("tt.num_stages", Integer(stages, I32))
 
 
@@ -150,7 +151,7 @@ def _make_second(cut: Cut, splits: int, warps: int) -> None:
 def _gather(do: Scalars, partial: Partial, first: Scalar, splits: int) -> AnyValue:
     """Combines a program's slots in a fixed order, as many at a time as registers hold."""
     kind, outside = partial.accumulator.kind, do.builder
-    rows = min(1 << (splits - 1).bit_length(), max(_ELEMENTS_AT_ONCE // partial.size, 1))
+    rows = min(1 << (splits - 1).bit_length(), max(PARTIALS_AT_ONCE // partial.size, 1))
     type_ = TensorType((rows, *partial.shape), partial.element)
     blank = neutral(outside, partial.accumulator, type_)
 

@@ -6,23 +6,19 @@ from math import isqrt, prod
 
 from layoutc.analysis.affine.polynomials import shape_of
 from layoutc.dialects import tt
+from layoutc.heuristics import (
+    BYTES_IN_FLIGHT,
+    ELEMENTS_PER_LAUNCH,
+    FEWEST_ELEMENTS_IN_A_SHARE,
+    SHORTEST_SHARE,
+    SPLITS_PER_MULTIPROCESSOR,
+    UNROLLED_TRIPS,
+)
 
 from ..scheduling.loop_splitting import Cut
 from ..scheduling.partial_results import partial_size
 from ..scheduling.reduction_loops import length_of
 from ..scheduling.scheduling_pass import Obstacle, counted, tensor_bytes
-
-_SHORTEST = 8192
-"""Of a split's share."""
-_FEWEST_ELEMENTS = 16384
-"""A shorter share will do if it has this many, over all the results of its program."""
-_SECOND_KERNEL = 20480
-"""The elements that a program reduces in the time that another kernel takes to start."""
-_UNROLLED_TRIPS = 32
-"""LLVM unrolls about this many, whose loads then overlap, so that the loop is twice as fast."""
-_PROGRAMS_AN_SM = 4
-_BYTES_IN_FLIGHT = 32 << 10
-"""What each multiprocessor must be loading, to keep memory busy."""
 
 
 def choose_splits(
@@ -33,23 +29,23 @@ def choose_splits(
     trips, loads = -(-extent[0] // extent[1]), [load.result for load in cut.loop.find(tt.Load)]
     # A trip that reads a tile has more to share than its length shows.
     elements = max([length, *(trips * prod(shape_of(load)) for load in loads)])
-    if length <= _SHORTEST and elements <= 4 * _FEWEST_ELEMENTS:
-        raise Obstacle(f"length {length} <= {_SHORTEST}")
+    if length <= SHORTEST_SHARE and elements <= 4 * FEWEST_ELEMENTS_IN_A_SHARE:
+        raise Obstacle(f"length {length} <= {SHORTEST_SHARE}")
     if programs is None:
         raise Obstacle("no store's mask shows the size of the grid (give programs, or splits)")
     if programs >= 2 * sms:
         raise Obstacle(f"{programs} programs already fill {sms} SMs")
     trip_bytes = tensor_bytes(load.type for load in loads)
-    overlap = 2 if trips <= _UNROLLED_TRIPS else 1
-    if 2 * programs >= sms and programs * trip_bytes * overlap >= sms * _BYTES_IN_FLIGHT:
+    overlap = 2 if trips <= UNROLLED_TRIPS else 1
+    if 2 * programs >= sms and programs * trip_bytes * overlap >= sms * BYTES_IN_FLIGHT:
         raise Obstacle(f"{programs} programs of {trip_bytes} bytes a trip already keep memory busy")
     wanted = min(
-        -(-_PROGRAMS_AN_SM * sms // max(programs, 1)),
-        max(-(-length // _SHORTEST), -(-elements // _FEWEST_ELEMENTS)),
+        -(-SPLITS_PER_MULTIPROCESSOR * sms // max(programs, 1)),
+        max(-(-length // SHORTEST_SHARE), -(-elements // FEWEST_ELEMENTS_IN_A_SHARE)),
         # One program reads back all the partials, and should not read more than a split does.
         isqrt(elements // sum(map(partial_size, cut.accumulators))) or 1,
     )
     splits = -(-trips // -(-trips // wanted))
-    if elements - elements // splits <= _SECOND_KERNEL * overlap:
+    if elements - elements // splits <= ELEMENTS_PER_LAUNCH * overlap:
         raise Obstacle(f"length {length} in {splits} part(s) would not pay for a second kernel")
     return splits, f"length {length}, {counted(programs, 'program')} on {sms} SMs"

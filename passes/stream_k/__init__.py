@@ -11,10 +11,12 @@ from layoutc.analysis.affine.polynomials import Polynomials, shape_of
 from layoutc.analysis.kernel import loops_around
 from layoutc.analysis.loops import arguments_behind
 from layoutc.analysis.resources.loop_buffers import pipeline_usage
-from layoutc.analysis.slices import sources_of
+from layoutc.analysis.slices import backward_slice
 from layoutc.analysis.triton_pipeliner import requested_stages
 from layoutc.dialects import scf, tt
+from layoutc.dialects.interfaces import DotOp
 from layoutc.dialects.launch import AXES, Launch
+from layoutc.heuristics import FEWEST_SEGMENT_STEPS
 from layoutc.ir import Block, Builder, Effects, Module
 from layoutc.passmanager import Remarks, option
 from layoutc.rewrite.scalars import Scalars
@@ -22,16 +24,10 @@ from layoutc.target import TARGETS
 
 from ..scheduling.launch_plans import install, require_one_launch
 from ..scheduling.loop_splitting import Cut, static_extent
-from ..scheduling.scheduling_pass import (
-    SMS_HELP,
-    Obstacle,
-    SchedulingPass,
-    dots_in,
-    multiprocessors,
-)
+from ..scheduling.scheduling_pass import SMS_HELP, Obstacle, SchedulingPass, multiprocessors
 from .kernels import decides_steps, make_first, make_second
 from .pipeline_depth import deepen
-from .waves import FEWEST_STEPS, Waves
+from .waves import Waves
 
 
 @dataclass(frozen=True)
@@ -56,7 +52,7 @@ class StreamK(SchedulingPass, name="stream-k"):
     )
 
     def rewrite(self, module: Module, function: tt.Func, remarks: Remarks) -> None:
-        dots = dots_in(function)
+        dots = function.find(DotOp)
         loops = list(dict.fromkeys(loop for op in dots for loop in loops_around(op)[:1]))
         try:
             require_one_launch(module)
@@ -92,7 +88,7 @@ class StreamK(SchedulingPass, name="stream-k"):
         install(module, function, workspaces, launches)
 
     def _waves(self, module: Module, loop: scf.For) -> Waves:
-        dots = dots_in(loop)
+        dots = loop.find(DotOp)
         area = sum(prod(shape_of(dot.result)) for dot in dots)
         products = sum(prod(shape_of(dot.result)) * shape_of(dot.a)[-1] for dot in dots)
         weighs = self.sms is None if self.weigh is None else self.weigh
@@ -100,9 +96,9 @@ class StreamK(SchedulingPass, name="stream-k"):
 
     def _decide(self, module: Module, cut: Cut, waves: Waves) -> str:
         """Says what is streamed. The kernel decides again, by the grid that it is really given."""
-        extent = static_extent(cut.loop, Polynomials(cut.function))
+        extent = static_extent(cut.loop, Polynomials())
         tiles = self.tiles or (extent and module.programs) or programs_needed(cut.function)
-        if extent and (steps := -(-extent[0] // extent[1])) <= FEWEST_STEPS:
+        if extent and (steps := -(-extent[0] // extent[1])) <= FEWEST_SEGMENT_STEPS:
             raise Obstacle(f"a tile has only {steps} steps")
         if extent and isinstance(tiles, int):
             return _decide_now(waves, tiles, steps)
@@ -135,7 +131,7 @@ def _check(cut: Cut) -> None:
         raise Obstacle("the loop accumulates nothing")
     if prints := cut.function.find(tt.Print):
         raise Obstacle("a print would name other programs, and be done by more threads", prints[0])
-    for value in sources_of(decides_steps(cut)):
+    for value in backward_slice(decides_steps(cut)):
         op = value.op
         if isinstance(op, tt.ProgramId | scf.Structured) or (op and op.effects is not Effects.NONE):
             raise Obstacle("the tiles may differ in their number of steps")

@@ -71,7 +71,7 @@ class _Frame:
 
 
 def _span(cut: Cut) -> Polynomial:
-    polynomials = Polynomials(cut.function)
+    polynomials = Polynomials()
     return polynomials[cut.loop.upper] - polynomials[cut.loop.lower]
 
 

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from layoutc.analysis.resources.loop_buffers import bytes_of, pipeline_usage, staging_bytes
 from layoutc.dialects import scf, tt
+from layoutc.dialects.interfaces import DotOp
+from layoutc.heuristics import DEEPEST_PIPELINE
 from layoutc.ir import Module
 from layoutc.ir.attributes import Integer
 from layoutc.ir.types import I32
 from layoutc.target import TARGETS
-
-from ..scheduling.scheduling_pass import dots_in
-
-_DEEPEST = 6
 
 
 def deepen(module: Module, loop: scf.For) -> None:
@@ -21,9 +19,9 @@ def deepen(module: Module, loop: scf.For) -> None:
         return
     # Triton may keep the epilogue's buffers beside the operands'.
     stores = (op for outer in loop.ancestors() for op in outer.find(tt.DescriptorWrite))
-    converted = bytes_of(dot.result for dot in dots_in(loop))
+    converted = bytes_of(dot.result for dot in loop.find(DotOp))
     room = target.shared_bytes - max(converted, staging_bytes(op.source.type for op in stores))
-    for stages in range(_DEEPEST, module.num_stages, -1):
+    for stages in range(DEEPEST_PIPELINE, module.num_stages, -1):
         if pipeline_usage(loop, stages).total <= room:
             loop.attributes["tt.num_stages"] = Integer(stages, I32)
             return

@@ -8,17 +8,15 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from layoutc.heuristics import (
+    FEWEST_SEGMENT_STEPS,
+    FULL_TILE_AREA,
+    MOST_SEGMENTS,
+    PRODUCTS_PER_ADDED_SUM,
+    PRODUCTS_PER_LAUNCH,
+    PRODUCTS_PER_STORED_SUM,
+)
 from layoutc.rewrite.scalars import Scalar
-
-FEWEST_STEPS = 8
-"""A shorter segment costs more to start and to store than it saves."""
-_MOST_SEGMENTS = 8
-"""One program adds up all of a tile's."""
-_SECOND_KERNEL = 13 * 128 * 128 * 64
-"""The products that a multiprocessor does in the time of another tile's start and a second kernel."""
-_STORING, _ADDING = 384, 96
-"""Likewise for each sum of a tile: to store it to the workspace and finish it, and to add a segment."""
-_FILLS_AN_SM = 128 * 128
 
 
 class Division(NamedTuple):
@@ -44,16 +42,18 @@ class Waves:
         """Where cutting does not pay, all tiles stay whole."""
         do = tiles.scalars
         full, rest = divmod(tiles, self.sms)
-        wanted = (do(self.sms) // rest.at_least(1)).at_most(_MOST_SEGMENTS)
-        share = steps.over(wanted).at_least(FEWEST_STEPS)
+        wanted = (do(self.sms) // rest.at_least(1)).at_most(MOST_SEGMENTS)
+        share = steps.over(wanted).at_least(FEWEST_SEGMENT_STEPS)
         segments = steps.over(share)
-        pays = do.both(do.test(rest * 2, "slt", self.sms), do.test(FEWEST_STEPS, "slt", steps))
+        pays = do.both(
+            do.test(rest * 2, "slt", self.sms), do.test(FEWEST_SEGMENT_STEPS, "slt", steps)
+        )
         if self.weighs:
-            fixed = _SECOND_KERNEL + _STORING * max(self.area, _FILLS_AN_SM)
-            cost = (segments * (_ADDING * self.area) + fixed) // self.products
+            fixed = PRODUCTS_PER_LAUNCH + PRODUCTS_PER_STORED_SUM * max(self.area, FULL_TILE_AREA)
+            cost = (segments * (PRODUCTS_PER_ADDED_SUM * self.area) + fixed) // self.products
             cost += (full + 1) * steps // 10  # The original's programs overlap.
             pays = do.both(pays, do.test(cost, "slt", steps - share))
-            if self.area < _FILLS_AN_SM:
+            if self.area < FULL_TILE_AREA:
                 pays = do.both(pays, do.test(full, "eq", 0))
         rest = do.choose(pays, rest, 0)
         return Division(tiles - rest, rest, segments, share)

@@ -61,8 +61,8 @@ def claimed_width(offset, mask):
           }}
           tt.return
         }}""")
-    (function,), (load,) = module.find(tt.Func), module.find(tt.Load)
-    return Alignment(function).vector_width(load, 0, 8)
+    (load,) = module.find(tt.Load)
+    return Alignment().vector_width(load, 0, 8)
 
 
 def evaluate(tree, names):
@@ -98,7 +98,7 @@ def test_the_strategy_reaches_wide_copies():
 def test_widths_hold_under_any_op_also_below_zero_and_past_32_bits(seed):
     drawn = draw(seed)
     (function,) = layoutc.parse(drawn.text).find(tt.Func)
-    alignment = Alignment(function)
+    alignment = Alignment()
     for store, probe in zip(function.find(tt.Store), drawn.probes, strict=True):
         assert probe.bears(alignment.vector_width(store, probe.offsets.ndim - 2, WIDEST))
 
@@ -124,7 +124,7 @@ def loads_after(body, offset="%offset"):
           tt.return
         }}""")
     (function,) = module.find(tt.Func)
-    return Alignment(function), [op for op in function.find(tt.Load) if op.result.name != "index"]
+    return Alignment(), [op for op in function.find(tt.Load) if op.result.name != "index"]
 
 
 def width_after(body):

@@ -101,8 +101,8 @@ def test_an_index_in_a_loop_is_what_each_trip_computes(tree, n, trip):
     name = fold(tree, str, {name: writer(name) for name in OPERATORS})
     lines.append(f"%index = arith.addi %{name}, %two : !t")
     module = layoutc.parse(KERNEL.replace("BODY", "\n".join(lines)))
-    (function,), (loop,) = module.find(tt.Func), module.find(scf.For)
-    polynomial = Polynomials(function, loop)[list(loop.body)[len(lines)].results[0]]
+    (loop,) = module.find(scf.For)
+    polynomial = Polynomials(loop)[list(loop.body)[len(lines)].results[0]]
 
     places = np.indices((4, 4))
     rows, columns = places + 1
@@ -121,7 +121,7 @@ def read(body, **options):
     """The form of the last value in `body`."""
     module = layoutc.parse(f"tt.func @f(%n: i32) {{\n{body}\ntt.return\n}}")
     (function,) = module.find(tt.Func)
-    return Polynomials(function, **options)[function.walk()[-2].results[0]]
+    return Polynomials(**options)[function.walk()[-2].results[0]]
 
 
 shapes = st.sampled_from([(16,), (2, 8), (4, 4), (1, 16), (2, 2, 4), (4, 1, 4)])

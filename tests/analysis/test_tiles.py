@@ -40,8 +40,8 @@ tt.func @f(%base: !tt.ptr<f16> {tt.divisibility = 16 : i32}, %first: i32, %m: i3
 
 def read(hint="", join="andi"):
     (function,) = layoutc.parse(KERNEL.replace("HINT", hint).replace("JOIN", join)).find(tt.Func)
-    (load,), alignment = function.find(tt.Load), Alignment(function)
-    return tile_of(load, Polynomials(function), alignment), alignment
+    (load,), alignment = function.find(tt.Load), Alignment()
+    return tile_of(load, Polynomials(), alignment), alignment
 
 
 def test_the_tile_has_the_addresses_and_the_mask_of_its_load():

@@ -3,7 +3,7 @@ import pytest
 from tests.structure.imports import circle_in, import_graph, modules_in, project_graph
 
 LAYERS = [
-    "errors target interning allocation limits notebook",
+    "errors target heuristics interning allocation limits notebook",
     "layouts",
     "ir",
     "dialects",

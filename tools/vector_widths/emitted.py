@@ -59,14 +59,13 @@ def widths(module: Module, toolchain: Toolchain) -> list[Width]:
     for line, access in enumerate(accesses, _FIRST_LINE):
         access.loc = f'loc("accesses":{line}:1)'
     emitted = _emitted_bytes(toolchain.assemble(str(module), {}, "ptx")["ptx"])
-    analyses = {each: (Alignment(each), AxisInfo(each)) for each in module.find(tt.Func)}
+    analyses = Alignment(), AxisInfo()
     found = []
     for line, access in enumerate(accesses, _FIRST_LINE):
         axis, most = _neighbours(access, module.version)
         tritons = most > 1 and _width_among(emitted[line, type(access)], access, module.version)
         if tritons:
-            function = next(op for op in access.ancestors() if isinstance(op, tt.Func))
-            ours, predicted = (each.vector_width(access, axis, most) for each in analyses[function])
+            ours, predicted = (each.vector_width(access, axis, most) for each in analyses)
             found.append(Width(access, axis, most, ours, min(tritons, most), predicted))
     return found
 

@@ -13,7 +13,7 @@ from layoutc.analysis.affine.polynomials import Polynomials, bits_of, long_axes,
 from layoutc.analysis.affine.runs import LARGEST, UNSET, Groups, Run, computed, element_bytes, meet
 from layoutc.analysis.dataflow import merged_into
 from layoutc.dialects import builtin, scf, tt, ttg
-from layoutc.ir import AnyValue, Op, PointerType
+from layoutc.ir import AnyValue, PointerType
 from layoutc.ir.types import element_of
 
 Access = tt.Load | tt.Store | ttg.AsyncCopy
@@ -22,10 +22,10 @@ _Question = tuple[AnyValue, int | None, int]
 
 
 class Alignment:
-    """Those of one function, each worked out when it is first asked for."""
+    """Widths and divisors, each worked out when it is first asked for."""
 
-    def __init__(self, function: Op) -> None:
-        self._forms = Polynomials(function, exact=True, stops_at=self._stops_at)
+    def __init__(self) -> None:
+        self._forms = Polynomials(exact=True, stops_at=self._stops_at)
         self._runs: dict[_Question, Run] = {}
         self._askers: defaultdict[_Question, dict[_Question, None]] = defaultdict(dict)
         self._asked: list[_Question] = []

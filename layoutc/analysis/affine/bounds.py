@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from layoutc.analysis.affine.algebra import Atom, Polynomial, lane
 from layoutc.analysis.affine.polynomials import Polynomials, bits_of, long_axes, shape_of
-from layoutc.analysis.slices import sources_of
+from layoutc.analysis.slices import backward_slice
 from layoutc.dialects import arith, tt
 from layoutc.ir import AnyValue, Op
 
@@ -86,9 +86,9 @@ class RangeTest(NamedTuple):
     is_strict: bool
 
 
-def range_tests(mask: AnyValue, function: Op) -> list[RangeTest | AnyValue] | None:
+def range_tests(mask: AnyValue) -> list[RangeTest | AnyValue] | None:
     """The mask's conditions, if each is a scalar or goes by nothing but scalars and lanes."""
-    forms = Polynomials(function, exact=True, stops_at=lambda value: not shape_of(value))
+    forms = Polynomials(exact=True, stops_at=lambda value: not shape_of(value))
     conditions = {atom: atom.value for atom in forms[mask].atoms if atom.value}
     tests: list[RangeTest | AnyValue] = []
     for atom, condition in conditions.items():
@@ -117,7 +117,7 @@ def axes_read(function: Op) -> set[str]:
 
 
 def program_axes(polynomial: Polynomial) -> set[str]:
-    values = sources_of(atom.value for atom in polynomial.atoms if atom.value)
+    values = backward_slice(atom.value for atom in polynomial.atoms if atom.value)
     return {value.op.axis for value in values if isinstance(value.op, tt.ProgramId)}
 
 
@@ -142,7 +142,7 @@ def programs_needed(function: tt.Func) -> int | list[AnyValue]:
     wanted = {op.axis for op in function.find(tt.ProgramId)}
     if not wanted:
         return 1
-    polynomials, unknown = Polynomials(function), []
+    polynomials, unknown = Polynomials(), []
     for store in function.walk():
         tilings = [tiling for tiling in _tilings(store, polynomials) if program_axes(tiling[0])]
         if not wanted <= {axis for start, _, _ in tilings for axis in program_axes(start)}:

@@ -58,7 +58,7 @@ def is_index(value: AnyValue) -> bool:
 
 
 class Polynomials:
-    """Those of one function, each read when it is first asked for.
+    """The forms of values, each read when it is first asked for.
 
     The counter of `loop`, and what that loop advances, go by `TRIP`. Arithmetic on 32 bits or more
     is taken not to overflow. An `exact` form assumes nothing, and holds modulo 2**bits: there, an
@@ -70,13 +70,11 @@ class Polynomials:
 
     def __init__(
         self,
-        function: Op,
         loop: scf.For | None = None,
         *,
         exact: bool = False,
         stops_at: Callable[[AnyValue], bool] = lambda value: False,
     ) -> None:
-        self.function = function
         self.unknowns: list[AnyValue] = []
         """The values that have been made atoms so far."""
         self._loop, self._exact, self._stops_at = loop, exact, stops_at

@@ -9,11 +9,12 @@ from layoutc.analysis.prefetchable_loads import tile_loads
 from layoutc.analysis.resources.accounting import Usage
 from layoutc.analysis.resources.shared_memory import SharedMemory
 from layoutc.dialects import scf, tt, ttg, ttng
+from layoutc.dialects.interfaces import DotOp, LoadOp
 from layoutc.ir import AnyValue, BufferType, Op, TensorType, Type
 from layoutc.ir.types import ShapedType
 from layoutc.layouts import NvmmaShared
 
-_DOTS = tt.Dot | tt.DotScaled | ttng.WarpGroupDot | ttng.QueuedMma
+_DOTS = DotOp | ttng.WarpGroupDot | ttng.QueuedMma
 
 
 def ring_usage(root: Op, stages: int) -> Usage:
@@ -36,7 +37,7 @@ def pipeline_usage(loop: scf.For, stages: int, stored: Iterable[Type] = ()) -> U
     operands = operands_of(ops)
     streamed = bytes_of(filter(loop.contains, operands))
     padding = bytes_of(filter(_is_padded, operands))
-    loaded = bytes_of(op.result for op in ops if isinstance(op, tt.Load | tt.DescriptorRead))
+    loaded = bytes_of(op.result for op in ops if isinstance(op, LoadOp))
     is_scaled = any(isinstance(op, tt.DotScaled | ttng.ScaledMma) for op in ops)
     others = max(loaded - streamed, 0) * (stages if is_scaled else stages - 1)
     rings = stages * (streamed + padding) + others

@@ -9,6 +9,7 @@ from layoutc.analysis.kernel import innermost_loops, loops_around
 from layoutc.analysis.slices import web_of
 from layoutc.analysis.views import computing_users
 from layoutc.dialects import arith, tt, ttng
+from layoutc.dialects.interfaces import LoadOp
 from layoutc.ir import AnyValue, FloatType, Op, TensorType
 from layoutc.layouts import NvidiaMma
 from layoutc.target import TritonVersion
@@ -42,7 +43,7 @@ def _stays_in_registers(value: AnyValue) -> bool:
     assert isinstance(value.type, TensorType)
     if isinstance(value.op, arith.Constant | tt.Splat | tt.Broadcast):
         return False
-    if isinstance(value.op, tt.DescriptorRead | tt.Load) and not computing_users(value):
+    if isinstance(value.op, LoadOp) and not computing_users(value):
         return False
     is_sum = isinstance(value.type.encoding, NvidiaMma) and not isinstance(
         value.op, arith.Elementwise

@@ -15,11 +15,9 @@ from layoutc.ir.types import I1
 from layoutc.layouts import NvmmaShared
 from layoutc.layouts.linear import log2, unpack
 from layoutc.rewrite.spilling import spill_buffer
-from layoutc.target import TRITON_3_6, TritonVersion
+from layoutc.target import LEAST_COPY_BYTES, TRITON_3_6, VECTOR_BYTES, TritonVersion
 
 from ..channel_builder import PartitionBuilder
-
-_LEAST_COPY_BYTES, _MOST_COPY_BYTES = 4, 16
 
 
 def landing_buffer(load: LoadOp) -> BufferType:
@@ -90,7 +88,7 @@ def async_width(
     # Consecutive offsets must be neighbours along one axis, and in one thread's first registers.
     width = 1
     for in_thread, in_buffer in zip(registers, shared, strict=False):
-        if not in_thread == in_buffer == shared[0] * width or width * size >= _MOST_COPY_BYTES:
+        if not in_thread == in_buffer == shared[0] * width or width * size >= VECTOR_BYTES:
             break
         width *= 2
     first = unpack(shared[0], tile.shape) if shared else ()
@@ -100,6 +98,6 @@ def async_width(
         width = 1 if moved_apart else alignment.vector_width(load, first.index(1), width)
     else:
         width = 1
-    if width * size < _LEAST_COPY_BYTES:
+    if width * size < LEAST_COPY_BYTES:
         return f"only {width * size} byte(s) at a time are known to be adjacent, aligned and masked alike"
     return width

@@ -10,7 +10,10 @@ from layoutc.ir.attributes import Integer
 from layoutc.ir.types import I32
 
 from ..kernel import Declined, Kernel
-from ..plan_specialization.register_shares import are_available, owns_the_module, starting_registers
+from ..plan_specialization.register_shares import (
+    starting_registers,
+    why_unavailable,
+)
 from ..step import Step
 from ..step_order import Form
 from ..warp_counts import CAP
@@ -42,10 +45,8 @@ class ShareRegisters(Step[ttg.WarpSpecialize], name="share-registers"):
             raise Declined(
                 scope, f"the plan must give registers for {len(scope.workers)} worker(s)"
             )
-        if not are_available(kernel, scope, programs, registers):
-            raise Declined(scope, "the plan shares out more registers than a multiprocessor has")
-        if programs > 1 and not owns_the_module(kernel):
-            raise Declined(scope, "a cap on registers would hold for the module's other scopes too")
+        if reason := why_unavailable(kernel, scope, programs, registers):
+            raise Declined(scope, reason)
         scope.requested_registers = registers
         if programs > 1:
             module = next(op for op in scope.ancestors() if isinstance(op, builtin.ModuleOp))

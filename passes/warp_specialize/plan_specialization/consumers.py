@@ -18,14 +18,11 @@ from layoutc.dialects import lc, tt, ttg, ttng
 from layoutc.dialects.scope_plan import ScopePlan
 from layoutc.ir import Effects, Op
 from layoutc.rewrite.relayout import pins_layouts
-from layoutc.target import WARP_GROUP
+from layoutc.target import WARP_GROUP, WGMMA_ROWS
 
 from .. import marks
 from ..kernel import Declined, Kernel
 from .whole_kernel import ops_to_take_in
-
-GROUP_ROWS = 64
-"""The rows of one `wgmma`."""
 
 
 def report_undivided(kernel: Kernel, op: Op, reason: str, is_asked: bool) -> None:
@@ -85,8 +82,8 @@ def why_not_on_two_groups(kernel: Kernel, scope: lc.Scope) -> str | None:
     rows = min((dot.result.type.shape[0] for dot in scope.find(ttng.WarpGroupDot)), default=0)
     if not rows:
         return "only Hopper's wgmma dots can be, and the loop has none"
-    if rows < 2 * GROUP_ROWS:
-        return f"a dot has {rows} rows, and each half needs {GROUP_ROWS}"
+    if rows < 2 * WGMMA_ROWS:
+        return f"a dot has {rows} rows, and each half needs {WGMMA_ROWS}"
     if kernel.warps > 2 * WARP_GROUP:
         return f"the kernel has {kernel.warps} warps, and the halves have {WARP_GROUP} each"
     return None

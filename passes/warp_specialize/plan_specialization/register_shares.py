@@ -17,17 +17,22 @@ from layoutc.analysis.resources.registers import instruction_registers, needed_r
 from layoutc.dialects import lc, ttg
 from layoutc.dialects.lc import COMPUTE
 from layoutc.dialects.scope_plan import ScopePlan
+from layoutc.heuristics import (
+    MOST_RESIDENT_PROGRAMS,
+    POINTER_LOADER_REGISTERS,
+    TMA_LOADER_REGISTERS,
+)
 
 from ..kernel import Kernel
 from ..warp_counts import count_scopes, register_cap, total_warps
 
-_SCALAR_REGISTERS = 40
-_TENSOR_REGISTERS = 88
-_MOST_PROGRAMS = 4
-
 
 def choose_registers(kernel: Kernel, scope: ttg.WarpSpecialize, plan: ScopePlan) -> ScopePlan:
-    counts = range(_MOST_PROGRAMS, 1, -1) if owns_the_module(kernel) and not plan.persistent else ()
+    counts = (
+        range(MOST_RESIDENT_PROGRAMS, 1, -1)
+        if owns_the_module(kernel) and not plan.persistent
+        else ()
+    )
     programs = plan.resident_programs or next((n for n in counts if _fits(kernel, scope, n)), 1)
     if starting_registers(kernel, scope, programs) >= kernel.target.thread_registers:
         return replace(plan, resident_programs=programs, registers=())
@@ -45,22 +50,29 @@ def owns_the_module(kernel: Kernel) -> bool:
 def _most_for_consumers(
     kernel: Kernel, scope: ttg.WarpSpecialize, programs: int, loader: int
 ) -> int:
-    computing = kernel.warps * lc.roles_of(scope).count(COMPUTE)
-    start, loading = (
-        starting_registers(kernel, scope, programs),
-        total_warps(kernel, scope) - computing,
-    )
+    start, computing = starting_registers(kernel, scope, programs), _computing_warps(kernel, scope)
+    loading = total_warps(kernel, scope) - computing
     return consumer_share(kernel.target, start, computing, loading, loader)
 
 
-def are_available(
+def why_unavailable(
     kernel: Kernel, scope: ttg.WarpSpecialize, programs: int, registers: Sequence[int]
-) -> bool:
+) -> str | None:
     """A worker that asks for more than the others leave would wait for ever."""
     *consumers, loader = registers
-    most = _most_for_consumers(kernel, scope, programs, loader)
-    cap = starting_registers(kernel, scope, programs)
-    return cap >= kernel.target.fewest_registers and all(count <= most for count in consumers)
+    start, computing = starting_registers(kernel, scope, programs), _computing_warps(kernel, scope)
+    warps, consumer = total_warps(kernel, scope), max([kernel.target.fewest_registers, *consumers])
+    if consumer * computing + loader * (warps - computing) > start * warps:
+        return "the plan shares out more registers than a multiprocessor has"
+    if programs > 1 and not owns_the_module(kernel):
+        return "a cap on registers would hold for the module's other scopes too"
+    if programs > 1 and start < (needed := instruction_registers(kernel.function)):
+        return f"{programs} programs leave a thread {start} registers, and a dot needs {needed}"
+    return None
+
+
+def _computing_warps(kernel: Kernel, scope: ttg.WarpSpecialize) -> int:
+    return kernel.warps * lc.roles_of(scope).count(COMPUTE)
 
 
 def starting_registers(kernel: Kernel, op: ttg.WarpSpecialize, programs: int) -> int:
@@ -71,9 +83,9 @@ def starting_registers(kernel: Kernel, op: ttg.WarpSpecialize, programs: int) ->
 
 def _shares(kernel: Kernel, op: ttg.WarpSpecialize, programs: int) -> tuple[int, int]:
     """The registers of a loading thread, and of a computing one."""
-    loader = _SCALAR_REGISTERS if programs == 1 else kernel.target.fewest_registers
+    loader = TMA_LOADER_REGISTERS if programs == 1 else kernel.target.fewest_registers
     if tensors_of(op.regions[-1].blocks[0].collect([])):
-        loader = _TENSOR_REGISTERS
+        loader = POINTER_LOADER_REGISTERS
     return loader, _most_for_consumers(kernel, op, programs, loader)
 
 

@@ -9,11 +9,11 @@ from layoutc.analysis.resources.accounting import Memory
 from layoutc.dialects import lc, ttg
 from layoutc.dialects.lc import channels_of
 from layoutc.dialects.scope_plan import ScopePlan
+from layoutc.heuristics import DEEP_ENOUGH_RING
 from layoutc.ir import Op
 
 from ..kernel import Kernel, OverBudget
 
-_DEEP_ENOUGH = 3
 Depths = dict[lc.Channel, int]
 
 
@@ -59,7 +59,7 @@ def _fit(
         depths[ring] -= 1
         needed -= slot_size[ring]
     for ring in (ring for ring in takers if depths[ring] < wished[ring]):
-        is_starved = depths[ring] < _DEEP_ENOUGH and nesting.get(ring.channel) == deepest
+        is_starved = depths[ring] < DEEP_ENOUGH_RING and nesting.get(ring.channel) == deepest
         if is_starved and plan.persistent and plan.consumers != 2:
             raise OverBudget(scope, "the epilogue would take the room of the rings")
         kernel.remarks.missed(

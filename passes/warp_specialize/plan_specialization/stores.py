@@ -15,6 +15,7 @@ from layoutc.analysis.views import tma_buffer
 from layoutc.dialects import tt, ttg
 from layoutc.dialects.lc import channels_of
 from layoutc.dialects.scope_plan import ScopePlan
+from layoutc.heuristics import MOST_STORE_SLICES
 from layoutc.ir import AnyValue, Block, Op, TensorType, Value
 from layoutc.layouts import NvidiaMma, NvmmaShared
 from layoutc.rewrite.descriptors import why_fixed
@@ -26,7 +27,6 @@ from ..kernel import Kernel
 
 _FILLS_A_SECTOR = 32
 """Four threads hold eight neighbours of a row. With this many bits each, they are 32 bytes."""
-_MOST_PIECES = 8
 
 
 def choose_direct_stores(kernel: Kernel, scope: ttg.WarpSpecialize, plan: ScopePlan) -> ScopePlan:
@@ -127,7 +127,7 @@ def stored_tile(store: tt.DescriptorStore) -> Value[TensorType]:
 
 def most_slices(kernel: Kernel, descriptor: AnyValue) -> int:
     """Every store through the descriptor is cut alike, into slices at least one swizzled row wide."""
-    most = 1 if why_fixed(kernel.module, descriptor) else _MOST_PIECES
+    most = 1 if why_fixed(kernel.module, descriptor) else MOST_STORE_SLICES
     for store in all_users(descriptor):
         if not isinstance(store, tt.DescriptorStore):
             return 1

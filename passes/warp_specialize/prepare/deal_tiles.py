@@ -12,6 +12,7 @@ from layoutc.analysis.kernel import loops_around
 from layoutc.analysis.prefetchable_loads import tile_loads
 from layoutc.dialects import lc, scf, tt
 from layoutc.dialects.launch import AXES
+from layoutc.heuristics import TILE_BAND
 from layoutc.ir import Builder
 from layoutc.ir.attributes import UNIT
 from layoutc.ir.types import I32
@@ -25,9 +26,6 @@ from ..plan_specialization.persistent_grid import grid_axes_behind, ops_of_one_t
 from ..step import Step
 from ..step_order import Form
 from .extend_scope import take_in
-
-_BAND = 16
-"""The programs along x that share the cache with those along y."""
 
 
 @dataclass(frozen=True)
@@ -126,7 +124,7 @@ def _in_order(tile: Scalar, sizes: dict[str, Scalar], uneven: str | None) -> dic
 
 def _banded(tile: Scalar, sizes: dict[str, Scalar]) -> dict[str, Scalar]:
     z, in_plane = divmod(tile, sizes["x"] * sizes["y"])
-    band, in_band = divmod(in_plane, sizes["y"] * _BAND)
-    start = band * _BAND
-    y, x = divmod(in_band, (sizes["x"] - start).at_most(_BAND))
+    band, in_band = divmod(in_plane, sizes["y"] * TILE_BAND)
+    start = band * TILE_BAND
+    y, x = divmod(in_band, (sizes["x"] - start).at_most(TILE_BAND))
     return {"x": start + x, "y": y, "z": z}

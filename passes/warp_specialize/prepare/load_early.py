@@ -10,16 +10,13 @@ from layoutc.analysis.effects import orders_everything
 from layoutc.analysis.prefetchable_loads import tile_loads
 from layoutc.analysis.resources.registers import registers_of
 from layoutc.dialects import lc, tt, ttng
+from layoutc.heuristics import REGISTERS_BESIDE_A_DOT, REGISTERS_BESIDE_A_LOOP
 from layoutc.ir import Op
 from layoutc.rewrite.code_motion import hoist_after
 
 from ..kernel import Kernel
 from ..step import Step
 from ..step_order import Form
-
-_BESIDE_A_DOT = 16
-_BESIDE_A_LOOP = 2
-"""The registers that a load may hold meanwhile."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +47,10 @@ class LoadEarly(Step[lc.Scope], name="load-early"):
             if dots is None or not _may_pass(load, dots, dependences):
                 continue
             size = registers_of(load.result, kernel.version) if is_tensor(load.result) else 1
-            if size <= (_BESIDE_A_LOOP if dots.regions else _BESIDE_A_DOT) and dots.previous:
+            if (
+                size <= (REGISTERS_BESIDE_A_LOOP if dots.regions else REGISTERS_BESIDE_A_DOT)
+                and dots.previous
+            ):
                 hoist_after(load, dots.previous)
 
 

@@ -19,7 +19,7 @@ from layoutc.rewrite.fusion import is_sum, path_to_product
 from layoutc.rewrite.recompute_in_layout import Relayout
 from layoutc.rewrite.relayout import pins_layouts, retype
 from layoutc.rewrite.views import add_view
-from layoutc.target import TritonVersion
+from layoutc.target import MOST_MMA_COLUMNS, TritonVersion
 
 from .. import marks
 from ..kernel import Kernel
@@ -27,7 +27,6 @@ from ..step import Step
 from ..step_order import Form
 
 _TRANSPOSE = (1, 0)
-_MOST_COLUMNS = 256
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,7 @@ class SwapOperands(Step[lc.Scope], name="swap-operands"):
 def _can_swap(kernel: Kernel, scope: lc.Scope, dot: ttng.WarpGroupDot) -> bool:
     rows, columns = dot.result.type.shape
     left, right = trace(dot.a), trace(dot.b)
-    if rows > _MOST_COLUMNS or columns < 16 * kernel.warps:
+    if rows > MOST_MMA_COLUMNS or columns < 16 * kernel.warps:
         return False
     is_computed = isinstance(right.tile.op, arith.Elementwise) and scope.contains(right.tile)
     if not is_computed or [step.order for step in right.steps] not in ([], [_TRANSPOSE]):

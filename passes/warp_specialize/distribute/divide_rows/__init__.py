@@ -19,7 +19,7 @@ from layoutc.layouts import NvmmaShared
 from layoutc.layouts.linear import pack
 from layoutc.rewrite.dead_code import erase_unused
 from layoutc.rewrite.descriptors import shrink_block, why_fixed
-from layoutc.target import WARP_GROUP
+from layoutc.target import SWIZZLE_PERIOD, WARP_GROUP
 
 from ...captures import bring_tensors_in, capture
 from ...kernel import Declined, Kernel
@@ -30,7 +30,6 @@ from .rendezvous import make_rendezvous, plan_rendezvous
 from .row_axes import Axes, row_axes, shape_of
 
 _HINTS = "tt.contiguity", "tt.divisibility", "tt.constancy"
-_SWIZZLE_PERIOD = 1024
 
 
 @dataclass(frozen=True)
@@ -180,11 +179,7 @@ class _Half:
         bit, columns = pack(offsets, type_.shape), type_.layout(self._kernel.version)["offset"]
         distance = type_.element.bits // 8 << columns.index(bit) if bit in columns else 1
         is_apart = sum(bool(column & bit) for column in columns) == 1
-        if (
-            not is_apart
-            or distance % _SWIZZLE_PERIOD
-            or not isinstance(type_.encoding, NvmmaShared)
-        ):
+        if not is_apart or distance % SWIZZLE_PERIOD or not isinstance(type_.encoding, NvmmaShared):
             raise Declined(user, "the two halves of a tile are interleaved in shared memory")
         part = replace(type_, shape=shape, whole=type_.shape)
         offsets = tuple(offset * self._index for offset in offsets)

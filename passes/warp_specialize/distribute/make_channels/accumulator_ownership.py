@@ -18,6 +18,7 @@ from layoutc.analysis.prefetchable_loads import movable_ops
 from layoutc.analysis.slices import users_through_views
 from layoutc.dialects import lc, scf, ttg, ttng
 from layoutc.dialects.lc import DEFAULT
+from layoutc.heuristics import ACCUMULATOR_SLOTS
 from layoutc.ir import AnyValue, Block, BufferType, Builder, Op
 from layoutc.layouts import TensorMemory
 from layoutc.rewrite.dead_code import erase_unused
@@ -25,8 +26,6 @@ from layoutc.rewrite.dead_code import erase_unused
 from ...channel_builder import PartitionBuilder, Wiring, label
 from ...kernel import Declined, before_channels
 from ...partition_slices import partitions_of
-
-_RING_DEPTH = 2
 
 
 def lend_accumulators(wiring: Wiring[lc.Scope]) -> None:
@@ -70,7 +69,7 @@ class _Lender:
         if lent and self._can_rotate(lent):
             name = label(self._buffer, "accumulator")
             channel = self._wiring.declare(
-                name, _RING_DEPTH, [self._alloc.result.type], self._alloc
+                name, ACCUMULATOR_SLOTS, [self._alloc.result.type], self._alloc
             )
             self._synchronize(runs, channel)
             for store in self._outside:

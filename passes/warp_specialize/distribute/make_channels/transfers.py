@@ -10,6 +10,7 @@ from layoutc.analysis.slices import users_through_views
 from layoutc.dialects import lc, scf, tt, ttg, ttng
 from layoutc.dialects.interfaces import LoadOp
 from layoutc.dialects.lc import DEFAULT
+from layoutc.heuristics import MOST_LOADS_IN_A_SLOT
 from layoutc.ir import AnyValue, BufferType, Op, TensorType
 from layoutc.layouts import DotOperand
 from layoutc.rewrite.code_motion import hoist_after
@@ -18,9 +19,6 @@ from layoutc.rewrite.spilling import spill_buffer
 from ...kernel import Declined, Kernel
 from ...partition_slices import PartitionSlice, partitions_of, slices_of
 from ..async_copies import async_width, landing_buffer
-
-_MOST_LOADS_TOGETHER = 8
-"""Nothing of a slot can be used until all of it has landed."""
 
 
 @dataclass
@@ -73,7 +71,7 @@ def find_transfers(kernel: Kernel, scope: lc.Scope) -> list[list[Transfer]]:
         if transfer is not None:
             found.setdefault(transfer.value or transfer.source, transfer)
     order = text_order(scope)
-    alignment = Alignment(kernel.function)
+    alignment = kernel.analyses.get(_alignment_in, kernel.function)
     groups: list[list[Transfer]] = []
     for transfer in sorted(found.values(), key=lambda t: order[t.source]):
         _find_readers(transfer, slices)
@@ -85,13 +83,18 @@ def find_transfers(kernel: Kernel, scope: lc.Scope) -> list[list[Transfer]]:
                 )
             else:
                 transfer.width = width
-        recent = (g for g in reversed(groups[-4:]) if len(g) < _MOST_LOADS_TOGETHER)
+        recent = (g for g in reversed(groups[-4:]) if len(g) < MOST_LOADS_IN_A_SLOT)
         group = next((g for g in recent if _belong_together(g[-1], transfer, order)), None)
         if group and hoist_after(transfer.source, group[-1].source):
             group.append(transfer)
         else:
             groups.append([transfer])
     return groups
+
+
+def _alignment_in(function: Op) -> Alignment:
+    """One for all its scopes, since an address may be carried through each loop before."""
+    return Alignment()
 
 
 def _transfer_of(value: AnyValue) -> Transfer | None:

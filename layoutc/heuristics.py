@@ -1,0 +1,76 @@
+"""The thresholds that the passes go by. They are choices, where `target.py` has facts.
+
+After changing one, time `benchmarks.hopper` or `benchmarks.scheduling` again.
+None of them decides whether code is right.
+"""
+
+# Warp specialization
+
+FEWEST_SPECIALIZED_TRIPS = 4
+"""A shorter loop does not pay for the start of its workers."""
+DEEP_ENOUGH_RING = 3
+"""A kernel is not made persistent if that leaves its innermost rings fewer slots."""
+ACCUMULATOR_SLOTS = 2
+"""With two, an epilogue overlaps the next tile's MMAs."""
+MOST_LOADS_IN_A_SLOT = 8
+"""Nothing of a slot can be used until all of it has landed."""
+BULK_LOAD_BYTES = 4096
+"""A load through pointers that feeds no MMA is worth a worker from this size on."""
+MOST_STORE_SLICES = 8
+TMA_LOADER_REGISTERS = 40
+"""What a loader's thread keeps if it holds only scalars."""
+POINTER_LOADER_REGISTERS = 88
+"""What it keeps if it holds tensors of addresses."""
+MOST_RESIDENT_PROGRAMS = 4
+REGISTERS_BESIDE_A_DOT = 16
+"""What a load may hold if it starts early, before one dot."""
+REGISTERS_BESIDE_A_LOOP = 2
+"""Likewise, before a loop of dots."""
+TILE_BAND = 16
+"""In a persistent kernel, the tiles along x that share the cache with those along y."""
+
+# Persistent reductions
+
+LONGEST_CONTIGUOUS_ROW = 1024
+LONGEST_STRIDED_ROW = 64
+ELEMENTS_IN_REGISTERS = 16384
+"""A larger tensor may spill."""
+
+# Split reductions
+
+SHORTEST_SHARE = 8192
+"""The length below which a split's share is not cut."""
+FEWEST_ELEMENTS_IN_A_SHARE = 16384
+"""A shorter share will do if it has this many, over all the results of its program."""
+ELEMENTS_PER_LAUNCH = 20480
+"""The elements that a program reduces in the time that another kernel takes to start."""
+UNROLLED_TRIPS = 32
+"""LLVM unrolls about this many, whose loads then overlap, so that the loop is twice as fast."""
+SPLITS_PER_MULTIPROCESSOR = 4
+BYTES_IN_FLIGHT = 32 << 10
+"""What each multiprocessor must be loading, to keep memory busy."""
+PARTIALS_AT_ONCE = 4096
+"""The elements that the second kernel loads in one trip."""
+MOST_PREFETCHED_BYTES = 48 << 10
+"""The shared memory that the first kernel's pipeline may take."""
+
+# Stream-K
+
+FEWEST_SEGMENT_STEPS = 8
+"""A shorter segment costs more to start and to store than it saves."""
+MOST_SEGMENTS = 8
+"""One program adds up all of a tile's."""
+PRODUCTS_PER_LAUNCH = 13 * 128 * 128 * 64
+"""The products that a multiprocessor does in the time of another tile's start and a second kernel."""
+PRODUCTS_PER_STORED_SUM = 384
+"""Likewise, to store one sum of a tile to the workspace and finish it."""
+PRODUCTS_PER_ADDED_SUM = 96
+"""Likewise, to add one sum of a segment."""
+FULL_TILE_AREA = 128 * 128
+"""A tile of so many sums keeps a multiprocessor busy on its own."""
+DEEPEST_PIPELINE = 6
+
+# The shared-memory epilogue
+
+SHORT_LOOP_TRIPS = 8
+"""After so few, a tile that `stmatrix` cannot stage leaves more slowly by TMA."""
