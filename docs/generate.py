@@ -9,19 +9,18 @@ HEAD = """\
 Generated from the code by `python docs/generate.py > docs/passes.md`. Give options as
 `--NAME="key=value other=1"` or, in a pipeline, `NAME{key=value other=1}`.
 """
-STAGES = """\
-## The stages of `warp-specialize`
+STEPS = """\
+## The steps of `warp-specialize`
 
-In order. Each can be run alone, on the IR that `--print-ir-after-all` shows before it.
+In order. Each [can be run alone](specialization.md#running-steps-on-their-own), on the IR that
+`--print-ir-after-all` shows before it. The IR on this page is abridged.
 """
 
 
 def page() -> str:
     passes = [getattr(layoutc_passes, name) for name in layoutc_passes.__all__]
-    stages = [type(stage) for stage in layoutc_passes.WarpSpecialize().stages()]
-    return "\n".join(
-        [HEAD, *map(as_markdown, passes), STAGES, *(as_markdown(s, 3) for s in stages)]
-    )
+    steps = [type(step) for step in layoutc_passes.WarpSpecialize().stages()]
+    return "\n".join([HEAD, *map(as_markdown, passes), STEPS, *(as_markdown(s, 3) for s in steps)])
 
 
 if __name__ == "__main__":

@@ -26,7 +26,16 @@ from .warp_specialize.plan_specialization.persistent_grid import deals_out_work
 
 @dataclass(frozen=True)
 class ChooseLoops(Pass, name="choose-loops"):
-    """Takes the mark off loops that would gain nothing, and with `unmarked` marks those that would."""
+    """Takes the mark off loops that would gain nothing, and with `unmarked` marks those that would.
+
+    ```mlir
+    scf.for %k = %c0 to %c128 step %c64 ... { ... } {tt.warp_specialize}
+    ```
+    makes only two trips, and becomes
+    ```mlir
+    scf.for %k = %c0 to %c128 step %c64 ... { ... }
+    ```
+    """
 
     unmarked: bool = option(False, "also consider the loops that have no mark")
 

@@ -4,7 +4,9 @@ import doctest
 import os
 import re
 import runpy
+import shutil
 import subprocess
+import sys
 import sysconfig
 
 import pytest
@@ -64,3 +66,29 @@ def test_links_lead_to_files(page):
 def test_the_page_on_passes_is_current():
     generated = runpy.run_path(str(ROOT / "docs" / "generate.py"))["page"]()
     assert (ROOT / "docs" / "passes.md").read_text() == generated
+
+
+def test_the_step_that_the_manual_adds_runs(tmp_path):
+    shutil.copytree(ROOT / "passes", tmp_path / "layoutc_passes")
+    folder = tmp_path / "layoutc_passes" / "warp_specialize"
+    (source,) = blocks(ROOT / "docs" / "specialization.md", "python")
+    (folder / "distribute" / "simplify_partitions.py").write_text(source)
+    for name, old, new in (
+        ("step_order.py", '"divide-rows",', '"divide-rows", "simplify-partitions",'),
+        ("steps.py", "__all__", "from .distribute import simplify_partitions\n__all__"),
+    ):
+        (folder / name).write_text((folder / name).read_text().replace(old, new))
+    command = [sys.executable, "-c", "from layoutc.cli.opt import main; main()"]
+    command += [
+        ROOT / "examples" / "matmul_hopper.ttgir",
+        "--warp-specialize=consumers=2",
+        "--remarks",
+    ]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert "repeated op(s)" in result.stderr and "ttg.warp_specialize(" in result.stdout
+
+
+def test_every_pass_shows_its_ir_before_and_after():
+    sections = re.split(r"^###? `", (ROOT / "docs" / "passes.md").read_text(), flags=re.M)[1:]
+    assert len(sections) > 30
+    assert [text.partition("`")[0] for text in sections if text.count("```mlir") < 2] == []

@@ -31,6 +31,19 @@ _ALWAYS_UNROLLED = 2
 class PersistentReduction(SchedulingPass, name="persistent-reduction"):
     """Turns looped reductions over a short row into one pass over it, so that it is read once.
 
+    ```mlir
+    %sums = scf.for %i = %c0 to %c1024 step %c256 iter_args(%sum = %zero) {
+      %x = tt.load ... : tensor<256x!tt.ptr<f32>>
+      %next = arith.addf %sum, %x
+      scf.yield %next
+    }
+    %total = "tt.reduce"(%sums)
+    ```
+    becomes
+    ```mlir
+    %x = tt.load ... : tensor<1024x!tt.ptr<f32>>
+    %total = "tt.reduce"(%x)
+    ```
     The loops that store a result over the same range follow.
     """
 

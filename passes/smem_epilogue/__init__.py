@@ -39,6 +39,14 @@ from .cost_model import check_gain
 class SmemEpilogue(SchedulingPass, name="smem-epilogue"):
     """Sends a dot's result tile out through shared memory and TMA, in its operands' space.
 
+    ```mlir
+    tt.store %pointers, %tile, %mask : tensor<128x128x!tt.ptr<f16>>
+    ```
+    becomes
+    ```mlir
+    %matrix = tt.make_tensor_descriptor %c, [%M, %N], [%stride, %c1]
+    tt.descriptor_store %matrix[%row, %column], %tile
+    ```
     It takes the row stride, and the tile's first row and column, not to be negative.
     """
 

@@ -34,7 +34,26 @@ from .cost_model import choose_splits
 
 @dataclass(frozen=True)
 class SplitReduction(SchedulingPass, name="split-reduction"):
-    """Shares a long reduction among many programs, and combines their results in a second kernel."""
+    """Shares a long reduction among many programs, and combines their results in a second kernel.
+
+    ```mlir
+    tt.func @sum(%x, %out) {
+      %sums = scf.for %i = %c0 to %length ...
+      tt.store %out, ...
+    }
+    ```
+    becomes, with a launch plan on the module,
+    ```mlir
+    tt.func @sum(%x, %out, %partials) {
+      %sums = scf.for %i = %begin to %end ...      // This program's share.
+      tt.store %own_slot, ...
+    }
+    tt.func @sum_combine(%x, %out, %partials) {
+      %parts = tt.load %all_slots
+      tt.store %out, ...
+    }
+    ```
+    """
 
     sms: int | None = option(None, SMS_HELP, minimum=1, maximum=4096)
     programs: int | None = option(

@@ -34,6 +34,22 @@ from .waves import Waves
 class StreamK(SchedulingPass, name="stream-k"):
     """Evens out a matmul's last wave, by sharing the steps of its tiles among all multiprocessors.
 
+    ```mlir
+    tt.func @matmul(...) {
+      %sum = scf.for %k = %c0 to %K ... { tt.dot ... }
+      tt.store ...
+    }
+    ```
+    becomes, with a launch plan on the module,
+    ```mlir
+    tt.func @matmul(..., %partials, %grid_x, %grid_y, %grid_z) {
+      scf.for %item = %id to %items step %c132 {
+        %sum = scf.for %k = %start to %stop ... { tt.dot ... }
+        scf.if %is_whole { tt.store ... } else { tt.store %own_slot, %sum }
+      }
+    }
+    tt.func @matmul_combine(...) { ... }
+    ```
     A second kernel adds up the tiles that were cut, and runs their epilogues.
     """
 

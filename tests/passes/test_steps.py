@@ -60,12 +60,18 @@ def test_one_by_one_they_give_what_the_pass_gives(name, chip, steps):
     assert without_aliases(run_in_turn(text, steps)) == without_aliases(whole)
 
 
-@pytest.mark.parametrize("options", ["consumers=2 shared-bytes=120000", "shared-bytes=9000"])
-def test_the_plan_carries_the_options_and_the_fallbacks(options):
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ("consumers=2 shared-bytes=120000", "2 slot(s)"),
+        ("shared-bytes=9000", "not made persistent"),
+    ],
+)
+def test_the_plan_carries_the_options_and_the_fallbacks(options, words):
     text = run(MATMUL, f"plan-specialization{{multiprocessors=2 {options}}}")
     remarks = []
     whole = run(MATMUL, f"warp-specialize{{multiprocessors=2 {options}}}", remarks)
-    assert any("not made persistent" in remark.message for remark in remarks)
+    assert any(words in remark.message for remark in remarks)
     assert without_aliases(run(text, ",".join(STEPS[1:]))) == without_aliases(whole)
 
 
