@@ -9,12 +9,10 @@ from layoutc.analysis.prefetchable_loads import tile_loads
 from layoutc.analysis.resources.accounting import Usage
 from layoutc.analysis.resources.shared_memory import SharedMemory
 from layoutc.dialects import scf, tt, ttg, ttng
-from layoutc.dialects.interfaces import DotOp, LoadOp
+from layoutc.dialects.interfaces import LoadOp, MmaOp
 from layoutc.ir import AnyValue, BufferType, Op, TensorType, Type
 from layoutc.ir.types import ShapedType
 from layoutc.layouts import NvmmaShared
-
-_DOTS = DotOp | ttng.WarpGroupDot | ttng.QueuedMma
 
 
 def ring_usage(root: Op, stages: int) -> Usage:
@@ -52,7 +50,7 @@ def staging_bytes(stored: Iterable[Type]) -> int:
 
 def operands_of(ops: Iterable[Op]) -> set[AnyValue]:
     """The factors that the dots among these ops read from shared memory. In TTIR, any may be."""
-    factors = (value for op in ops if isinstance(op, _DOTS) for value in (op.a, op.b))
+    factors = (value for op in ops if isinstance(op, MmaOp) for value in (op.a, op.b))
     return set(filter(_may_be_in_shared_memory, factors))
 
 
