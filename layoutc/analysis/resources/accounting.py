@@ -83,7 +83,7 @@ class Memory:
         scratch = [self._fullest(ops, without) for ops in partitions]
         sizes = [(self.of_buffer(buffer), c.depth) for c in channels for buffer in c.buffers]
         sizes += [(self.allocated_by(op), 1) for op in sources]
-        return Usage(rings, buffers, sum(scratch), self.bookkeeping + self._gap(scratch, sizes))
+        return Usage(rings, buffers, sum(scratch), self._overhead(scratch, sizes))
 
     def around(self, loop: Op, planned: Usage) -> Usage:
         """Adds to the buffers planned for a loop what else is live in it, and its ops' scratch."""
@@ -109,9 +109,9 @@ class Memory:
     def _live(self) -> list[int]:
         return self._live_at(self._order)
 
-    def _gap(self, scratch: list[int], sizes: list[tuple[int, int]]) -> int:
-        """What the allocator may leave unused, given the size and depth of each buffer."""
-        return 0
+    def _overhead(self, scratch: list[int], sizes: list[tuple[int, int]]) -> int:
+        """A scope's bookkeeping, given each partition's scratch and each buffer's size and depth."""
+        return self.bookkeeping
 
     def _fullest(self, ops: list[Op], without: Container[Op]) -> int:
         live = self._live_at({op: place for place, op in enumerate(ops)})

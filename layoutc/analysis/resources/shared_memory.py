@@ -14,6 +14,11 @@ from layoutc.layouts.linear import is_power_of_two
 from layoutc.layouts.shared import address
 from layoutc.target import TritonVersion
 
+_ALIGNMENT = 1024
+"""The most that any buffer asks for."""
+_BARRIERS = 64
+"""A buffer this small is an array of barriers, or a few scalars."""
+
 
 class SharedMemory(Memory):
     name, unit = "shared memory", "bytes"
@@ -41,13 +46,22 @@ class SharedMemory(Memory):
             return super().is_view(op)
         return tma_buffer(load.descriptor.type, load.result.type) is op.results[0].type
 
-    def _gap(self, scratch: list[int], sizes: list[tuple[int, int]]) -> int:
-        """Triton places large buffers first, and then moves each partition's scratch clear of the
-        others'. Smaller buffers that are in the way move on, and leave a hole unless their sizes are
-        powers of two. A ring may yet be cut to any depth."""
-        moved = sum(scratch) - max(scratch)
-        wholes = [size * slots for size, depth in sizes for slots in range(1, depth + 1)]
-        return max((n for n in wholes if n < moved and not is_power_of_two(n)), default=0)
+    def _overhead(self, scratch: list[int], sizes: list[tuple[int, int]]) -> int:
+        """The captures, and small conversions that Triton adds, share the room of other scratch."""
+        is_aligned = all(size % _ALIGNMENT == 0 or size <= _BARRIERS for size, _ in sizes)
+        shared = min(max(scratch), _ALIGNMENT) if is_aligned else 0
+        return self.bookkeeping - shared + _hole(scratch, sizes)
+
+
+def _hole(scratch: list[int], sizes: list[tuple[int, int]]) -> int:
+    """Triton places large buffers first, and then moves each partition's scratch clear of the others'.
+
+    Smaller buffers that are in the way move on, and leave a hole unless their sizes are powers of two.
+    A ring may yet be cut to any depth.
+    """
+    moved = sum(scratch) - max(scratch)
+    wholes = [size * slots for size, depth in sizes for slots in range(1, depth + 1)]
+    return max((n for n in wholes if n < moved and not is_power_of_two(n)), default=0)
 
 
 def shared_bytes(buffer: BufferType, version: TritonVersion) -> int:
