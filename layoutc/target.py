@@ -54,7 +54,8 @@ DEFAULT_VERSION = TRITON_3_9
 class Target:
     """What one thread block may use on a chip, and what a multiprocessor has for all its blocks.
 
-    The sizes are those of CUDA's occupancy calculator, `cuda_occupancy.h`.
+    All are nominal figures. The multiprocessor's shared memory and the step of registers are those in
+    CUDA's occupancy calculator, `cuda_occupancy.h`.
     """
 
     capability: int
@@ -72,7 +73,7 @@ class Target:
     register_step: int = 8
     """A thread's registers come in multiples of this."""
     exponentials_per_cycle: int = 16
-    """A multiprocessor's nominal rate, as is the next."""
+    """Of one multiprocessor, as is the next."""
     wgmma_bits_per_cycle: int = 2048 * 16
     """Products times the bits of a factor: 2,048 of halves, or twice as many of bytes."""
 
