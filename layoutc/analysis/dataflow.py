@@ -112,22 +112,12 @@ def tensors_of(ops: Iterable[Op]) -> list[AnyValue]:
 
 
 def in_text_order(ops: Iterable[O]) -> list[O]:
-    """Sorts a few ops of a large function, at the cost of the blocks that hold them."""
-    places: dict[Op, int] = {}
-
-    def path(op: Op) -> list[int]:
-        holders = [op, *op.ancestors()]
-        for holder in holders:
-            if holder not in places and holder.block is not None:
-                region = holder.block.region
-                regions = region.op.regions if region and region.op else []
-                blocks = [block for each in regions for block in each.blocks] or [holder.block]
-                siblings = (sibling for block in blocks for sibling in block)
-                places.update((sibling, index) for index, sibling in enumerate(siblings))
-        return [places.get(holder, 0) for holder in reversed(holders)]
-
+    """Sorts some ops of one function, at the cost of the innermost op that holds them all."""
     listed = list(ops)
-    return sorted(listed, key=path) if len(listed) > 1 else listed
+    if len(listed) < 2:
+        return listed
+    holder = next(outer for outer in listed[0].ancestors() if all(map(outer.contains, listed)))
+    return sorted(listed, key=text_order(holder).__getitem__)
 
 
 def is_tensor(value: AnyValue) -> bool:

@@ -75,11 +75,13 @@ def forward_slice(
     return reachable(values, computed_from)
 
 
-def web_of(values: Iterable[AnyValue], ends_at: type[Op] | tuple[()] = ()) -> list[AnyValue]:
+def web_of(
+    values: Iterable[AnyValue], follows: Callable[[AnyValue], object] = bool
+) -> list[AnyValue]:
     """These values, and all that loops and branches make of them or merge with them."""
 
     def tied_to(value: AnyValue) -> list[AnyValue]:
-        if isinstance(value.op, ends_at):
+        if not follows(value):
             return []
         following = [later for user in value.uses for later in passed_on_as(value, user)]
         return following + (merged_into(value) or [])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from itertools import accumulate
 
 from layoutc.analysis.dataflow import tensors_of, text_order
@@ -60,7 +61,7 @@ def _peak_registers(root: Op, version: TritonVersion) -> int:
     while unseen:
         value, _ = unseen.popitem()
         spans = [_span(value, root, order, ends)]
-        for other in _sharing_registers(value):
+        for other in _sharing_registers(value, order):
             if unseen.pop(other, value) is None:
                 spans.append(_span(other, root, order, ends))
         reached = 0
@@ -85,8 +86,12 @@ def _span(value: AnyValue, root: Op, order: dict[Op, int], ends: dict[Op, int]) 
     return start, end
 
 
-def _sharing_registers(value: AnyValue) -> list[AnyValue]:
+def _sharing_registers(value: AnyValue, within: Container[Op]) -> list[AnyValue]:
     """A sum stays where it is through loops, branches and the dots that add to it."""
-    web = web_of([value], ends_at=arith.Constant)
+
+    def is_followed(other: AnyValue) -> bool:
+        return (other.op or other.block.op) in within and not isinstance(other.op, arith.Constant)
+
+    web = web_of([value], is_followed)
     adding = (u for v in web for u in v.uses if isinstance(u, ttng.WarpGroupDot) and u.c is v)
     return web + [dot.result for dot in adding]
