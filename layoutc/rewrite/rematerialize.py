@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from layoutc.analysis.dataflow import in_text_order
-from layoutc.analysis.slices import backward_slice
+from layoutc.analysis.slices import inputs_of, postorder
 from layoutc.ir import AnyValue, Builder, Op
 
 
@@ -26,9 +25,9 @@ def rematerialize(
     def is_wanted(value: AnyValue) -> bool:
         return value.op is not None and value not in mapping and bool(is_copied(value))
 
-    wanted = filter(is_wanted, backward_slice(values, is_wanted))
-    for op in in_text_order({value.op for value in wanted if value.op}):
-        builder.insert(op.clone(mapping))
+    for value in postorder(values, lambda value: inputs_of(value) if is_wanted(value) else ()):
+        if value.op is not None and is_wanted(value):
+            builder.insert(value.op.clone(mapping))
     return mapping
 
 

@@ -13,6 +13,7 @@ from layoutc.dialects import arith, lc, ttg, ttng
 from layoutc.dialects.lc import channels_of
 from layoutc.ir import AnyValue, Block, BufferType, Builder, Op, Value
 from layoutc.rewrite.carried_values import State, thread
+from layoutc.rewrite.common_subexpressions import eliminate_common_subexpressions
 from layoutc.rewrite.dead_code import erase_unused
 from layoutc.rewrite.names import forget_numbering
 
@@ -246,10 +247,12 @@ def _advance(
 
 def _gather_constants(block: Block) -> None:
     """Keeps one of each scalar constant, at the top of the partition."""
-    kept: dict[object, Op] = {}
-    for op in block.collect([]):
-        if isinstance(op, arith.Constant) and arith.known_integer(op.result) is not None:
-            if op.value in kept or not op.result.uses:
-                op.replace_with(*kept.get(op.value, op).results)
-            else:
-                kept[op.value] = block.insert(op, block.first)
+    constants = list(filter(_is_integer_constant, block.collect([])))
+    for op in reversed(constants):
+        block.insert(op, block.first)
+    eliminate_common_subexpressions(block, _is_integer_constant)
+    erase_unused(constants)
+
+
+def _is_integer_constant(op: Op) -> bool:
+    return isinstance(op, arith.Constant) and arith.known_integer(op.result) is not None
