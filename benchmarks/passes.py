@@ -14,7 +14,10 @@ from pathlib import Path
 from statistics import geometric_mean, median
 from time import perf_counter
 
+import triton
+import triton.language as tl
 from triton._C.libtriton import ir, passes
+from triton.compiler import ASTSource
 
 import layoutc
 from layoutc.bridge.toolchain import Toolchain
@@ -52,6 +55,23 @@ def _long_loop(ops: int) -> str:
         indices="\n".join(f"%i{n + 1} = arith.addi %i{n}, %c1 : i32" for n in steps),
         sums="\n".join(f"%x{n + 1} = arith.addf %x{n}, %sum : !tile" for n in steps),
     )
+
+
+@triton.jit
+def _tiles(a, b, c, K, LOOPS: tl.constexpr):
+    for j in tl.static_range(LOOPS):
+        total = tl.zeros((128, 64), tl.float32)
+        for k in tl.range(0, K, 64, warp_specialize=True):
+            total = tl.dot(a.load([j * 128, k]), b.load([0, k]).T, total)
+        c.store([j * 128, 0], total.to(tl.float16))
+
+
+def _many_loops(count: int, capability: int) -> str:
+    tall, square = "tensordesc<fp16[128, 64]>", "tensordesc<fp16[64, 64]>"
+    signature = {"a": tall, "b": square, "c": tall, "K": "i32", "LOOPS": "constexpr"}
+    toolchain = Toolchain.create(capability)
+    ttir = toolchain.ttir_of(ASTSource(_tiles, signature, {"LOOPS": count}))
+    return str(toolchain.front_half(toolchain.parse(ttir)).str())
 
 
 def _ours(text: str) -> str:
@@ -99,6 +119,11 @@ def main() -> None:
     assert all("ttg.warp_specialize(" in _ours(text) for text in loops)
     short, long = _race([partial(_ours, text) for text in loops], 3)
     print(f"a loop of 2,000 ops: {short:.0f} ms; of 20,000: {long:.0f} ms, {long / short:.1f}x")
+    for capability in 90, 100:
+        kernels = [_many_loops(count, capability) for count in (10, 100)]
+        assert [_ours(text).count("ttg.warp_specialize(") for text in kernels] == [10, 100]
+        few, many = _race([partial(_ours, text) for text in kernels], 5)
+        print(f"sm_{capability}, 10 loops: {few:.0f} ms; 100: {many:.0f} ms, {many / few:.1f}x")
 
 
 if __name__ == "__main__":

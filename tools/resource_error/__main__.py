@@ -6,7 +6,6 @@ import argparse
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
-from importlib import import_module
 from pathlib import Path
 from statistics import median_low
 
@@ -20,11 +19,6 @@ def _kernels(paths: list[Path], stages: int) -> Iterator[tuple[str, str, int]]:
         for file in sorted(path.rglob("*.ttgir")) if path.is_dir() else [path]:
             if not (path.is_dir() and file.name.endswith(".final.ttgir")):
                 yield str(file), file.read_text(), stages
-    if not paths:
-        cases, model = import_module("tests.cases"), import_module("tests.cases.model")
-        for name, chip in cases.EVERY_TARGET:
-            case = cases.CASES[name]
-            yield f"{name}, sm_{chip}", model.ttgir(case, chip), case.num_stages
 
 
 def _print_summary(errors: dict[str, list[int]]) -> None:
@@ -41,12 +35,12 @@ def main() -> bool:
     parser = argparse.ArgumentParser(prog="python -m tools.resource_error", description=__doc__)
     parser.add_argument(
         "paths",
-        nargs="*",
+        nargs="+",
         type=Path,
         metavar="PATH",
-        help="TTGIR as layoutc gets it, or folders of it (default: the example kernels)",
+        help="TTGIR as layoutc gets it, or folders of it",
     )
-    parser.add_argument("--num-stages", type=int, default=3, help="for files (default: 3)")
+    parser.add_argument("--num-stages", type=int, default=3, help="the kernels' (default: 3)")
     arguments = parser.parse_args()
     errors = defaultdict[str, list[int]](list)
     for name, text, stages in _kernels(arguments.paths, arguments.num_stages):

@@ -45,7 +45,8 @@ class WorkerOps:
         self._tiles = set(tile_loads(scope))
         self._plain = set(filter(self._is_plain, self.ops))
         work = [value for op in self.ops if op not in self._plain for value in op.results]
-        self._computed = set(filter(is_tensor, forward_slice(work, is_tensor)))
+        derived = forward_slice(work, lambda value: is_tensor(value) and scope.contains(value))
+        self._computed = set(filter(is_tensor, derived))
         """The tensors that depend on the scope's real work, which no worker can repeat."""
         loads = [op for op in self.ops if op in self._tiles]
         self.held = {load: reason for load in loads if (reason := self._why_held(load))}

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from layoutc.analysis.accumulator_liveness import is_dead_after
-from layoutc.analysis.dataflow import underlying
+from layoutc.analysis.dataflow import text_order, underlying
 from layoutc.analysis.kernel import inherited, loops_around
 from layoutc.analysis.prefetchable_loads import movable_ops
 from layoutc.analysis.slices import users_through_views
@@ -32,9 +32,10 @@ def lend_accumulators(wiring: Wiring[lc.Scope]) -> None:
     """Synchronizes every mutable buffer that the MMA partition touches."""
     mmas = [op for op in movable_ops(wiring.scope) if wiring.mma in partitions_of(op)]
     operands = (value for op in mmas if isinstance(op, ttng.QueuedMma) for value in op.operands)
+    order = text_order(wiring.scope)
     for buffer in dict.fromkeys(map(underlying, operands)):
         if isinstance(buffer.type, BufferType) and buffer.type.mutable:
-            _Lender(wiring, buffer).run()
+            _Lender(wiring, buffer, order).run()
 
 
 @dataclass
@@ -46,8 +47,8 @@ class _Run:
 
 
 class _Lender:
-    def __init__(self, wiring: Wiring[lc.Scope], buffer: AnyValue) -> None:
-        scope = wiring.scope
+    def __init__(self, wiring: Wiring[lc.Scope], buffer: AnyValue, order: dict[Op, int]) -> None:
+        scope, self._order = wiring.scope, order
         if not isinstance(buffer.op, ttng.TmemAlloc):
             raise Declined(buffer.op or scope, "an MMA reads a mutable buffer that it does not own")
         self._wiring, self._buffer, self._alloc = wiring, buffer, buffer.op
@@ -89,7 +90,7 @@ class _Lender:
         before_channels(self._wiring.scope).insert(self._alloc)
 
     def _runs(self, block: Block, may_descend: bool) -> Iterator[_Run]:
-        ops = [op for op in block if op in self._sides]
+        ops = sorted((op for op in self._sides if op.block is block), key=self._order.__getitem__)
         for sides, group in groupby(ops, key=self._sides.__getitem__):
             run = list(group)
             # Lend only when a branch is taken: the epilogue of a flattened loop is in one.
