@@ -63,7 +63,7 @@ def test_one_by_one_they_give_what_the_pass_gives(name, chip, steps):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ("consumers=2 shared-bytes=120000", "2 slot(s)"),
+        ("consumers=2 shared-bytes=120000", "slot(s), not 3"),
         ("shared-bytes=9000", "not made persistent"),
     ],
 )
