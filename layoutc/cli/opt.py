@@ -88,12 +88,14 @@ def _parse_command_line(argv: Sequence[str]) -> tuple[argparse.Namespace, list[P
 
 
 def _select(parts: list[Part], wanted: str) -> Part:
-    """By its number, or else the last whose heading holds this text."""
+    """By its number, or else the last whose heading holds this text, as a whole name if any does."""
     if re.fullmatch(r"-?[1-9]\d{0,8}", wanted) and abs(int(wanted)) <= len(parts):
         return parts[int(wanted) - (wanted[0] != "-")]._replace(heading="")
-    for part in reversed(parts):
-        if wanted.lower() in part.heading.lower() and not wanted.lstrip("-").isdecimal():
-            return part._replace(heading="")
+    patterns = rf"(?<![\w-]){re.escape(wanted)}(?![\w-])", re.escape(wanted)
+    for pattern in () if wanted.lstrip("-").isdecimal() else patterns:
+        for part in reversed(parts):
+            if re.search(pattern, part.heading, re.IGNORECASE):
+                return part._replace(heading="")
     raise UsageError(f"--select: none of the input's {len(parts)} module(s) is '{wanted}'")
 
 

@@ -48,12 +48,13 @@ def without_aliases(text):
     ("name", "chip", "steps"),
     [
         ("attention_causal", 90, STEPS),
-        ("dequantize", 90, RELEASED_STEPS),
+        ("dequantize", 90, STEPS[1:]),
         ("guarded_store_flat", 100, STEPS),
-        ("scaled_two_steps", 100, RELEASED_STEPS),
+        ("scaled_two_steps", 100, STEPS[1:]),
     ],
 )
 def test_one_by_one_they_give_what_the_pass_gives(name, chip, steps):
+    """Without the planner in front, `open-scopes` calls it."""
     text = ttgir(CASES[name], chip)
     whole = run(text, f"warp-specialize{PERSISTENT}")
     assert "ttg.warp_specialize(" in whole
