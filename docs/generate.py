@@ -19,7 +19,7 @@ In order. Each [can be run alone](specialization.md#running-steps-on-their-own),
 
 def page() -> str:
     passes = [getattr(layoutc_passes, name) for name in layoutc_passes.__all__]
-    steps = [type(step) for step in layoutc_passes.WarpSpecialize().stages()]
+    steps = [type(step) for step in layoutc_passes.WarpSpecialize().steps()]
     return "\n".join([HEAD, *map(as_markdown, passes), STEPS, *(as_markdown(s, 3) for s in steps)])
 
 

@@ -4,6 +4,9 @@ After changing one, time `benchmarks.hopper` or `benchmarks.scheduling` again.
 None of them decides whether code is right.
 """
 
+PROGRAMS_THAT_FILL_AN_SM = 2
+"""With so many programs for each multiprocessor, one hides another's waits."""
+
 # Warp specialization
 
 FEWEST_SPECIALIZED_TRIPS = 4
@@ -14,9 +17,12 @@ ACCUMULATOR_SLOTS = 2
 """With two, an epilogue overlaps the next tile's MMAs."""
 MOST_LOADS_IN_A_SLOT = 8
 """Nothing of a slot can be used until all of it has landed."""
+CHANNELS_SEARCHED = 4
+"""A load looks at so many of the last channels for one to share."""
 BULK_LOAD_BYTES = 4096
 """A load through pointers that feeds no MMA is worth a worker from this size on."""
-MOST_STORE_SLICES = 8
+FEWEST_STORE_SLICES, MOST_STORE_SLICES = 4, 8
+"""With four, two buffers take turns, and half the tile's room is saved."""
 TMA_LOADER_REGISTERS = 40
 """What a loader's thread keeps if it holds only scalars."""
 POINTER_LOADER_REGISTERS = 88
@@ -42,9 +48,10 @@ SHORTEST_SHARE = 8192
 """The length below which a split's share is not cut."""
 FEWEST_ELEMENTS_IN_A_SHARE = 16384
 """A shorter share will do if it has this many, over all the results of its program."""
+FEWEST_ELEMENTS_TO_SPLIT = 4 * FEWEST_ELEMENTS_IN_A_SHARE
 ELEMENTS_PER_LAUNCH = 20480
 """The elements that a program reduces in the time that another kernel takes to start."""
-UNROLLED_TRIPS = 32
+UNROLLED_TRIPS, UNROLLED_SPEEDUP = 32, 2
 """LLVM unrolls about this many, whose loads then overlap, so that the loop is twice as fast."""
 SPLITS_PER_MULTIPROCESSOR = 4
 BYTES_IN_FLIGHT = 32 << 10
@@ -68,6 +75,8 @@ PRODUCTS_PER_ADDED_SUM = 96
 """Likewise, to add one sum of a segment."""
 FULL_TILE_AREA = 128 * 128
 """A tile of so many sums keeps a multiprocessor busy on its own."""
+COMBINING_WARPS = 16
+"""Few programs read all the partial tiles, so each needs many loads in flight. Small tiles get half."""
 DEEPEST_PIPELINE = 6
 
 # The shared-memory epilogue

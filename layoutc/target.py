@@ -23,6 +23,8 @@ SWIZZLE_PERIOD = 1024
 """The bytes after which every swizzle pattern of TMA and the tensor core repeats."""
 FIRST_WITH_TMA = 90
 """A compute capability."""
+WITH_TENSOR_MEMORY = range(100, 120)
+"""The compute capabilities that have it, also those that layoutc does not specialize for."""
 USUAL_MULTIPROCESSORS = 132
 """An H100's or H200's, for when the GPU is not known."""
 

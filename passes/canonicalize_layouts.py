@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from layoutc.analysis.respelling import is_no_op, plan_removal
+from layoutc.analysis.respelling import is_no_op, retyping_to_remove
 from layoutc.dialects import ttg
 from layoutc.ir import Module, Op
 from layoutc.passmanager import Pass, Remarks
@@ -43,11 +43,11 @@ def _simplify(op: Op, module: Module, remarks: Remarks) -> bool:
     if not isinstance(op, ttg.ConvertLayout):
         return False
     _skip_detours(op, module)
-    plan = plan_removal(op, module.version) if is_no_op(op, module.version) else None
-    if plan is None:
+    retyping = retyping_to_remove(op, module.version) if is_no_op(op, module.version) else None
+    if retyping is None:
         return False
     remarks.applied(op, "removed a conversion between equivalent layouts")
-    for value, type_ in plan.items():
+    for value, type_ in retyping.items():
         retype(value, type_)
     op.replace_with(op.source)
     return True

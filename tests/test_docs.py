@@ -75,7 +75,7 @@ def test_the_step_that_the_manual_adds_runs(tmp_path):
     (folder / "distribute" / "simplify_partitions.py").write_text(source)
     for name, old, new in (
         ("step_order.py", '"divide-rows",', '"divide-rows", "simplify-partitions",'),
-        ("steps.py", "__all__", "from .distribute import simplify_partitions\n__all__"),
+        ("all_steps.py", "__all__", "from .distribute import simplify_partitions\n__all__"),
     ):
         (folder / name).write_text((folder / name).read_text().replace(old, new))
     command = [sys.executable, "-c", "from layoutc.cli.opt import main; main()"]

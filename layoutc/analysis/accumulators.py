@@ -7,7 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from layoutc.analysis.affine.polynomials import shape_of, uniform_integer
+from layoutc.analysis.affine.polynomials import uniform_integer
+from layoutc.analysis.dataflow import shape_of
 from layoutc.analysis.slices import reachable
 from layoutc.dialects import arith, scf, tt
 from layoutc.dialects.interfaces import DotOp

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import TypeVar
 
 from layoutc.dialects import scf, ttg
-from layoutc.ir import AnyValue, Block, Op, TensorType
+from layoutc.ir import AnyValue, Block, BufferType, Op, TensorType
 
 O = TypeVar("O", bound=Op)  # noqa: E741
 
@@ -122,3 +122,8 @@ def in_text_order(ops: Iterable[O]) -> list[O]:
 
 def is_tensor(value: AnyValue) -> bool:
     return isinstance(value.type, TensorType)
+
+
+def shape_of(value: AnyValue) -> tuple[int, ...]:
+    """That of a tensor or buffer. A scalar has no axes."""
+    return value.type.shape if isinstance(value.type, TensorType | BufferType) else ()

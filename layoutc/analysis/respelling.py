@@ -57,20 +57,20 @@ def _lie_alike(a: TensorType, b: TensorType, version: TritonVersion) -> bool:
         return False
 
 
-def plan_removal(op: ttg.ConvertLayout, version: TritonVersion) -> Retyping | None:
+def retyping_to_remove(op: ttg.ConvertLayout, version: TritonVersion) -> Retyping | None:
     """Gives one side the other's name. None if ops on both sides insist on their own."""
     if op.source.type is op.result.type:
         return {}
     for value, other in (op.result, op.source), (op.source, op.result):
-        plan = _rename(value, other.type.encoding, version)
-        if plan is not None and other not in plan:
-            return plan
+        retyping = _rename(value, other.type.encoding, version)
+        if retyping is not None and other not in retyping:
+            return retyping
     return None
 
 
 def _rename(start: AnyValue, new: Attribute | None, version: TritonVersion) -> Retyping | None:
     assert isinstance(start.type, TensorType)
-    old, plan = start.type.encoding, Retyping()
+    old, retyping = start.type.encoding, Retyping()
     pinned: list[AnyValue] = []
 
     def named_alike(value: AnyValue) -> list[AnyValue]:
@@ -82,11 +82,11 @@ def _rename(start: AnyValue, new: Attribute | None, version: TritonVersion) -> R
         if renamed is None or None in ties:
             pinned.append(value)
             return []
-        plan[value] = renamed
+        retyping[value] = renamed
         return [other for tied in ties for other in tied or ()]
 
     reachable([start], named_alike)
-    return None if pinned else plan
+    return None if pinned else retyping
 
 
 def _renamed(

@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import pairwise
 
 from layoutc.analysis.kernel import inherited, target_of
-from layoutc.analysis.respelling import is_no_op, plan_removal
+from layoutc.analysis.respelling import is_no_op, retyping_to_remove
 from layoutc.checks.conflicts import conflicts_of
 from layoutc.checks.copies import copies_into
 from layoutc.checks.finding import Finding
@@ -60,7 +60,7 @@ def _conversion(module: Module, op: Op) -> Iterator[Finding]:
     if not isinstance(op, ttg.ConvertLayout) or not is_no_op(op, module.version):
         return
     cure = "use one of the two encodings for both"
-    if plan_removal(op, module.version) is not None:
+    if retyping_to_remove(op, module.version) is not None:
         cure += ", as --canonicalize-layouts does"
     elif isinstance(op.result.type.encoding, DotOperand):
         return  # A dot demands this name, and the conversion costs nothing.

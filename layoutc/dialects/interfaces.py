@@ -46,6 +46,15 @@ class LoadOp(Op):
         def result(self) -> AnyValue: ...
 
 
+class PointerAccessOp(Op):
+    """Each thread reads or writes global memory through its elements of `pointer`."""
+
+    if TYPE_CHECKING:  # Each op declares it as a field.
+
+        @property
+        def pointer(self) -> AnyValue: ...
+
+
 class LoopOp(Op):
     """Runs its regions any number of times."""
 

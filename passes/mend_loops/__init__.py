@@ -8,12 +8,11 @@ from layoutc.analysis.kernel import target_name
 from layoutc.dialects import scf, tt
 from layoutc.ir import Module
 from layoutc.passmanager import Pass, Remarks
+from layoutc.target import WITH_TENSOR_MEMORY
 
 from .accumulator_init import keep_clearing
 from .flattening import Nest
 from .liveness import keep_alive
-
-_WITH_TENSOR_MEMORY = range(100, 120)
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,7 @@ class MendLoops(Pass, name="mend-loops"):
                 for outer in function.find(scf.For):
                     if nest := Nest.of(outer, function):
                         nest.mend(module, remarks)
-                if module.capability in _WITH_TENSOR_MEMORY:
+                if module.capability in WITH_TENSOR_MEMORY:
                     keep_clearing(function, remarks)
             if module.version < (3, 8):
                 keep_alive(function, remarks)

@@ -64,7 +64,7 @@ class PersistentReduction(SchedulingPass, name="persistent-reduction"):
             if loop in followers and not taken:
                 break
             try:
-                widening, length = _plan(function, loop)
+                widening, length = _widening_of(function, loop)
                 if loop in reductions:
                     reasons[widening.covered] = self._decide(widening, length)
                 elif widening.covered in taken:
@@ -130,11 +130,11 @@ def _with_products_apart(widening: Widening, function: tt.Func) -> Widening:
         return op is loop or (is_mask and loop.counter in backward_slice(op.operands[:1]))
 
     if widening.trips > _ALWAYS_UNROLLED and Fusion(function).keep_apart(may_vanish):
-        return _plan(function, loop)[0]
+        return _widening_of(function, loop)[0]
     return widening
 
 
-def _plan(function: tt.Func, loop: scf.For) -> tuple[Widening, int]:
+def _widening_of(function: tt.Func, loop: scf.For) -> tuple[Widening, int]:
     polynomials = Polynomials(loop)
     extent = static_extent(loop, polynomials)
     if extent is None:

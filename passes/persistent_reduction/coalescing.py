@@ -11,7 +11,8 @@ from math import gcd
 from layoutc.analysis.affine.algebra import lane
 from layoutc.analysis.affine.alignment import Alignment
 from layoutc.analysis.affine.bounds import bounds_of
-from layoutc.analysis.affine.polynomials import Polynomials, shape_of
+from layoutc.analysis.affine.polynomials import Polynomials
+from layoutc.analysis.dataflow import shape_of
 from layoutc.dialects import tt
 from layoutc.ir import Op, TensorType
 from layoutc.ir.attributes import Dense

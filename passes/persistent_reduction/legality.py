@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 from layoutc.analysis.accumulators import Accumulator, keeps_shape
 from layoutc.analysis.affine.algebra import TRIP, Polynomial, lane
-from layoutc.analysis.affine.polynomials import Polynomials, is_index, shape_of
+from layoutc.analysis.affine.polynomials import Polynomials, is_index
+from layoutc.analysis.dataflow import shape_of
 from layoutc.analysis.effects import orders_everything, roots_of
 from layoutc.analysis.slices import reachable
 from layoutc.analysis.special_registers import why_tied_to_thread

@@ -7,8 +7,8 @@ from math import copysign
 from typing import Any
 
 from layoutc.analysis.accumulators import Accumulator, Term, keeps_shape
-from layoutc.analysis.affine.polynomials import shape_of, uniform_integer
-from layoutc.analysis.dataflow import text_order
+from layoutc.analysis.affine.polynomials import uniform_integer
+from layoutc.analysis.dataflow import shape_of, text_order
 from layoutc.dialects import arith, tt
 from layoutc.ir import AnyValue, Builder, Op, TensorType
 from layoutc.ir.types import I64, element_of, with_element

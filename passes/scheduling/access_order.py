@@ -11,15 +11,16 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from math import prod
 
-from layoutc.analysis.affine.polynomials import shape_of
+from layoutc.analysis.dataflow import shape_of
 from layoutc.analysis.effects import orders_everything
 from layoutc.analysis.slices import backward_slice
 from layoutc.dialects import scf, tt
+from layoutc.dialects.interfaces import PointerAccessOp
 from layoutc.ir import AnyValue, Op
 from layoutc.rewrite.barriers import insert_barriers
 from layoutc.target import WARP_SIZE
 
-from .aliasing import Access, are_of_different_arguments, are_of_one_kind, is_to
+from .aliasing import are_of_different_arguments, are_of_one_kind, is_to
 
 
 def synchronize_widened(function: tt.Func, widened: Collection[Op]) -> None:
@@ -31,14 +32,16 @@ def synchronize_second_kernel(
     function: tt.Func, workspaces: Collection[AnyValue], warps: int
 ) -> None:
     """It may have more warps, and lacks the barriers that the loop had."""
-    direct = (op for op in _accesses(function) if isinstance(op, Access))  # Its calls are pure.
+    direct = (
+        op for op in _accesses(function) if isinstance(op, PointerAccessOp)
+    )  # Its calls are pure.
     accesses: set[Op] = {op for op in direct if not is_to(op, workspaces)}
     _Races(accesses, accesses, warps * WARP_SIZE).separate(function)
 
 
 def synchronize_bound(function: tt.Func, aligned: Collection[AnyValue]) -> None:
     """These arguments turn out to be aligned, so an access that goes by them may get wider vectors."""
-    accesses = [op for op in _accesses(function) if isinstance(op, Access)]
+    accesses = [op for op in _accesses(function) if isinstance(op, PointerAccessOp)]
     gained: dict[Op, object] = {op: {*backward_slice([op.pointer])} & {*aligned} for op in accesses}
     shapes: dict[Op, object] = {op: shape_of(op.pointer) for op in accesses}
     races = _Races(set(accesses), set(accesses), threads=1)
@@ -56,7 +59,8 @@ def _accesses(function: tt.Func) -> list[Op]:
     return [
         op
         for op in function.walk()
-        if isinstance(op, Access) or (isinstance(op, tt.Call | tt.Foreign) and _is_fence(op))
+        if isinstance(op, PointerAccessOp)
+        or (isinstance(op, tt.Call | tt.Foreign) and _is_fence(op))
         if not any(isinstance(outer, tt.Fold | tt.MapElementwise) for outer in op.ancestors())
     ]
 
@@ -82,7 +86,7 @@ class _Races:
         is_moved = first in self.moved or second in self.moved
         if _is_fence(first) or _is_fence(second):
             return is_moved and first is not second and not self._waits_for(second, first)
-        assert isinstance(first, Access) and isinstance(second, Access)
+        assert isinstance(first, PointerAccessOp) and isinstance(second, PointerAccessOp)
         pointers = first.pointer, second.pointer
         # A small tensor takes its layout from those around it, so it may have moved with them.
         are_alike = shape_of(first.pointer) == shape_of(second.pointer) != ()

@@ -9,14 +9,15 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from layoutc.analysis.affine.algebra import Atom, Polynomial
-from layoutc.analysis.affine.polynomials import Polynomials, shape_of
+from layoutc.analysis.affine.polynomials import Polynomials
+from layoutc.analysis.dataflow import shape_of
 from layoutc.analysis.effects import are_apart, roots_of
 from layoutc.dialects import tt
+from layoutc.dialects.interfaces import PointerAccessOp
 from layoutc.dialects.tt.memory import loaded_from
 from layoutc.ir import AnyValue, Op
 from layoutc.ir.types import element_of
 
-Access = tt.Load | tt.Store | tt.Atomic
 _ANY_ARGUMENT = Atom("value", serial=-1)
 
 
@@ -26,7 +27,9 @@ def are_of_different_arguments(first: AnyValue, second: AnyValue) -> bool:
 
 def is_to(op: Op, arguments: Collection[AnyValue]) -> bool:
     """Whether it is an access through one of these."""
-    return isinstance(op, Access) and any(root in arguments for root in roots_of(op.pointer) or ())
+    return isinstance(op, PointerAccessOp) and any(
+        root in arguments for root in roots_of(op.pointer) or ()
+    )
 
 
 def are_of_one_kind(first: AnyValue, second: AnyValue) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from math import prod
 
 from layoutc.analysis.accumulators import Accumulator
-from layoutc.analysis.affine.polynomials import shape_of
+from layoutc.analysis.dataflow import shape_of
 from layoutc.dialects import arith, tt
 from layoutc.ir import AnyValue, Builder, FloatType, Op, PointerType, TensorType, Type
 from layoutc.ir.types import F32, I32, element_of, with_element

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from layoutc.analysis.affine.algebra import TRIP
 from layoutc.analysis.affine.alignment import Alignment
-from layoutc.analysis.affine.polynomials import Polynomials, shape_of
+from layoutc.analysis.affine.polynomials import Polynomials
 from layoutc.analysis.affine.tiles import Tile, is_narrow, tile_of, why_not_by_tma
+from layoutc.analysis.dataflow import shape_of
 from layoutc.analysis.effects import GlobalAccesses, orders_everything, writes_global
 from layoutc.analysis.kernel import loops_around, original_arguments
 from layoutc.analysis.loops import advance_of
@@ -21,7 +22,7 @@ from layoutc.analysis.resources.occupancy import even_share, resident_programs
 from layoutc.analysis.slices import backward_slice
 from layoutc.analysis.triton_pipeliner import requested_stages
 from layoutc.dialects import arith, scf, tt
-from layoutc.dialects.interfaces import DotOp, LoopOp
+from layoutc.dialects.interfaces import DotOp, LoopOp, PointerAccessOp
 from layoutc.dialects.launch import read_plan
 from layoutc.ir import AnyValue, Builder, DescriptorType, Module, Op, TensorType
 from layoutc.ir.types import I32
@@ -30,7 +31,7 @@ from layoutc.rewrite.dead_code import erase_dead_code
 from layoutc.rewrite.scalars import Scalars
 from layoutc.target import FIRST_WITH_TMA, TARGETS, Target
 
-from ..scheduling.aliasing import Access, is_to, may_coincide
+from ..scheduling.aliasing import is_to, may_coincide
 from ..scheduling.scheduling_pass import Obstacle, SchedulingPass
 from .cost_model import check_gain
 
@@ -160,7 +161,7 @@ def _check_other_arguments(store: tt.Store, function: tt.Func, workspaces: list[
     ops, polynomials = function.walk(), Polynomials()
     place = ops.index(store)
     for op in [*filter(writes_global, ops[:place]), *ops[place + 1 :]]:
-        if not isinstance(op, Access) or is_to(op, workspaces):
+        if not isinstance(op, PointerAccessOp) or is_to(op, workspaces):
             continue
         if may_coincide(store.pointer, op.pointer, polynomials):
             raise Obstacle(f"'{op.name}' touches the same tile, if it is given the same array")

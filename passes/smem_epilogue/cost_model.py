@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from layoutc.analysis.affine.polynomials import Polynomials, shape_of
+from layoutc.analysis.affine.polynomials import Polynomials
 from layoutc.analysis.affine.tiles import Tile
+from layoutc.analysis.dataflow import shape_of
 from layoutc.analysis.kernel import loops_around
 from layoutc.dialects import tt
 from layoutc.dialects.launch import read_plan
-from layoutc.heuristics import SHORT_LOOP_TRIPS
+from layoutc.heuristics import PROGRAMS_THAT_FILL_AN_SM, SHORT_LOOP_TRIPS
 from layoutc.ir import Module, Op
 from layoutc.ir.types import element_of
 
@@ -37,7 +38,7 @@ def check_gain(
     sms, unhidden = multiprocessors(module, None), "nothing hides the wait for the copy (use force)"
     if not neighbours:
         raise Obstacle(f"an SM holds one program, so {unhidden}")
-    if module.programs is not None and module.programs < 2 * sms:
+    if module.programs is not None and module.programs < PROGRAMS_THAT_FILL_AN_SM * sms:
         raise Obstacle(f"with {counted(module.programs, 'program')} on {sms} SMs, {unhidden}")
 
 

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from math import isqrt, prod
 
-from layoutc.analysis.affine.polynomials import shape_of
+from layoutc.analysis.dataflow import shape_of
 from layoutc.dialects import tt
 from layoutc.heuristics import (
     BYTES_IN_FLIGHT,
     ELEMENTS_PER_LAUNCH,
     FEWEST_ELEMENTS_IN_A_SHARE,
+    FEWEST_ELEMENTS_TO_SPLIT,
+    PROGRAMS_THAT_FILL_AN_SM,
     SHORTEST_SHARE,
     SPLITS_PER_MULTIPROCESSOR,
+    UNROLLED_SPEEDUP,
     UNROLLED_TRIPS,
 )
 
@@ -29,14 +32,14 @@ def choose_splits(
     trips, loads = -(-extent[0] // extent[1]), [load.result for load in cut.loop.find(tt.Load)]
     # A trip that reads a tile has more to share than its length shows.
     elements = max([length, *(trips * prod(shape_of(load)) for load in loads)])
-    if length <= SHORTEST_SHARE and elements <= 4 * FEWEST_ELEMENTS_IN_A_SHARE:
+    if length <= SHORTEST_SHARE and elements <= FEWEST_ELEMENTS_TO_SPLIT:
         raise Obstacle(f"length {length} <= {SHORTEST_SHARE}")
     if programs is None:
         raise Obstacle("no store's mask shows the size of the grid (give programs, or splits)")
-    if programs >= 2 * sms:
+    if programs >= PROGRAMS_THAT_FILL_AN_SM * sms:
         raise Obstacle(f"{programs} programs already fill {sms} SMs")
     trip_bytes = tensor_bytes(load.type for load in loads)
-    overlap = 2 if trips <= UNROLLED_TRIPS else 1
+    overlap = UNROLLED_SPEEDUP if trips <= UNROLLED_TRIPS else 1
     if 2 * programs >= sms and programs * trip_bytes * overlap >= sms * BYTES_IN_FLIGHT:
         raise Obstacle(f"{programs} programs of {trip_bytes} bytes a trip already keep memory busy")
     wanted = min(

@@ -7,7 +7,8 @@ from math import prod
 from typing import Literal
 
 from layoutc.analysis.affine.bounds import programs_needed
-from layoutc.analysis.affine.polynomials import Polynomials, shape_of
+from layoutc.analysis.affine.polynomials import Polynomials
+from layoutc.analysis.dataflow import shape_of
 from layoutc.analysis.kernel import loops_around
 from layoutc.analysis.loops import arguments_behind
 from layoutc.analysis.resources.loop_buffers import pipeline_usage
@@ -16,7 +17,7 @@ from layoutc.analysis.triton_pipeliner import requested_stages
 from layoutc.dialects import scf, tt
 from layoutc.dialects.interfaces import DotOp
 from layoutc.dialects.launch import AXES, Launch
-from layoutc.heuristics import FEWEST_SEGMENT_STEPS
+from layoutc.heuristics import COMBINING_WARPS, FEWEST_SEGMENT_STEPS, FULL_TILE_AREA
 from layoutc.ir import Block, Builder, Effects, Module
 from layoutc.passmanager import Remarks, option
 from layoutc.rewrite.scalars import Scalars
@@ -87,8 +88,7 @@ class StreamK(SchedulingPass, name="stream-k"):
         if self.per_sm == 1:
             deepen(module, cut.loop)
         workspaces = make_first(cut, waves, programs)
-        # Few programs read all the partial tiles, so each needs many loads in flight.
-        warps = 16 if waves.area >= 128 * 128 else 8
+        warps = COMBINING_WARPS if waves.area >= FULL_TILE_AREA else COMBINING_WARPS // 2
         make_second(second, waves, warps)
         mebibytes = sum(w.count * w.element.bits // 8 for w in workspaces) / 2**20
         message = f"streamed {which} over {waves.sms} SMs, workspace {mebibytes:.3g} MiB"

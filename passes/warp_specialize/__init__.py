@@ -9,8 +9,8 @@ from layoutc.ir import Module
 from layoutc.passmanager import Pass, Remarks
 from layoutc.passmanager.base import CompositePass, Observer, Timer
 
+from . import all_steps as all_steps
 from . import marks
-from . import steps as steps
 from .kernel import Kernel
 from .plan_specialization import PlanSpecialization
 from .plan_specialization.options import TakesPlanOptions
@@ -48,9 +48,13 @@ class WarpSpecialize(
 
     verifies_itself = True
 
-    def stages(self) -> list[Pass]:
+    def steps(self) -> list[Pass]:
         """The planner, with this pass's options, and all the steps."""
         return [self._planner(), *steps_between(PLANNER)]
+
+    def stages(self) -> list[Pass]:
+        """The first release's name for `steps`."""
+        return self.steps()
 
     def _planner(self) -> PlanSpecialization:
         return PlanSpecialization(

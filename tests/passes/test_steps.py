@@ -14,7 +14,7 @@ from tests.cases import CASES
 from tests.cases.model import simulate, ttgir
 from tests.cli.commands import EXAMPLES, ROOT
 
-STEPS = [step.name for step in WarpSpecialize().stages()]
+STEPS = [step.name for step in WarpSpecialize().steps()]
 RELEASED_STEPS = """open-scopes swap-operands fold-views size-consumers deal-tiles load-early
 simplify-accumulators partition place-buffers make-channels split-partitions divide-rows
 store-directly stage-stores fit-rings issue-ahead lighten-scores overlap-softmax

@@ -12,7 +12,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 import layoutc
-from layoutc.analysis.affine.alignment import Access
+from layoutc.analysis.affine.alignment import VectorAccess
 from layoutc.bridge.compat import installed_version
 from layoutc.ir import Module
 from tools.vector_widths.emitted import finished, widths
@@ -44,7 +44,7 @@ def _modules(paths: list[Path]) -> Iterator[tuple[Path, Module | None]]:
                 yield file, None
                 continue
             for module in modules:
-                has_access = any(isinstance(op, Access) for op in module.walk())
+                has_access = any(isinstance(op, VectorAccess) for op in module.walk())
                 if has_access and module.version == installed_version():
                     yield file, module
 

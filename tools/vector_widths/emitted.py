@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 import layoutc
-from layoutc.analysis.affine.alignment import Access, Alignment
+from layoutc.analysis.affine.alignment import Alignment, VectorAccess
 from layoutc.analysis.affine.axis_info import AxisInfo
 from layoutc.analysis.affine.runs import element_bytes
 from layoutc.analysis.kernel import target_name
@@ -28,7 +28,7 @@ _COPY = re.compile(r"\bcp\.async\.c[ag]\.shared\.global.*?\], (\w+)")
 class Width(NamedTuple):
     """In elements, along an axis of which each thread holds `most` neighbours."""
 
-    access: Access
+    access: VectorAccess
     axis: int
     most: int
     ours: int
@@ -55,7 +55,7 @@ def finished(module: Module) -> tuple[Module, Toolchain]:
 
 def widths(module: Module, toolchain: Toolchain) -> list[Width]:
     """Those of finished TTGIR, where a thread holds neighbours. It overwrites the accesses' locations."""
-    accesses = [op for op in module.walk() if isinstance(op, Access)]
+    accesses = [op for op in module.walk() if isinstance(op, VectorAccess)]
     for line, access in enumerate(accesses, _FIRST_LINE):
         access.loc = f'loc("accesses":{line}:1)'
     emitted = _emitted_bytes(toolchain.assemble(str(module), {}, "ptx")["ptx"])
@@ -70,7 +70,7 @@ def widths(module: Module, toolchain: Toolchain) -> list[Width]:
     return found
 
 
-def _width_among(moved: list[int], access: Access, version: TritonVersion) -> int | None:
+def _width_among(moved: list[int], access: VectorAccess, version: TritonVersion) -> int | None:
     """That of the instructions which move all that a thread holds. LLVM gives some the wrong line."""
     assert isinstance(access.pointer.type, TensorType)
     size, registers = element_bytes(access.pointer), access.pointer.type.layout(version)["register"]
@@ -80,7 +80,7 @@ def _width_among(moved: list[int], access: Access, version: TritonVersion) -> in
     )
 
 
-def _neighbours(access: Access, version: TritonVersion) -> tuple[int, int]:
+def _neighbours(access: VectorAccess, version: TritonVersion) -> tuple[int, int]:
     """The axis along which a thread's first registers lie, and how many one instruction could move."""
     pointers = access.pointer.type
     registers = pointers.layout(version)["register"] if isinstance(pointers, TensorType) else ()

@@ -8,15 +8,15 @@ from functools import reduce
 from math import gcd, prod
 
 from layoutc.analysis.affine.algebra import Atom, Polynomial
-from layoutc.analysis.affine.hints import KEYS, hinted
-from layoutc.analysis.affine.polynomials import Polynomials, bits_of, long_axes, shape_of
+from layoutc.analysis.affine.hints import HINT_KEYS, hinted
+from layoutc.analysis.affine.polynomials import Polynomials, bits_of, long_axes
 from layoutc.analysis.affine.runs import LARGEST, UNSET, Groups, Run, computed, element_bytes, meet
-from layoutc.analysis.dataflow import merged_into
+from layoutc.analysis.dataflow import merged_into, shape_of
 from layoutc.dialects import builtin, scf, tt, ttg
 from layoutc.ir import AnyValue, PointerType
 from layoutc.ir.types import element_of
 
-Access = tt.Load | tt.Store | ttg.AsyncCopy
+VectorAccess = tt.Load | tt.Store | ttg.AsyncCopy
 _Question = tuple[AnyValue, int | None, int]
 """A value, an axis and a width. With no axis, it is about each element alone."""
 
@@ -30,7 +30,7 @@ class Alignment:
         self._askers: defaultdict[_Question, dict[_Question, None]] = defaultdict(dict)
         self._asked: list[_Question] = []
 
-    def vector_width(self, access: Access, axis: int, most: int) -> int:
+    def vector_width(self, access: VectorAccess, axis: int, most: int) -> int:
         """The most elements along an axis, up to `most`, that are adjacent, aligned and masked alike."""
         width = gcd(most, shape_of(access.pointer)[axis])
         while width > 1:
@@ -72,7 +72,7 @@ class Alignment:
         return self._runs[root]
 
     def _stops_at(self, value: AnyValue) -> bool:
-        return value.op is not None and any(key in value.op.attributes for key in KEYS)
+        return value.op is not None and any(key in value.op.attributes for key in HINT_KEYS)
 
     def _so_far(self, value: AnyValue, axis: int | None, width: int) -> Run:
         self._asked.append(_question(value, axis, width))

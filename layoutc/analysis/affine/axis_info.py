@@ -6,8 +6,8 @@ from math import gcd
 
 from layoutc.analysis.affine.alignment import Alignment
 from layoutc.analysis.affine.hints import Hints
-from layoutc.analysis.affine.polynomials import shape_of
 from layoutc.analysis.affine.runs import RULES, UNSET, Groups, Run, computed
+from layoutc.analysis.dataflow import shape_of
 from layoutc.dialects import arith, tt
 from layoutc.ir import AnyValue
 

@@ -7,7 +7,8 @@ from math import prod
 from typing import NamedTuple
 
 from layoutc.analysis.affine.algebra import Atom, Polynomial, lane
-from layoutc.analysis.affine.polynomials import Polynomials, bits_of, long_axes, shape_of
+from layoutc.analysis.affine.polynomials import Polynomials, bits_of, long_axes
+from layoutc.analysis.dataflow import shape_of
 from layoutc.analysis.slices import backward_slice
 from layoutc.dialects import arith, tt
 from layoutc.ir import AnyValue, Op

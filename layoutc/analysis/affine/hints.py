@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from math import gcd
 from typing import NamedTuple
 
-from layoutc.analysis.affine.polynomials import shape_of
 from layoutc.analysis.affine.runs import LARGEST, UNSET, Run, element_bytes
+from layoutc.analysis.dataflow import shape_of
 from layoutc.dialects import tt
 from layoutc.ir import AnyValue
 from layoutc.ir.attributes import Attribute, Dense, integer_value
 
-KEYS = ("tt.divisibility", "tt.contiguity", "tt.constancy")
+HINT_KEYS = ("tt.divisibility", "tt.contiguity", "tt.constancy")
 
 
 class Hints(NamedTuple):
@@ -26,7 +26,9 @@ class Hints(NamedTuple):
     @classmethod
     def of(cls, value: AnyValue) -> Hints:
         attributes, rank = _attributes(value), max(len(shape_of(value)), 1)
-        return cls(*(_by_axis(attributes[key], rank) if key in attributes else () for key in KEYS))
+        return cls(
+            *(_by_axis(attributes[key], rank) if key in attributes else () for key in HINT_KEYS)
+        )
 
 
 def hinted(run: Run, value: AnyValue, axis: int | None, width: int) -> Run:

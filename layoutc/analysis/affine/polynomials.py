@@ -11,9 +11,10 @@ from collections.abc import Callable, Sequence
 from math import prod
 
 from layoutc.analysis.affine.algebra import TRIP, Atom, Polynomial, lane
+from layoutc.analysis.dataflow import shape_of
 from layoutc.analysis.loops import advance_of
 from layoutc.dialects import arith, scf, tt, ttg
-from layoutc.ir import AnyValue, IntegerType, Op, PointerType, TensorType
+from layoutc.ir import AnyValue, IntegerType, Op, PointerType
 from layoutc.ir.attributes import Dense
 from layoutc.ir.types import I1, I8, element_of
 from layoutc.layouts.linear import is_power_of_two
@@ -36,10 +37,6 @@ _HIGHEST_DEGREE = 8
 _MOST_CONDITIONS = 64
 _MOVES = tt.Splat | tt.Broadcast | tt.ExpandDims | tt.Trans | tt.Reshape | ttg.ConvertLayout
 _ARITHMETIC = {"arith.addi", "arith.subi", "arith.muli", "arith.shli", "arith.extsi", "tt.addptr"}
-
-
-def shape_of(value: AnyValue) -> tuple[int, ...]:
-    return value.type.shape if isinstance(value.type, TensorType) else ()
 
 
 def long_axes(value: AnyValue) -> tuple[int, ...]:

@@ -10,7 +10,8 @@ from collections.abc import Callable
 from math import gcd, prod
 from typing import NamedTuple
 
-from layoutc.analysis.affine.polynomials import bits_of, shape_of, uniform_integer
+from layoutc.analysis.affine.polynomials import bits_of, uniform_integer
+from layoutc.analysis.dataflow import shape_of
 from layoutc.dialects import arith, tt
 from layoutc.ir import AnyValue, Op, PointerType
 from layoutc.ir.attributes import Dense

@@ -8,7 +8,8 @@ from math import gcd
 from layoutc.analysis.affine.algebra import Polynomial, lane
 from layoutc.analysis.affine.alignment import Alignment
 from layoutc.analysis.affine.bounds import Bound, bounds_of, program_axes
-from layoutc.analysis.affine.polynomials import Polynomials, shape_of
+from layoutc.analysis.affine.polynomials import Polynomials
+from layoutc.analysis.dataflow import shape_of
 from layoutc.dialects import tt
 from layoutc.dialects.tt.memory import loaded_from
 from layoutc.ir import AnyValue, IntegerType, PointerType, TensorType

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from layoutc.dialects.arith import Elementwise, mask_for
-from layoutc.dialects.interfaces import LoadOp
+from layoutc.dialects.interfaces import LoadOp, PointerAccessOp
 from layoutc.ir import (
     Access,
     DescriptorType,
@@ -50,7 +50,7 @@ class AddPtr(Elementwise, name="tt.addptr"):
         require(same_shape, "pointers and offsets must have one shape and encoding")
 
 
-class Load(MemoryOp, LoadOp, name="tt.load"):
+class Load(MemoryOp, LoadOp, PointerAccessOp, name="tt.load"):
     syntax = "$pointer (`,` $mask)? (`,` $other)? attr-dict `:` type($pointer)"
     pointer = operand(Type, Access.READ)
     mask = optional_operand(Like("pointer", mask_for))
@@ -63,14 +63,14 @@ class Load(MemoryOp, LoadOp, name="tt.load"):
         return Effects.UNKNOWN if self.is_volatile else Effects.DECLARED
 
 
-class Store(MemoryOp, name="tt.store"):
+class Store(MemoryOp, PointerAccessOp, name="tt.store"):
     syntax = "$pointer `,` $value (`,` $mask)? attr-dict `:` type($pointer)"
     pointer = operand(Type, Access.WRITE)
     value = operand(Like("pointer", loaded_from))
     mask = optional_operand(Like("pointer", mask_for))
 
 
-class Atomic(MemoryOp):
+class Atomic(MemoryOp, PointerAccessOp):
     pointer = operand(Type, Access.UPDATE)
     ordering = keyword("sem", "relaxed acquire release acq_rel", first=1)
     scope = keyword("scope", "gpu cta sys", first=1)

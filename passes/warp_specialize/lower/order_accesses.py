@@ -9,7 +9,8 @@ from layoutc.analysis.dependences import Dependences
 from layoutc.analysis.effects import writes_global
 from layoutc.analysis.kernel import loops_around
 from layoutc.analysis.triton_pipeliner import pipelined_loops, prefetched_loads, requested_stages
-from layoutc.dialects import tt, ttg
+from layoutc.dialects import ttg
+from layoutc.dialects.interfaces import PointerAccessOp
 from layoutc.ir import Op
 from layoutc.rewrite.barriers import insert_barriers
 
@@ -62,7 +63,7 @@ class OrderAccesses(Step[ttg.WarpSpecialize], name="order-accesses"):
 
 def _is_by_threads(op: Op) -> bool:
     """Triton's lowering of a TMA copy has a barrier of its own."""
-    return isinstance(op, tt.Load | tt.Store | tt.Atomic)
+    return isinstance(op, PointerAccessOp)
 
 
 def _conflict(dependences: Dependences, first: Op, second: Op) -> bool:

@@ -15,6 +15,7 @@ from layoutc.dialects.lc import COMPUTE, is_disjoint
 from layoutc.dialects.scope_plan import plan_of
 from layoutc.ir import AnyValue, Builder, Effects, Op, TensorType
 from layoutc.rewrite.expand_schedule import skew
+from layoutc.target import WARP_GROUP
 
 from ..distribute.divide_rows.rendezvous import rendezvous_channels
 from ..kernel import Kernel
@@ -76,7 +77,9 @@ def _obstacle(kernel: Kernel, scope: ttg.WarpSpecialize, schedule: _Schedule) ->
     held = [dot.a for dot in schedule.second if isinstance(dot.a.type, TensorType)]
     needed = needed_registers(loop, kernel.version)
     needed += sum(registers_of(value, kernel.version) for value in held)
-    if needed > CONSUMER_REGISTERS or kernel.warps > 8:
+    if kernel.warps > 2 * WARP_GROUP:
+        return f"{kernel.warps} warps leave each thread too few registers for two trips' work"
+    if needed > CONSUMER_REGISTERS:
         return f"it would need {needed} registers a thread"
     return None
 

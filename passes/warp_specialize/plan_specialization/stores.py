@@ -15,7 +15,7 @@ from layoutc.analysis.views import tma_buffer
 from layoutc.dialects import tt, ttg
 from layoutc.dialects.lc import channels_of
 from layoutc.dialects.scope_plan import ScopePlan
-from layoutc.heuristics import MOST_STORE_SLICES
+from layoutc.heuristics import FEWEST_STORE_SLICES, MOST_STORE_SLICES
 from layoutc.ir import AnyValue, Block, Op, TensorType, Value
 from layoutc.layouts import NvidiaMma, NvmmaShared
 from layoutc.rewrite.descriptors import why_fixed
@@ -63,7 +63,7 @@ def choose_store_slices(kernel: Kernel, scope: ttg.WarpSpecialize, plan: ScopePl
         most = most_slices(kernel, descriptor) if lacking > 0 else 1
         partitions = {partition_holding(store, scope) for store in stores}
         whole = stores[0].source.type.bytes * len(partitions)
-        count = min(most, 4)
+        count = min(most, FEWEST_STORE_SLICES)
         while count < most and _saved(whole, count) < lacking:
             count *= 2
         lacking -= _saved(whole, count)

@@ -6,7 +6,8 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-from layoutc.analysis.dataflow import in_text_order, is_tensor, outermost
+from layoutc.analysis.affine.hints import HINT_KEYS
+from layoutc.analysis.dataflow import in_text_order, is_tensor, outermost, shape_of
 from layoutc.analysis.effects import orders_everything, writes_global
 from layoutc.analysis.kernel import loops_around
 from layoutc.analysis.slices import all_users
@@ -26,10 +27,8 @@ from ...kernel import Declined, Kernel
 from ...step import Step
 from ...step_order import Form
 from ...warp_counts import count_scopes, lay_out_kernel
-from .rendezvous import make_rendezvous, plan_rendezvous
-from .row_axes import Axes, row_axes, shape_of
-
-_HINTS = "tt.contiguity", "tt.divisibility", "tt.constancy"
+from .rendezvous import make_rendezvous, place_rendezvous
+from .row_axes import Axes, row_axes
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,7 @@ def _divide(kernel: Kernel, op: ttg.WarpSpecialize) -> None:
     axes = row_axes(op.default)
     _check_effects(op, axes)
     _shrink_descriptors(kernel, op, axes)
-    barriers = plan_rendezvous(kernel, op, lambda access: _is_divided(access, axes))
+    barriers = place_rendezvous(kernel, op, lambda access: _is_divided(access, axes))
     mapping: dict[Any, Any] = {}
     region = op.regions[0].clone(mapping)
     second = region.blocks[0]
@@ -192,7 +191,7 @@ def _halved(shape: tuple[int, ...], axis: int) -> tuple[int, ...]:
 
 def _weaken_hints(op: Op, most: int) -> None:
     """What the user promised of whole runs of rows holds of halves only up to their length."""
-    for key in _HINTS:
+    for key in HINT_KEYS:
         hint = op.attributes.get(key)
         if isinstance(hint, Dense):
             literal = re.sub(r"\d+", lambda number: str(min(int(number[0]), most)), hint.literal)

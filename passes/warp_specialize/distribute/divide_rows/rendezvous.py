@@ -21,7 +21,7 @@ from ...channel_builder import Wiring
 from ...kernel import Kernel
 
 
-def plan_rendezvous(
+def place_rendezvous(
     kernel: Kernel, scope: ttg.WarpSpecialize, is_divided: Callable[[Op], bool]
 ) -> list[Op]:
     """Before the partition is copied. Returns the barriers that stand in for them until then."""

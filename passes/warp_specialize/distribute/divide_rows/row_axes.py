@@ -4,27 +4,20 @@ from __future__ import annotations
 
 from math import prod
 
-from layoutc.analysis.dataflow import merged_into, passed_on_as, underlying
+from layoutc.analysis.dataflow import merged_into, passed_on_as, shape_of, underlying
 from layoutc.analysis.slices import reachable
 from layoutc.dialects import arith, builtin, scf, tt, ttg, ttng
+from layoutc.dialects.interfaces import PointerAccessOp
 from layoutc.ir import AnyValue, Block, Op, TensorType
 from layoutc.ir.attributes import Dense
-from layoutc.ir.types import ShapedType
 
 from ...kernel import Declined
 
 Axes = dict[AnyValue, int]
 _Ties = list[tuple[AnyValue, int]]
 
-_SAME_SHAPE = (
-    arith.Elementwise | ttg.ConvertLayout | tt.Load | tt.Store | tt.Atomic | tt.Assert | tt.Scan
-)
+_SAME_SHAPE = arith.Elementwise | ttg.ConvertLayout | PointerAccessOp | tt.Assert | tt.Scan
 _ENDS = tt.Splat | tt.MakeRange | builtin.Poison | tt.DescriptorWrite
-
-
-def shape_of(value: AnyValue) -> tuple[int, ...]:
-    assert isinstance(value.type, ShapedType)
-    return value.type.shape
 
 
 def is_private(buffer: AnyValue, block: Block) -> bool:

@@ -10,7 +10,7 @@ from layoutc.analysis.slices import users_through_views
 from layoutc.dialects import lc, scf, tt, ttg, ttng
 from layoutc.dialects.interfaces import LoadOp
 from layoutc.dialects.lc import DEFAULT
-from layoutc.heuristics import MOST_LOADS_IN_A_SLOT
+from layoutc.heuristics import CHANNELS_SEARCHED, MOST_LOADS_IN_A_SLOT
 from layoutc.ir import AnyValue, BufferType, Op, TensorType
 from layoutc.layouts import DotOperand
 from layoutc.rewrite.code_motion import hoist_after
@@ -83,7 +83,7 @@ def find_transfers(kernel: Kernel, scope: lc.Scope) -> list[list[Transfer]]:
                 )
             else:
                 transfer.width = width
-        recent = (g for g in reversed(groups[-4:]) if len(g) < MOST_LOADS_IN_A_SLOT)
+        recent = (g for g in reversed(groups[-CHANNELS_SEARCHED:]) if len(g) < MOST_LOADS_IN_A_SLOT)
         group = next((g for g in recent if _belong_together(g[-1], transfer, order)), None)
         if group and hoist_after(transfer.source, group[-1].source):
             group.append(transfer)
