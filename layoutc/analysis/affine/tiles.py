@@ -58,13 +58,20 @@ def tile_of(
     if not (stride.is_uniform and start.is_uniform) or len(bases) != 1 or not bases[0].value:
         return _NOT_A_TILE
     bounds = bounds_of(access.mask, polynomials)
-    # A block pointer also asks for `0 <= index`.
-    bounds = [b for b in bounds if not (b and alignment.of(b.size - b.place - 1).is_natural)]
-    if (extents := _extents(bounds, shape_of(access.pointer))) is None:
+    slacks = {bound: bound.size - bound.place - 1 for bound in bounds if bound}
+    lower = {bound: slack for bound, slack in slacks.items() if alignment.of(slack).is_natural}
+    extents = _extents([bound for bound in bounds if bound not in lower], shape_of(access.pointer))
+    if extents is None or not all(_goes_without_saying(s, extents[0]) for s in lower.values()):
         return "its mask is not just rows < M and columns < N"
     corner, sizes = extents
     offset = start - bases[0] - corner[0] * stride - corner[1]
     return Tile(block, bases[0].value, offset, stride, corner, sizes)
+
+
+def _goes_without_saying(slack: Polynomial, corner: list[Polynomial]) -> bool:
+    """Whether `slack >= 0`, as a block pointer asks, says no more than that the corner is not negative."""
+    is_own_index = any(slack == start + lane(axis) for axis, start in enumerate(corner))
+    return is_own_index or not any(atom.value for atom in slack.atoms)
 
 
 def _extents(
