@@ -17,6 +17,8 @@ ACCUMULATOR_SLOTS = 2
 """With two, an epilogue overlaps the next tile's MMAs."""
 MOST_LOADS_IN_A_SLOT = 8
 """Nothing of a slot can be used until all of it has landed."""
+REPLANNING_MARGIN = 16 << 10
+"""The bytes by which the hook lowers the budget of a kernel that has come out too large."""
 CHANNELS_SEARCHED = 4
 """A load looks at so many of the last channels for one to share."""
 BULK_LOAD_BYTES = 4096

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -14,6 +14,7 @@ from layoutc.bridge.routes import Route
 from layoutc.bridge.toolchain import Toolchain, multiprocessors, without_marks
 from layoutc.dialects.reading import read_module
 from layoutc.errors import Error, Source
+from layoutc.heuristics import REPLANNING_MARGIN
 from layoutc.passmanager import Pass, PassManager, Remark
 from layoutc.passmanager.remarks import Kind
 from layoutc.target import TARGETS, WARP_GROUP
@@ -36,6 +37,11 @@ class Build:
     metadata: Metadata
     """What the stages after TTGIR have added or changed."""
     excess: str | None
+    shared_bytes: int
+
+    @property
+    def is_specialized(self) -> bool:
+        return "ttg.warp_specialize(" in self.code["ttgir"]
 
 
 @dataclass
@@ -61,6 +67,8 @@ class Builder:
         try:
             is_mended = not unserved and self._mend()
             ours = self._rewrite(passes, bool(unserved)) if passes else None
+            if ours and ours.excess:
+                ours = self._within_less_memory(passes, ours) or ours
             if ours is None and is_mended:
                 text = without_marks(self.ttir) if self.route.is_rewritten else self.ttir
                 return self._assemble(self.toolchain.stock, text)
@@ -111,6 +119,30 @@ class Builder:
         self.remarks += mend(module)
         return self._assemble(partial(toolchain.back_half, specializes=is_unserved), str(module))
 
+    def _within_less_memory(self, passes: Sequence[Any], too_large: Build) -> Build | None:
+        """The model of shared memory cannot foresee all that Triton's later steps do."""
+        target, remarks = TARGETS.get(self.toolchain.capability), self.remarks
+        planners = [current for current in passes if current.name == "warp-specialize"]
+        if target is None or not planners or not too_large.is_specialized:
+            return None
+        excess = too_large.shared_bytes - target.shared_bytes
+        budget = planners[0].shared_bytes or target.shared_bytes
+        if excess <= 0 or budget > target.shared_bytes:  # The user has overruled the model.
+            return None
+        for margins in 1, 2, 4:
+            limit = max(budget - max(excess, REPLANNING_MARGIN) * margins, 0)
+            limited = [replace(p, shared_bytes=limit) if p in planners else p for p in passes]
+            self.remarks = list(self._mends)
+            build = self._rewrite(limited, is_unserved=False)
+            if build is None or not build.is_specialized:
+                break
+            if not build.excess:
+                message = f"planned for {limit} bytes, since it first needed {too_large.excess}"
+                self.remarks.append(hook_remark("missed", message))
+                return build
+        self.remarks = remarks
+        return None
+
     def _fall_back(
         self, reason: str, is_unserved: bool, too_large: Build | None = None
     ) -> Build | None:
@@ -142,7 +174,7 @@ class Builder:
         before, printed = dict(metadata), text_of(ttgir)
         code = {"ttgir": printed, **self.toolchain.assemble(printed, metadata)}
         added = {k: v for k, v in metadata.items() if k not in before or before[k] != v}
-        return Build(ttgir, code, added, self.toolchain.excess(metadata))
+        return Build(ttgir, code, added, self.toolchain.excess(metadata), metadata["shared"])
 
 
 def _describe(fault: Exception) -> str:

@@ -345,3 +345,32 @@ tt.func public @same_tile_again(%a: !tile, %c: !tt.ptr<f32> {tt.divisibility = 1
   }
   tt.return
 }
+
+// For a negative %n, the mask hides the whole tile.
+// CHECK-LABEL: @lower_bound_on_another_index
+tt.func public @lower_bound_on_another_index(%c: !tt.ptr<f32> {tt.divisibility = 16 : i32}, %n: i32) {
+  %a = arith.constant dense<1.0> : !tile
+  %c0 = arith.constant 0 : i32
+  %c1 = arith.constant 1 : i32
+  %c256 = arith.constant 256 : i32
+  %w = arith.constant dense<16> : !indices
+  %sum = tt.dot %a, %a, %a : !tile * !tile -> !tile
+  %id = tt.get_program_id x : i32
+  %q = arith.divsi %id, %n : i32
+  %ok = arith.cmpi sge, %q, %c0 : i32
+  %mask = tt.splat %ok : i1 -> tensor<16x16xi1>
+  %range = tt.make_range {start = 0 : i32, end = 16 : i32} : tensor<16xi32>
+  %down = tt.expand_dims %range {axis = 1 : i32} : tensor<16xi32> -> tensor<16x1xi32>
+  %across = tt.expand_dims %range {axis = 0 : i32} : tensor<16xi32> -> tensor<1x16xi32>
+  %rows = tt.broadcast %down : tensor<16x1xi32> -> !indices
+  %columns = tt.broadcast %across : tensor<1x16xi32> -> !indices
+  %starts = arith.muli %rows, %w : !indices
+  %offsets = arith.addi %starts, %columns : !indices
+  %at = arith.muli %id, %c256 : i32
+  %base = tt.addptr %c, %at : !tt.ptr<f32>, i32
+  %bases = tt.splat %base : !tt.ptr<f32> -> !pointers
+  %out = tt.addptr %bases, %offsets : !pointers, !indices
+  // expected-remark @below {{its mask is not just rows < M and columns < N}}
+  tt.store %out, %sum, %mask : !pointers
+  tt.return
+}

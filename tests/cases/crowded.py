@@ -13,7 +13,7 @@ def _halves(tile):
 
 
 @triton.jit
-def crowded(a, b, c, out, tiles, K, BM: tl.constexpr, BN: tl.constexpr, HOW: tl.constexpr):
+def crowded(a, b, extra, c, out, tiles, K, BM: tl.constexpr, BN: tl.constexpr, HOW: tl.constexpr):
     first, step = tl.program_id(0), tl.num_programs(0)
     for t in tl.range(first, tiles, step, flatten=HOW != "with_copy", warp_specialize=True):
         acc = tl.zeros((BM, BN), tl.float32)
@@ -41,6 +41,8 @@ def crowded(a, b, c, out, tiles, K, BM: tl.constexpr, BN: tl.constexpr, HOW: tl.
             c.store([t * BM, 0], acc.to(tl.float16))
             at = out + (t * BM + tl.arange(0, BM))[:, None] * BN + tl.arange(0, BN)
             tl.store(at, (acc * 2).to(tl.float16))
+        elif HOW == "residual":
+            c.store([t * BM, 0], (acc + extra.load([t * BM, 0])).to(tl.float16))
         else:
             c.store([t * BM, 0], tl.cumsum(acc, 1).to(tl.float16))
 
@@ -53,6 +55,10 @@ def build(rng, BM, BN, HOW, block, tiles=3, k=128):
     if HOW == "running_sum":
         expected = np.cumsum(expected, 1)
     arguments = {"a": Tiled(a, (BM, 64)), "b": Tiled(b, (BN, 64))}
+    extra = normal(rng, expected.shape)
+    if HOW == "residual":
+        expected = expected + wide(extra)
+    arguments["extra"] = Tiled(extra, block)
     arguments |= {"c": Tiled(blank(expected.shape), block), "out": blank(expected.shape)}
     written = "out" if HOW == "halves_by_pointer" else "c"
     return Problem((2,), arguments | {"tiles": tiles, "K": k}, {written: expected})
@@ -68,6 +74,7 @@ CASES = {
     "quarters": _case("quarters", (128, 256), (128, 64), 8, 4),
     "halves_by_pointer": _case("halves_by_pointer", (128, 256), (128, 128), 8, 4),
     "transposed_halves": _case("transposed_halves", (256, 128), (128, 128), 8, 3),
+    "residual": _case("residual", (128, 128), (128, 128), 4, 4),
     "with_copy": _case("with_copy", (128, 128), (128, 128), 4, 6),
     "running_sum": _case("running_sum", (128, 128), (128, 128), 4, 5),
 }

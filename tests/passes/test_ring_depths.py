@@ -42,3 +42,12 @@ def test_scratch_and_a_stored_tiles_buffer_leave_the_rings_all_their_slots(name)
     finished = specialize(case)
     assert depths_in(finished).loads == (case.num_stages, case.num_stages)
     assert excess(case, finished) is None
+
+
+def test_an_epilogues_load_gives_way_to_the_operands():
+    case, toolchain = CASES["residual"], CASES["residual"].toolchain(100)
+    stock = toolchain.stock(toolchain.parse(ttir(case, 100)), {}).str()
+    finished, operands = specialize(case), f"memdesc<{case.num_stages}x128x64xf16"
+    assert operands in stock and operands in finished
+    assert excess(case, finished) is None
+    simulate(finished, case.problem())

@@ -6,6 +6,7 @@ from layoutc.analysis.resources.conversions import conversion_bytes
 from layoutc.analysis.resources.sliced_loads import bytes_after_slicing
 from layoutc.dialects import arith, tt, ttg
 from layoutc.ir import Op, TensorType
+from layoutc.ir.types import element_of
 from layoutc.layouts import Blocked, DotOperand
 from layoutc.target import TritonVersion
 
@@ -26,7 +27,9 @@ def scratch_bytes(op: Op, version: TritonVersion) -> int:
         return sum(_scan_scratch(tensor, op.axis, version) for tensor in tensors)
     if isinstance(op, tt.Atomic):
         return sum(tensor.bytes for tensor in tensors[1:2]) if op.result.uses else 0
-    whole = tt.Gather | tt.Histogram | tt.DescriptorWrite | tt.DescriptorScatter
+    if isinstance(op, tt.Histogram):
+        return sum(bins.type.bytes for bins in op.results if isinstance(bins.type, TensorType))
+    whole = tt.Gather | tt.DescriptorWrite | tt.DescriptorScatter
     return sum(tensor.bytes for tensor in tensors) if isinstance(op, whole) else 0
 
 
@@ -50,7 +53,9 @@ def _conversion_scratch(op: ttg.ConvertLayout, version: TritonVersion) -> int:
         return maker.source.type.bytes
     if (remaining := bytes_after_slicing(op, version)) is not None:
         return remaining
-    return conversion_bytes(source.layout(version), result.layout(version), source.element.bits)
+    # Triton may convert what is compared, and not the mask that comes of it.
+    wide = element_of(maker.operands[0].type) if isinstance(maker, arith.CmpF) else source.element
+    return conversion_bytes(source.layout(version), result.layout(version), wide.bits)
 
 
 def _warps_along(tensor: TensorType, axis: int, version: TritonVersion) -> int:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import takewhile
 
-from layoutc.analysis.kernel import loops_around
 from layoutc.analysis.resources.accounting import Memory
-from layoutc.dialects import lc, ttg
-from layoutc.dialects.lc import channels_of
+from layoutc.dialects import lc, scf, ttg
+from layoutc.dialects.lc import LOAD, channels_of
 from layoutc.dialects.scope_plan import ScopePlan
 from layoutc.heuristics import DEEP_ENOUGH_RING
 from layoutc.ir import Op
@@ -35,36 +35,78 @@ def choose_depths(kernel: Kernel, scope: ttg.WarpSpecialize, plan: ScopePlan) ->
 def _fit(
     kernel: Kernel, scope: ttg.WarpSpecialize, plan: ScopePlan, memory: Memory, wished: Depths
 ) -> Depths:
-    slot_size = {ring: memory.slot(ring) for ring in wished}
-    given_up = sum((ring.depth - depth) * slot_size[ring] for ring, depth in wished.items())
-    needed = wanted = memory.needed(scope) - given_up
-    takers = [ring for ring in wished if slot_size[ring] > memory.per_slot]
-    least = needed - sum((wished[ring] - 1) * slot_size[ring] for ring in takers)
-    if least > memory.limit:
+    """The rings that a loader fills in every trip of the innermost loops are the last to give way."""
+    room = _Room(memory, scope, wished)
+    wanted = room.needed
+    if (least := wanted - room.spare_in(room.rings)) > memory.limit:
         raise OverBudget(
             scope,
             f"it needs {least} {memory.unit} of {memory.name} even with rings of one slot, "
             f"and there are {memory.limit}",
         )
-    # The deeper in loops a channel is filled, the more its ring is worth.
-    nesting = {op.channel: len(loops_around(op, scope)) for op in scope.find(lc.Publish)}
-    deepest, depths = max(nesting.values(), default=0), dict(wished)
-
-    def dispensability(ring: lc.Channel) -> tuple[bool, int, int, int]:
-        level = nesting.get(ring.channel, 0)
-        return level < deepest and depths[ring] <= 2, depths[ring], -level, slot_size[ring]
-
-    while needed > memory.limit:
-        ring = max((ring for ring in takers if depths[ring] > 1), key=dispensability)
-        depths[ring] -= 1
-        needed -= slot_size[ring]
-    for ring in (ring for ring in takers if depths[ring] < wished[ring]):
-        is_starved = depths[ring] < DEEP_ENOUGH_RING and nesting.get(ring.channel) == deepest
+    busiest, loaded = _busiest_channels(scope), _loaded_channels(scope)
+    steady = [ring for ring in room.rings if ring.channel in busiest]
+    occasional = [ring for ring in room.rings if ring.channel not in busiest]
+    computed = [ring for ring in steady if ring.channel not in loaded]
+    room.take_from(occasional)
+    if room.needed - room.spare_in(computed) <= memory.limit:
+        room.take_from(computed)
+    room.take_from(steady)
+    room.give_back(occasional)
+    for ring in (ring for ring in room.rings if room.depths[ring] < wished[ring]):
+        is_starved = room.depths[ring] < DEEP_ENOUGH_RING and ring.channel in busiest
         if is_starved and plan.persistent and plan.consumers != 2:
             raise OverBudget(scope, "the epilogue would take the room of the rings")
         kernel.remarks.missed(
             ring,
-            f"ring '{ring.channel}' has {depths[ring]} slot(s), not {wished[ring]}: the kernel "
+            f"ring '{ring.channel}' has {room.depths[ring]} slot(s), not {wished[ring]}: the kernel "
             f"would need {wanted} {memory.unit} of {memory.name}, and there are {memory.limit}",
         )
-    return depths
+    return room.depths
+
+
+def _busiest_channels(scope: ttg.WarpSpecialize) -> set[str]:
+    """Those filled deepest in loops, and there under the fewest branches, as a flattened loop has."""
+    ranks = {}
+    for op in scope.find(lc.Publish):
+        around = list(takewhile(lambda outer: outer is not scope, op.ancestors()))
+        branches = sum(isinstance(outer, scf.If) for outer in around)
+        ranks[op.channel] = len(around) - branches, -branches
+    highest = max(ranks.values(), default=None)
+    return {channel for channel, rank in ranks.items() if rank == highest}
+
+
+def _loaded_channels(scope: ttg.WarpSpecialize) -> set[str]:
+    regions = zip(scope.regions, lc.roles_of(scope), strict=False)
+    ops = (op for region, role in regions if role == LOAD for op in region.blocks[0].collect([]))
+    return {op.channel for op in ops if isinstance(op, lc.Publish)}
+
+
+class _Room:
+    """One kind of memory, as its rings lose and regain slots."""
+
+    def __init__(self, memory: Memory, scope: ttg.WarpSpecialize, wished: Depths) -> None:
+        self._limit, self._wished, self.depths = memory.limit, wished, dict(wished)
+        self._slot = {ring: memory.slot(ring) for ring in wished}
+        self.rings = [ring for ring in wished if self._slot[ring] > memory.per_slot]
+        given_up = sum((ring.depth - depth) * self._slot[ring] for ring, depth in wished.items())
+        self.needed = memory.needed(scope) - given_up
+
+    def spare_in(self, rings: list[lc.Channel]) -> int:
+        return sum((self.depths[ring] - 1) * self._slot[ring] for ring in rings)
+
+    def take_from(self, rings: list[lc.Channel]) -> None:
+        """From the deepest and then the largest, until all fits or they have one slot each."""
+        for depth in range(max((self.depths[ring] for ring in rings), default=1), 1, -1):
+            for ring in sorted(rings, key=lambda ring: -self._slot[ring]):
+                if self.needed > self._limit and self.depths[ring] == depth:
+                    self._change(ring, -1)
+
+    def give_back(self, rings: list[lc.Channel]) -> None:
+        for ring in sorted(rings, key=self._slot.__getitem__):
+            left = (self._limit - self.needed) // self._slot[ring]
+            self._change(ring, min(left, self._wished[ring] - self.depths[ring]))
+
+    def _change(self, ring: lc.Channel, slots: int) -> None:
+        self.depths[ring] += slots
+        self.needed += slots * self._slot[ring]
