@@ -17,7 +17,7 @@ from layoutc.layouts.linear import is_power_of_two
 
 PLAN = "lc.plan"
 _WORKER_ROLES = "mma", "load"
-_MOST_STAGES = 64
+MOST_STAGES = 64
 
 
 def _entry(kind: Any, allows: Callable[[Any], object] = lambda _: True, takes: str = "") -> Any:
@@ -47,7 +47,7 @@ class PlanOptions:
     """What the planner was told: the options of `warp-specialize` that are not at their defaults."""
 
     match: str | None = _entry(str, ("equivalent", "exact").__contains__, '"equivalent" or "exact"')
-    num_stages: int | None = _count(1, _MOST_STAGES)
+    num_stages: int | None = _count(1, MOST_STAGES)
     assume_disjoint: bool | None = _truth()
     shared_bytes: int | None = _count(0)
     consumers: int | None = _count(1, 2)
@@ -59,7 +59,7 @@ class ScopePlan:
     after: str | None = _entry(str, takes="the name of a step")
     """The last step that has run."""
     options: PlanOptions = field(default=PlanOptions(), metadata={"kind": PlanOptions})
-    stages: int | None = _count(1)
+    stages: int | None = _count(1, MOST_STAGES)
     """The trips by which loads may run ahead."""
     consumers: int | None = _count(1, 2)
     """The compute partitions, among which a tile's rows are divided."""

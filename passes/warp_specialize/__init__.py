@@ -12,9 +12,11 @@ from layoutc.passmanager.base import CompositePass, Observer, Timer
 from . import all_steps as all_steps
 from . import marks
 from .kernel import Kernel
+from .lower.order_accesses import OrderAccesses
 from .plan_specialization import PlanSpecialization
 from .plan_specialization.options import TakesPlanOptions
 from .plan_specialization.search import rehearse, take_up
+from .step import Step
 from .step_order import PLANNER, scopes_in, steps_between
 
 
@@ -69,21 +71,24 @@ class WarpSpecialize(
             elif scopes := scopes_in(function):
                 reason = "it has been through some steps already, so run the remaining ones"
                 remarks.declined(scopes[0], f"left the scope as it is: {reason}")
-        if isinstance(observe, Timer):
+        if isinstance(observe, Timer) and self.stages() == WarpSpecialize.steps(self):
             # Nobody looks at the IR in between, so the planner's last rehearsal is the result.
             for kernel in kernels:
                 take_up(kernel, self)
                 rehearse(kernel, steps_between(PLANNER), observe)
         elif kernels:
             self._run_one_by_one(kernels, observe)
+        for function in module.find(tt.Func):
+            if marks.RELAID in function.attributes and not scopes_in(function):
+                OrderAccesses().run_alone(Kernel(module, function, remarks))
 
     def _run_one_by_one(self, kernels: list[Kernel], observe: Observer) -> None:
-        with observe(planner := self._planner()):
-            for kernel in kernels:
-                planner.run_alone(kernel)
-        planned = [kernel for kernel in kernels if kernel.scopes]
-        for step in steps_between(PLANNER):
-            if chosen := list(filter(step.is_for, planned)):
+        for step in self.stages():
+            assert isinstance(step, Step | PlanSpecialization)
+            chosen = list(filter(step.is_for, kernels)) if isinstance(step, Step) else kernels
+            if chosen:
                 with observe(step):
                     for kernel in chosen:
                         step.run_alone(kernel)
+            if step.name == PLANNER:
+                kernels = [kernel for kernel in kernels if kernel.scopes]

@@ -34,6 +34,10 @@ def before_channels(scope: Op) -> Builder:
     return Builder.before(next(iter(channels_of(scope).values()), scope))
 
 
+class Starved(OverBudget):
+    """It fits, but with rings of one slot, and its inner loops alone might get more."""
+
+
 @dataclass
 class Kernel:
     module: Module
@@ -43,6 +47,8 @@ class Kernel:
     """The ops that have plans, in whichever form they now are."""
     analyses: Analyses = field(default_factory=Analyses)
     """What it holds of a scope lasts until that is rewritten, and the rest until the step ends."""
+    may_shrink_scopes: bool = False
+    """Whether this is a rehearsal from the marked loops on, after which they can be taken anew."""
 
     @property
     def version(self) -> TritonVersion:

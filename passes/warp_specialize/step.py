@@ -68,7 +68,15 @@ class Step(Generic[S], Pass):
                 plan = replace(plan, options=self.options_for(plan))
                 set_plan(scope, reopened(plan, steps[0].name, [step.name for step in skipped]))
             plan_ahead(kernel, steps + steps_between(self.name))
-        carry_out_or_undo(steps, kernel)
+        for required in steps[:-1]:
+            for failure in carry_out_or_undo(required, kernel):
+                reason = f"it needs '{required.name}', which declines: {failure.reason}"
+                raise kernel.module.error(failure.op, f"'{self.name}' cannot run here: {reason}")
+        self.carry_out(kernel)
+
+    def carry_out(self, kernel: Kernel) -> None:
+        for failure in carry_out_or_undo(self, kernel):
+            kernel.remarks.declined(failure.op, f"left the function as it was: {failure.reason}")
 
     def options_for(self, plan: ScopePlan) -> PlanOptions:
         """The plan's, overridden by those that this step is given."""

@@ -6,7 +6,7 @@ from itertools import combinations
 import pytest
 
 import layoutc
-from layoutc.dialects import tt
+from layoutc.dialects import scf, tt
 from layoutc.passmanager import PassManager, parse_pipeline, registered_passes
 from layoutc_passes import WarpSpecialize
 from layoutc_passes.warp_specialize.step import Step
@@ -161,3 +161,43 @@ def test_a_crash_is_called_one_and_spares_the_other_functions(step, fault, words
     assert "warp_specialize" not in doomed and "ttg.warp_specialize(" in spared
     (crash,) = [remark for remark in remarks if "crashed" in remark.message]
     assert crash.kind == "declined" and words in crash.message
+
+
+def test_invalid_ir_from_one_loop_costs_only_that_loop(monkeypatch):
+    module = layoutc.parse(MATMUL)
+    (loop,) = module.find(scf.For)
+    doomed = loop.clone()
+    doomed.move_after(loop)
+    doomed.attributes["doomed"] = doomed.attributes["tt.warp_specialize"]
+    kind = registered_passes()["lower-channels"]
+    rewrite = kind.rewrite
+
+    def faulty(self, kernel, scope):
+        rewrite(self, kernel, scope)
+        if any("doomed" in op.attributes for op in scope.walk()):
+            leaves_invalid_ir(kernel, scope)
+
+    monkeypatch.delenv("LAYOUTC_TRACEBACK")
+    monkeypatch.setattr(kind, "rewrite", faulty)
+    loop.results[0].replace_uses(doomed.results[0])
+    doomed.initial = loop.results
+    remarks = []
+    assert run(str(module), "warp-specialize", remarks).count("ttg.warp_specialize(") == 1
+    assert sum("crashed" in remark.message for remark in remarks) == 1
+
+
+def test_a_subclass_can_leave_a_step_out():
+    class Synchronous(WarpSpecialize):
+        def stages(self):
+            return [step for step in super().stages() if step.name != "overlap-dots"]
+
+    module = layoutc.parse(MATMUL)
+    PassManager([Synchronous()]).run(module)
+    assert "ttg.warp_specialize(" in str(module) and "isAsync" not in str(module)
+    assert "isAsync" in run(MATMUL, "warp-specialize")
+
+
+def test_a_step_does_not_go_on_with_rings_that_do_not_fit():
+    split = run(MATMUL, ",".join(STEPS[1 : STEPS.index("fit-rings")]))
+    with pytest.raises(layoutc.Error, match="it needs 'fit-rings', which declines"):
+        run(split, "fit-rings{shared-bytes=9000},lower-channels")

@@ -17,7 +17,7 @@ from layoutc.rewrite.barriers import insert_barriers
 from .. import marks
 from ..kernel import Kernel
 from ..step import Step
-from ..step_order import Form
+from ..step_order import Form, scopes_in
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,13 @@ class OrderAccesses(Step[ttg.WarpSpecialize], name="order-accesses"):
             ops = block.collect([])
             is_ordered = partial(_conflict, Dependences.within(scope, ops))
             insert_barriers([block], is_ordered, marks.loops_over_programs(ops), (), _is_by_threads)
+
+    def run_alone(self, kernel: Kernel) -> None:
+        """A function whose last marked loop has been declined has no scope, and still needs this."""
+        if marks.RELAID in kernel.function.attributes and not scopes_in(kernel.function):
+            self.finish(kernel)
+        else:
+            super().run_alone(kernel)
 
     def finish(self, kernel: Kernel) -> None:
         function = kernel.function

@@ -16,7 +16,7 @@ from layoutc.analysis.kernel import inherited, loops_around
 from layoutc.analysis.prefetchable_loads import held_back, tile_loads
 from layoutc.analysis.triton_pipeliner import pipelined_loops, requested_stages
 from layoutc.dialects import arith, lc, scf, tt, ttg, ttng
-from layoutc.dialects.scope_plan import ScopePlan, plan_of, set_plan
+from layoutc.dialects.scope_plan import MOST_STAGES, ScopePlan, plan_of, set_plan
 from layoutc.ir import Module, Op
 from layoutc.ir.attributes import UNIT, integer_value
 from layoutc.passmanager.analyses import Analyses
@@ -50,7 +50,8 @@ class Assumptions:
 
 def choose_stages(kernel: Kernel, loop: scf.For, plan: ScopePlan) -> ScopePlan:
     stages = plan.options.num_stages or requested_stages(loop)
-    return replace(plan, stages=max(1, kernel.module.num_stages if stages is None else stages))
+    stages = kernel.module.num_stages if stages is None else stages
+    return replace(plan, stages=min(max(stages, 1), MOST_STAGES))
 
 
 class Extents:
@@ -123,7 +124,7 @@ def widest_loop(
 
 def narrow_down_to(loop: scf.For) -> None:
     """Hands a mark inward again, as in the attempt that has been undone."""
-    for outer in [] if marks.MARK in loop.attributes else reversed(loops_around(loop)):
+    for outer in reversed(loops_around(loop)):
         if marks.MARK in outer.attributes:
             marks.hand_on(outer, _inner_loaders(outer))
 

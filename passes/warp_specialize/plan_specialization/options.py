@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, fields, replace
 from typing import Literal
 
-from layoutc.dialects.scope_plan import PlanOptions
+from layoutc.dialects.scope_plan import MOST_STAGES, PlanOptions
 from layoutc.passmanager import Pass, option
 
 MATCH_HELP = "compare a load's and a buffer's layouts as maps, or by name as Triton once did"
@@ -23,7 +23,7 @@ _NAMES = {entry.name for entry in fields(PlanOptions)}
 @dataclass(frozen=True)
 class TakesPlanOptions(Pass):
     match: Literal["equivalent", "exact"] = option("equivalent", MATCH_HELP)
-    num_stages: int | None = option(None, NUM_STAGES_HELP, minimum=1, maximum=64)
+    num_stages: int | None = option(None, NUM_STAGES_HELP, minimum=1, maximum=MOST_STAGES)
     assume_disjoint: bool = option(True, DISJOINT_HELP)
     shared_bytes: int | None = option(None, SHARED_HELP, minimum=0)
     consumers: int | None = option(None, CONSUMERS_HELP, minimum=1, maximum=2)

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from layoutc.dialects.scope_plan import plan_of, set_plan
 from layoutc.errors import Error, LayoutError
@@ -23,11 +23,15 @@ if TYPE_CHECKING:
     from ..step import Step
 
 
+Verifies = Literal["nothing", "steps", "scopes"]
+"""After what the function is verified."""
+
+
 class Rehearsal:
     """Scopes go by their places in `Kernel.scopes`, since a step may replace their ops."""
 
-    def __init__(self, kernel: Kernel, verifies_each_step: bool = False) -> None:
-        self._kernel, self._verifies_each_step = kernel, verifies_each_step
+    def __init__(self, kernel: Kernel, verifies: Verifies) -> None:
+        self._kernel, self._verifies = kernel, verifies
         self.plans = list(map(plan_of, kernel.scopes))
         self.failures: dict[int, Declined] = {}
         self.last_step = PLANNER
@@ -53,7 +57,7 @@ class Rehearsal:
                     return False
                 with guarded(self.failures, range(len(kernel.scopes)), step.name, kernel):
                     step.finish(kernel)
-                    if self._verifies_each_step:
+                    if self._verifies != "nothing":
                         verify_isolated(kernel.module, kernel.function)
             if self.failures:
                 return False
@@ -69,6 +73,8 @@ class Rehearsal:
         set_plan(scope, replace(plan, after=step.name))
         kernel.scopes[index] = step.rewrite(kernel, scope) or scope
         kernel.analyses.invalidate(scope)
+        if self._verifies == "scopes" and not self.failures:
+            verify_isolated(kernel.module, kernel.function)
 
 
 def shows_tracebacks() -> bool:
@@ -100,9 +106,9 @@ def guarded(
         failures.update(dict.fromkeys(indices, Crashed(kernel.function, reason)))
 
 
-def carry_out_or_undo(steps: Iterable[Step[Any]], kernel: Kernel) -> None:
-    checkpoint, rehearsal = Checkpoint(kernel), Rehearsal(kernel, verifies_each_step=True)
-    if not rehearsal.run(steps):
+def carry_out_or_undo(step: Step[Any], kernel: Kernel) -> list[Declined]:
+    """Returns why the step was undone, if it was."""
+    checkpoint, rehearsal = Checkpoint(kernel), Rehearsal(kernel, "steps")
+    if not rehearsal.run([step]):
         checkpoint.restore()
-        for failure in dict.fromkeys(rehearsal.failures.values()):
-            kernel.remarks.declined(failure.op, f"left the function as it was: {failure.reason}")
+    return list(dict.fromkeys(rehearsal.failures.values()))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from itertools import takewhile
 
+from layoutc.analysis.kernel import loops_around
 from layoutc.analysis.resources.accounting import Memory
 from layoutc.dialects import lc, scf, ttg
 from layoutc.dialects.lc import LOAD, channels_of
@@ -12,7 +13,7 @@ from layoutc.dialects.scope_plan import ScopePlan
 from layoutc.heuristics import DEEP_ENOUGH_RING
 from layoutc.ir import Op
 
-from ..kernel import Kernel, OverBudget
+from ..kernel import Kernel, OverBudget, Starved
 
 Depths = dict[lc.Channel, int]
 
@@ -57,12 +58,21 @@ def _fit(
         is_starved = room.depths[ring] < DEEP_ENOUGH_RING and ring.channel in busiest
         if is_starved and plan.persistent and plan.consumers != 2:
             raise OverBudget(scope, "the epilogue would take the room of the rings")
+        if is_starved and room.depths[ring] == 1 and _has_smaller_scopes(kernel, scope, ring):
+            raise Starved(scope, f"ring '{ring.channel}' would have one slot")
         kernel.remarks.missed(
             ring,
             f"ring '{ring.channel}' has {room.depths[ring]} slot(s), not {wished[ring]}: the kernel "
             f"would need {wanted} {memory.unit} of {memory.name}, and there are {memory.limit}",
         )
     return room.depths
+
+
+def _has_smaller_scopes(kernel: Kernel, scope: ttg.WarpSpecialize, ring: lc.Channel) -> bool:
+    """Whether a loader fills the ring in a nest of the kernel's own loops."""
+    filling = next(op for op in scope.find(lc.Publish) if op.channel == ring.channel)
+    loops = [loop for loop in loops_around(filling, scope) if lc.PROGRAMS not in loop.attributes]
+    return kernel.may_shrink_scopes and len(loops) > 1 and ring.channel in _loaded_channels(scope)
 
 
 def _busiest_channels(scope: ttg.WarpSpecialize) -> set[str]:

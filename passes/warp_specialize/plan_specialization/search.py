@@ -20,16 +20,19 @@ from layoutc.passmanager import Pass
 from layoutc.passmanager.base import Timer
 
 from .. import marks
-from ..kernel import Checkpoint, Crashed, Declined, Kernel, OverBudget
+from ..kernel import Checkpoint, Crashed, Declined, Kernel, OverBudget, Starved
 from ..step_order import PLANNER, Form, form_of, scopes_in
 from .consumers import report_undivided
 from .decisions import entries_for, reopened
 from .extents import Extents, mark_innermost, narrow_down_to
 from .options import override
-from .rehearsal import Rehearsal, guarded, shows_tracebacks
+from .rehearsal import Rehearsal, Verifies, guarded, shows_tracebacks
 
 if TYPE_CHECKING:
     from ..step import Step
+
+
+_NO_NEXT_TILE = "no load runs ahead from one tile into the next"
 
 
 def take_up(kernel: Kernel, given: Pass) -> bool:
@@ -49,6 +52,11 @@ def take_up(kernel: Kernel, given: Pass) -> bool:
         if plan.after not in (None, PLANNER):
             reason = f"a marked loop cannot have been through {quote(plan.after)}"
             raise kernel.module.error(loop, f"'{given.name}' cannot run here: {reason}")
+        if not kernel.is_hopper and (plan.persistent or plan.direct_stores or plan.registers):
+            reason = "persistent, direct_stores and registers are for Hopper alone"
+            kernel.remarks.declined(loop, f"did not follow all of the plan: {reason}")
+            plan = replace(plan, persistent=None, direct_stores=None, registers=None)
+            set_plan(loop, plan)
         options = override(plan.options, given)
         if options.multiprocessors is None and kernel.is_hopper:
             options = replace(options, multiprocessors=kernel.module.multiprocessors or None)
@@ -79,15 +87,20 @@ def rehearse(
 
     None, with the kernel as it was, if a scope that is already open has no such plan.
     """
-    is_careful = shows_tracebacks()
+    verifies: Verifies = "steps" if shows_tracebacks() else "nothing"
     while True:
         checkpoint = Checkpoint(kernel)
         asked, failures = _choose_scopes(kernel, steps)
-        rehearsal = Rehearsal(kernel, is_careful)
-        if not failures and (not kernel.scopes or rehearsal.run(steps, timer)):
-            if is_careful or _is_valid(kernel):
+        rehearsal, kernel.may_shrink_scopes = (
+            Rehearsal(kernel, verifies),
+            steps[0].takes is Form.MARKED,
+        )
+        has_succeeded = not failures and (not kernel.scopes or rehearsal.run(steps, timer))
+        kernel.may_shrink_scopes = False
+        if has_succeeded:
+            if verifies != "nothing" or _is_valid(kernel):
                 return checkpoint, rehearsal
-            is_careful = True  # To find the step that is to blame.
+            verifies = "scopes"  # To find the step and the loop that are to blame.
         checkpoint.restore()
         can_go_on = []
         for index, failure in (failures or rehearsal.failures).items():
@@ -153,8 +166,10 @@ def _give_up_part(
     plan = reopened(plan_of(asked), steps[0].name)
     is_divided = tried.consumers == 2 and "size-consumers" in names
     is_persistent = tried.persistent and "deal-tiles" in names
+    if isinstance(failure, Starved) and isinstance(asked, scf.For) and mark_innermost(asked):
+        remarks.missed(asked, f"{_NO_NEXT_TILE}: {failure.reason}")
     # Dividing is more often what failed, and a kernel is worth making persistent without it.
-    if is_divided and not (is_persistent and is_over_budget):
+    elif is_divided and not (is_persistent and is_over_budget):
         if is_crash:
             remarks.declined(culprit, f"the rows are not divided: {failure.reason}")
         else:
@@ -167,7 +182,7 @@ def _give_up_part(
     elif not isinstance(asked, scf.For):
         return False
     elif is_over_budget and mark_innermost(asked):
-        remarks.missed(asked, f"no load runs ahead from one tile into the next: {failure.reason}")
+        remarks.missed(asked, f"{_NO_NEXT_TILE}: {failure.reason}")
     else:
         is_unasked = marks.UNASKED in asked.attributes and not is_crash
         say = remarks.missed if is_unasked else remarks.declined

@@ -5,16 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from layoutc.dialects import lc, scf
-from layoutc.dialects.scope_plan import ScopePlan, plan_of, set_plan
+from layoutc.dialects.scope_plan import MOST_STAGES, ScopePlan, plan_of, set_plan
 from layoutc.ir import Block, Builder, Region
 from layoutc.ir.attributes import UNIT
 from layoutc.passmanager import option
 
 from .. import marks
-from ..kernel import Declined, Kernel
+from ..kernel import Kernel
 from ..plan_specialization.extents import Assumptions
 from ..plan_specialization.options import DISJOINT_HELP, NUM_STAGES_HELP
-from ..plan_specialization.rehearsal import carry_out_or_undo
 from ..plan_specialization.search import plan_ahead, take_up
 from ..step import Step
 from ..step_order import Form, steps_between
@@ -38,7 +37,7 @@ class OpenScopes(Step[scf.For], name="open-scopes"):
     """
 
     takes = Form.MARKED
-    num_stages: int | None = option(None, NUM_STAGES_HELP, minimum=1, maximum=64)
+    num_stages: int | None = option(None, NUM_STAGES_HELP, minimum=1, maximum=MOST_STAGES)
     assume_disjoint: bool = option(True, DISJOINT_HELP)
     first_only: bool = option(False, "open one scope a function, and leave the other marks")
 
@@ -52,12 +51,10 @@ class OpenScopes(Step[scf.For], name="open-scopes"):
             for loop in kernel.scopes[1:]:
                 set_plan(loop, ScopePlan(options=plan_of(loop).options))
             del kernel.scopes[1:]
-        carry_out_or_undo([self], kernel)
+        self.carry_out(kernel)
 
     def rewrite(self, kernel: Kernel, loop: scf.For) -> lc.Scope:
         plan, assumptions, body = plan_of(loop), Assumptions.of(kernel.module, loop), Block()
-        if not kernel.is_hopper and (plan.persistent or plan.direct_stores or plan.registers):
-            raise Declined(loop, "persistent, direct_stores and registers are for Hopper alone")
         scope = Builder.before(loop).add(
             lc.Scope, *scf.types_of(loop.results), regions=[Region(body)], stages=plan.stages
         )
