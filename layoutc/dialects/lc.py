@@ -8,7 +8,7 @@ Slots go round in order, so no op names one: `lc.release` frees the oldest that 
 from __future__ import annotations
 
 from layoutc.dialects import scf
-from layoutc.dialects.scope_plan import ScopePlan, plan_of
+from layoutc.dialects.scope_plan import PLAN, plan_of
 from layoutc.dialects.ttng import BARRIER
 from layoutc.ir import (
     Access,
@@ -50,10 +50,6 @@ class Scope(scf.Structured, name="lc.scope"):
     """How far loads should run ahead."""
     disjoint = boolean("disjoint", True)
     """Whether different arguments of the kernel may be taken not to overlap."""
-
-    @property
-    def plan(self) -> ScopePlan:
-        return plan_of(self)
 
     @property
     def body(self) -> Block:
@@ -207,3 +203,4 @@ def _check_partitions(op: Op) -> None:
 
 
 ATTRIBUTE_CHECKS[PARTITION] = _check_partitions
+ATTRIBUTE_CHECKS[PLAN] = plan_of

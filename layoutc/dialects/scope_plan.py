@@ -12,7 +12,7 @@ from functools import lru_cache
 from typing import Any
 
 from layoutc.ir.attributes import Array, Attribute, Bool, Dictionary, Integer, String, quote
-from layoutc.ir.op import ATTRIBUTE_CHECKS, Op, require
+from layoutc.ir.op import Op, require
 from layoutc.layouts.linear import is_power_of_two
 
 PLAN = "lc.plan"
@@ -144,6 +144,3 @@ def _encode(value: object) -> Attribute:
         return String(value)
     assert isinstance(value, int)
     return Bool(value) if isinstance(value, bool) else Integer(value)
-
-
-ATTRIBUTE_CHECKS[PLAN] = plan_of

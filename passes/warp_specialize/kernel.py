@@ -10,6 +10,7 @@ from layoutc.analysis.resources.shared_memory import SharedMemory
 from layoutc.analysis.resources.tensor_memory import TensorMemory
 from layoutc.dialects import tt, ttg
 from layoutc.dialects.lc import channels_of
+from layoutc.errors import Error
 from layoutc.ir import Builder, Module, Op
 from layoutc.passmanager import Remarks
 from layoutc.passmanager.analyses import Analyses
@@ -30,12 +31,12 @@ class OverBudget(Declined):
     """A smaller scope might fit."""
 
 
-def before_channels(scope: Op) -> Builder:
-    return Builder.before(next(iter(channels_of(scope).values()), scope))
-
-
 class Starved(OverBudget):
     """It fits, but with rings of one slot, and its inner loops alone might get more."""
+
+
+def before_channels(scope: Op) -> Builder:
+    return Builder.before(next(iter(channels_of(scope).values()), scope))
 
 
 @dataclass
@@ -76,6 +77,10 @@ class Kernel:
         if count is None:
             raise Declined(self.function, "the module has no ttg.num-warps")
         return count
+
+    def refusal(self, step: str, op: Op, reason: str) -> Error:
+        """The error for a step that is given IR which it does not take."""
+        return self.module.error(op, f"'{step}' cannot run here: {reason}")
 
     def shared_memory(self, limit: int | None = None) -> SharedMemory:
         limit = self.target.shared_bytes if limit is None else limit

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import filterfalse
 from typing import Any, ClassVar, Generic, TypeVar
 
 from layoutc.dialects import tt
-from layoutc.dialects.scope_plan import PlanOptions, ScopePlan, plan_of, set_plan
-from layoutc.errors import Error
+from layoutc.dialects.scope_plan import plan_of, set_plan
 from layoutc.ir import Module, Op
 from layoutc.ir.attributes import quote
 from layoutc.passmanager import Pass, Remarks
@@ -52,9 +52,8 @@ class Step(Generic[S], Pass):
         if not self.is_for(kernel):
             return
         scopes = scopes_in(kernel.function)
-        if (
-            not scopes
-        ):  # Then a marked loop is in the wrong form. Beside a scope, it waits its turn.
+        # A marked loop that stands alone is in the wrong form. Beside a scope, it waits its turn.
+        if not scopes:
             scopes = list(filterfalse(marks.awaits_retry, marks.marked_loops(kernel.function)))
         kernel.scopes = [scope for scope in scopes if self.admit(kernel, scope)]
         if not kernel.scopes:
@@ -63,36 +62,29 @@ class Step(Generic[S], Pass):
         skipped = [step for step in steps_between(last, self.name) if step.is_for(kernel)]
         steps: list[Step[Any]] = [*(step for step in skipped if step.is_required), self]
         plans = {scope: plan_of(scope) for scope in kernel.scopes}
-        if skipped or any(self.options_for(plan) != plan.options for plan in plans.values()):
+        if skipped or any(override(plan.options, self) != plan.options for plan in plans.values()):
             for scope, plan in plans.items():
-                plan = replace(plan, options=self.options_for(plan))
+                plan = replace(plan, options=override(plan.options, self))
                 set_plan(scope, reopened(plan, steps[0].name, [step.name for step in skipped]))
             plan_ahead(kernel, steps + steps_between(self.name))
         for required in steps[:-1]:
             for failure in carry_out_or_undo(required, kernel):
                 reason = f"it needs '{required.name}', which declines: {failure.reason}"
-                raise kernel.module.error(failure.op, f"'{self.name}' cannot run here: {reason}")
+                raise kernel.refusal(self.name, failure.op, reason)
         self.carry_out(kernel)
 
     def carry_out(self, kernel: Kernel) -> None:
         for failure in carry_out_or_undo(self, kernel):
             kernel.remarks.declined(failure.op, f"left the function as it was: {failure.reason}")
 
-    def options_for(self, plan: ScopePlan) -> PlanOptions:
-        """The plan's, overridden by those that this step is given."""
-        return override(plan.options, self)
-
     def admit(self, kernel: Kernel, scope: Op) -> bool:
         """Whether the step has yet to run on the scope. It is an error if that is out of order."""
         marks.upgrade(scope)
         plan, form = plan_of(scope), form_of(scope)
-
-        def refusal(reason: str) -> Error:
-            return kernel.module.error(scope, f"'{self.name}' cannot run here: {reason}")
-
+        refusal = partial(kernel.refusal, self.name, scope)
         if plan.after is not None and plan.after not in STEP_ORDER[:-1]:
             raise refusal(f"the plan's last step, {quote(plan.after)}, is not known")
-        if plan.after == self.name and self.options_for(plan) == plan.options:
+        if plan.after == self.name and override(plan.options, self) == plan.options:
             return False
         if plan.after is not None and place_of(plan.after) > place_of(self.name):
             raise refusal(f"it comes before '{plan.after}', which has already run")

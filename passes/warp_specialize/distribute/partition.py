@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from layoutc.analysis.prefetchable_loads import movable_ops
 from layoutc.dialects import lc
 from layoutc.dialects.lc import COMPUTE, DEFAULT, MMA
+from layoutc.dialects.scope_plan import plan_of
 from layoutc.ir import Effects
 from layoutc.rewrite.dead_code import erase_unused, is_dead
 
@@ -40,7 +41,7 @@ class Partition(Step[lc.Scope], name="partition"):
             erase_unused(dead)
             kernel.analyses.invalidate(scope)
         work = kernel.analyses.get(WorkerOps, scope)
-        planned = scope.plan.roles or ()
+        planned = plan_of(scope).roles or ()
         workers = {role: ops for role, ops in work.by_role.items() if ops and role in planned}
         if not workers:
             raise Declined(scope, "it has no work for any of the planned workers")

@@ -8,6 +8,7 @@ from typing import Literal
 from layoutc.dialects import lc, ttg
 from layoutc.dialects.interfaces import LoadOp
 from layoutc.dialects.lc import DEFAULT
+from layoutc.dialects.scope_plan import plan_of
 from layoutc.ir import BufferType
 from layoutc.layouts import Verdict
 from layoutc.passmanager import option
@@ -41,7 +42,7 @@ class PlaceBuffers(Step[lc.Scope], name="place-buffers"):
     match: Literal["equivalent", "exact"] = option("equivalent", MATCH_HELP)
 
     def rewrite(self, kernel: Kernel, scope: lc.Scope) -> None:
-        by_name = scope.plan.options.match == "exact"
+        by_name = plan_of(scope).options.match == "exact"
         for alloc in scope.find(ttg.LocalAlloc):
             load = alloc.source.op if alloc.source else None
             if not isinstance(load, LoadOp) or DEFAULT in partitions_of(load):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Literal
 
 from layoutc.dialects.scope_plan import MOST_STAGES, PlanOptions
+from layoutc.ir import Module
 from layoutc.passmanager import Pass, option
 
 MATCH_HELP = "compare a load's and a buffer's layouts as maps, or by name as Triton once did"
@@ -38,3 +39,10 @@ def override(options: PlanOptions, by: Pass) -> PlanOptions:
         if entry.name in _NAMES and getattr(by, entry.name) != entry.default
     }
     return replace(options, **given)
+
+
+def for_launching_gpu(options: PlanOptions, module: Module) -> PlanOptions:
+    """With the multiprocessors of the module's GPU, where that is known and no number was given."""
+    if options.multiprocessors is not None:
+        return options
+    return replace(options, multiprocessors=module.multiprocessors or None)

@@ -15,15 +15,14 @@ from layoutc.ir import AnyValue, Effects, Op
 
 from ..kernel import Kernel
 from .consumers import runs_twice_at_once
+from .options import for_launching_gpu
 from .whole_kernel import ops_to_take_in
 
 _MEMORY = "memory"
 
 
 def choose_persistence(kernel: Kernel, scope: lc.Scope, plan: ScopePlan) -> ScopePlan:
-    if plan.options.multiprocessors is None and kernel.module.multiprocessors:
-        options = replace(plan.options, multiprocessors=kernel.module.multiprocessors)
-        plan = replace(plan, options=options)
+    plan = replace(plan, options=for_launching_gpu(plan.options, kernel.module))
     is_wanted = bool(plan.options.multiprocessors) and _is_worth_it(kernel, scope, plan)
     return replace(plan, persistent=is_wanted and ops_of_one_tile(kernel, scope) is not None)
 

@@ -25,7 +25,7 @@ from ..step_order import PLANNER, Form, form_of, scopes_in
 from .consumers import report_undivided
 from .decisions import entries_for, reopened
 from .extents import Extents, mark_innermost, narrow_down_to
-from .options import override
+from .options import for_launching_gpu, override
 from .rehearsal import Rehearsal, Verifies, guarded, shows_tracebacks
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def take_up(kernel: Kernel, given: Pass) -> bool:
             continue
         if not loops or plan_of(scope).after != "open-scopes":
             reason = f"this is already {form_of(scope).description}, so run the remaining steps"
-            raise kernel.module.error(scope, f"'{given.name}' cannot run here: {reason}")
+            raise kernel.refusal(given.name, scope, reason)
     if loops:
         marks.forget_schedule(kernel.function)
     for loop in loops:
@@ -51,15 +51,15 @@ def take_up(kernel: Kernel, given: Pass) -> bool:
         plan = plan_of(loop)
         if plan.after not in (None, PLANNER):
             reason = f"a marked loop cannot have been through {quote(plan.after)}"
-            raise kernel.module.error(loop, f"'{given.name}' cannot run here: {reason}")
+            raise kernel.refusal(given.name, loop, reason)
         if not kernel.is_hopper and (plan.persistent or plan.direct_stores or plan.registers):
             reason = "persistent, direct_stores and registers are for Hopper alone"
             kernel.remarks.declined(loop, f"did not follow all of the plan: {reason}")
             plan = replace(plan, persistent=None, direct_stores=None, registers=None)
             set_plan(loop, plan)
         options = override(plan.options, given)
-        if options.multiprocessors is None and kernel.is_hopper:
-            options = replace(options, multiprocessors=kernel.module.multiprocessors or None)
+        if kernel.is_hopper:
+            options = for_launching_gpu(options, kernel.module)
         if options != plan.options:
             set_plan(
                 loop, ScopePlan(options=options) if plan.after else replace(plan, options=options)
@@ -91,10 +91,8 @@ def rehearse(
     while True:
         checkpoint = Checkpoint(kernel)
         asked, failures = _choose_scopes(kernel, steps)
-        rehearsal, kernel.may_shrink_scopes = (
-            Rehearsal(kernel, verifies),
-            steps[0].takes is Form.MARKED,
-        )
+        rehearsal = Rehearsal(kernel, verifies)
+        kernel.may_shrink_scopes = steps[0].takes is Form.MARKED
         has_succeeded = not failures and (not kernel.scopes or rehearsal.run(steps, timer))
         kernel.may_shrink_scopes = False
         if has_succeeded:

@@ -12,6 +12,7 @@ from layoutc.analysis.kernel import loops_around
 from layoutc.analysis.prefetchable_loads import tile_loads
 from layoutc.dialects import lc, scf, tt
 from layoutc.dialects.launch import AXES
+from layoutc.dialects.scope_plan import plan_of
 from layoutc.heuristics import TILE_BAND
 from layoutc.ir import Builder
 from layoutc.ir.attributes import UNIT
@@ -56,9 +57,9 @@ class DealTiles(Step[lc.Scope], name="deal-tiles"):
     multiprocessors: int | None = option(None, MULTIPROCESSORS_HELP, minimum=0)
 
     def rewrite(self, kernel: Kernel, scope: lc.Scope) -> None:
-        if not scope.plan.persistent:
+        if not plan_of(scope).persistent:
             return
-        count, ops = scope.plan.options.multiprocessors, ops_of_one_tile(kernel, scope)
+        count, ops = plan_of(scope).options.multiprocessors, ops_of_one_tile(kernel, scope)
         if not count:
             raise Declined(scope, "the plan does not give the number of multiprocessors")
         if ops is None:

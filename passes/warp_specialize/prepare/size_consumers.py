@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from layoutc.dialects import lc
+from layoutc.dialects.scope_plan import plan_of
 from layoutc.passmanager import option
 from layoutc.target import WARP_GROUP
 
@@ -40,7 +41,7 @@ class SizeConsumers(Step[lc.Scope], name="size-consumers"):
     consumers: int | None = option(None, CONSUMERS_HELP, minimum=1, maximum=2)
 
     def rewrite(self, kernel: Kernel, scope: lc.Scope) -> None:
-        plan = scope.plan
+        plan = plan_of(scope)
         if (plan.consumers, plan.warps) == (1, kernel.warps):
             return
         if (plan.consumers, plan.warps) not in ((2, WARP_GROUP), (1, 2 * WARP_GROUP)):
