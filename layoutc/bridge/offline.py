@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from layoutc.analysis.kernel import kernel_of, launches_of, target_name
+from layoutc.analysis.triton_pipeliner import NUM_STAGES
 from layoutc.bridge.compat import Metadata, installed_version, text_of
 from layoutc.bridge.mending import mend, mend_ttir
 from layoutc.bridge.planning import by_level, keep_only
@@ -135,7 +136,7 @@ def _is_pipelined(module: Module) -> bool:
     """Whether Triton's pipeliner has been here. A second run would rewrite its asynchronous work."""
     asynchronous = ttng.BarrierOp | ttng.WarpGroupDotWait | ttg.AsyncWait
     return any(
-        integer_value(op.parent.attributes.get("tt.num_stages")) != 0
+        integer_value(op.parent.attributes.get(NUM_STAGES)) != 0
         for op in module.walk()
         if isinstance(op, asynchronous) and isinstance(op.parent, scf.For)
     )

@@ -9,9 +9,9 @@ from layoutc.errors import LayoutError
 from layoutc.layouts.linear import LinearLayout, combine, log2
 from layoutc.layouts.recipe import Bases
 from layoutc.layouts.shared import address
+from layoutc.target import VECTOR_BYTES
 
 BANKS, BANK_BITS = 32, 32
-_VECTOR_BITS = 128
 _MOST_LANES = 64
 
 
@@ -47,7 +47,7 @@ def bank_conflicts(
     registers: LinearLayout, shared: LinearLayout, bits: int, padding: Bases = ()
 ) -> int:
     """Triton's count for plain loads and stores of elements so many bits wide; 0 means none."""
-    most = min([_VECTOR_BITS // bits, *(size for gap in padding for size in gap)])
+    most = min([8 * VECTOR_BYTES // bits, *(size for gap in padding for size in gap)])
     lanes = _lanes_served_together(_offsets(registers, shared), bits, most)
     if padding:
         return _repeats(lanes, bits, padding)

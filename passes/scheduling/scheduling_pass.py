@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from layoutc.analysis.kernel import kernels_of, target_name
 from layoutc.dialects import tt
 from layoutc.dialects.launch import read_plan
-from layoutc.ir import Module, Op, TensorType, Type
+from layoutc.ir import Module, Op, TensorType
 from layoutc.passmanager import Pass, Remarks
 from layoutc.target import USUAL_MULTIPROCESSORS
 
@@ -43,10 +42,6 @@ def _has_layouts(function: tt.Func) -> bool:
     types = (value.type for op in function.walk() for value in (*op.operands, *op.results))
     is_encoded = any(isinstance(t, TensorType) and t.encoding is not None for t in types)
     return is_encoded or target_name(function) is not None
-
-
-def tensor_bytes(types: Iterable[Type]) -> int:
-    return sum(type_.bytes for type_ in types if isinstance(type_, TensorType))
 
 
 def multiprocessors(module: Module, given: int | None) -> int:

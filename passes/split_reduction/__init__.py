@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from layoutc.analysis.affine.bounds import axes_read, programs_needed
 from layoutc.analysis.affine.polynomials import Polynomials
 from layoutc.analysis.resources.loop_buffers import pipeline_usage
+from layoutc.analysis.triton_pipeliner import NUM_STAGES
 from layoutc.dialects import arith, scf, tt
 from layoutc.dialects.launch import AXES, Launch, Workspace
 from layoutc.heuristics import MOST_PREFETCHED_BYTES, PARTIALS_AT_ONCE
@@ -124,7 +125,7 @@ def _prefetch(loop: scf.For, stages: int) -> None:
         0 < pipeline_usage(loop, stages).rings <= MOST_PREFETCHED_BYTES
         and len(loop.find(scf.For)) == 1
     ):
-        loop.attributes.setdefault("tt.num_stages", Integer(stages, I32))
+        loop.attributes.setdefault(NUM_STAGES, Integer(stages, I32))
 
 
 def _first_slot(do: Scalars, axes: set[str], splits: int) -> Scalar:

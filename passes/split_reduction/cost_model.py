@@ -5,6 +5,7 @@ from __future__ import annotations
 from math import isqrt, prod
 
 from layoutc.analysis.dataflow import shape_of
+from layoutc.analysis.resources.loop_buffers import bytes_of
 from layoutc.dialects import tt
 from layoutc.heuristics import (
     BYTES_IN_FLIGHT,
@@ -21,7 +22,7 @@ from layoutc.heuristics import (
 from ..scheduling.loop_splitting import Cut
 from ..scheduling.partial_results import partial_size
 from ..scheduling.reduction_loops import length_of
-from ..scheduling.scheduling_pass import Obstacle, counted, tensor_bytes
+from ..scheduling.scheduling_pass import Obstacle, counted
 
 
 def choose_splits(
@@ -38,7 +39,7 @@ def choose_splits(
         raise Obstacle("no store's mask shows the size of the grid (give programs, or splits)")
     if programs >= PROGRAMS_THAT_FILL_AN_SM * sms:
         raise Obstacle(f"{programs} programs already fill {sms} SMs")
-    trip_bytes = tensor_bytes(load.type for load in loads)
+    trip_bytes = bytes_of(loads)
     overlap = UNROLLED_SPEEDUP if trips <= UNROLLED_TRIPS else 1
     if 2 * programs >= sms and programs * trip_bytes * overlap >= sms * BYTES_IN_FLIGHT:
         raise Obstacle(f"{programs} programs of {trip_bytes} bytes a trip already keep memory busy")

@@ -17,20 +17,7 @@ from layoutc.dialects import arith, scf, tt, ttg
 from layoutc.ir import AnyValue, IntegerType, Op, PointerType
 from layoutc.ir.attributes import Dense
 from layoutc.ir.types import I1, I8, element_of
-from layoutc.layouts.linear import is_power_of_two
-
-__all__ = [
-    "TRIP",
-    "Atom",
-    "Polynomial",
-    "Polynomials",
-    "bits_of",
-    "is_index",
-    "lane",
-    "long_axes",
-    "shape_of",
-    "uniform_integer",
-]
+from layoutc.layouts.linear import is_power_of_two, log2
 
 _MOST_TERMS = 64
 _HIGHEST_DEGREE = 8
@@ -212,17 +199,13 @@ def _reshaped(form: Polynomial, source: AnyValue, result: AnyValue) -> Polynomia
     if not all(part.is_uniform for part in (start, *slopes)) or not is_power_of_two(prod(old)):
         return None
     # What each bit of the row-major index adds. Along a new axis, each must double the one before.
-    steps = [slopes[a] * (1 << bit) for a in long_axes(source)[::-1] for bit in _bits(old[a])]
+    steps = [slopes[a] * (1 << bit) for a in long_axes(source)[::-1] for bit in range(log2(old[a]))]
     for axis in long_axes(result)[::-1]:
-        own = [steps.pop(0) for _ in _bits(new[axis])]
+        own = [steps.pop(0) for _ in range(log2(new[axis]))]
         if any(step != own[0] * (1 << bit) for bit, step in enumerate(own)):
             return None
         start += own[0] * lane(axis)
     return start
-
-
-def _bits(size: int) -> range:
-    return range(size.bit_length() - 1)
 
 
 def _is_to_bytes(op: Op) -> bool:

@@ -14,8 +14,8 @@ from itertools import product
 
 from layoutc.layouts import LinearLayout
 from layoutc.layouts.linear import is_power_of_two, log2
+from layoutc.target import VECTOR_BYTES
 
-_VECTOR_BITS = 128
 _BANK_ROW_BITS = 1024
 _ROWS_AT_ONCE = 3
 """Eight vectors, told apart by this many bits, are moved at a time."""
@@ -72,7 +72,7 @@ def conversion_bytes(source: LinearLayout, result: LinearLayout, element_bits: i
     choices = [
         max(round_bits(used) - kept, 0) for used, kept in _wide_accesses(sides, common, bits)
     ]
-    narrow = [*common[: log2(_VECTOR_BITS // bits)], *source["lane"], *result["lane"]]
+    narrow = [*common[: log2(8 * VECTOR_BYTES // bits)], *source["lane"], *result["lane"]]
     return bits // 8 << (index_bits - max(choices, default=round_bits(narrow)))
 
 
@@ -86,7 +86,7 @@ def _wide_accesses(
         ends = sorted(zip(sides, instructions, strict=True), key=lambda end: len(end[1].along))
         (holder, by_registers), (spreader, by_lanes) = ends
         spread, held = spreader.along(by_lanes), holder.along(by_registers)
-        in_registers = log2(_VECTOR_BITS // bits) - len(spread)
+        in_registers = log2(8 * VECTOR_BYTES // bits) - len(spread)
         gathered = len(spread) - len(held)
         if len(common) < in_registers or 0 in spread or spread[gathered:] != held:
             continue

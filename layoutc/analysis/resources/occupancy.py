@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 from layoutc.analysis.resources.loop_buffers import ring_usage
-from layoutc.analysis.resources.registers import CONSUMER_REGISTERS, needed_registers, registers_of
+from layoutc.analysis.resources.registers import (
+    CONSUMER_REGISTERS,
+    needed_registers,
+    operand_registers,
+)
 from layoutc.dialects import ttng
-from layoutc.ir import Op, TensorType
+from layoutc.ir import Op
 from layoutc.target import WARP_GROUP, WARP_SIZE, Target, TritonVersion
 
 
@@ -37,7 +41,7 @@ def consumer_share(target: Target, start: int, consumers: int, loaders: int, kep
 
 def fits_twice(target: Target, root: Op, stages: int, warps: int, version: TritonVersion) -> bool:
     """Whether a multiprocessor would hold two programs, once this loop or scope is specialized."""
-    operands = [dot.a for dot in root.find(ttng.WarpGroupDot) if isinstance(dot.a.type, TensorType)]
-    needed = needed_registers(root, version) + sum(registers_of(v, version) for v in operands)
+    dots = root.find(ttng.WarpGroupDot)
+    needed = needed_registers(root, version) + operand_registers(dots, version)
     has_registers = needed * warps <= CONSUMER_REGISTERS * WARP_GROUP
     return has_registers and resident_programs(target, ring_usage(root, stages).data) > 1

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from itertools import accumulate
 
 from layoutc.analysis.dataflow import tensors_of, text_order
@@ -24,6 +24,11 @@ CONSUMER_REGISTERS = 232
 def needed_registers(root: Op, version: TritonVersion) -> int:
     """What a thread needs, so that the innermost loops under `root` do not spill."""
     return _peak_registers(root, version) + SPARE_REGISTERS
+
+
+def operand_registers(dots: Iterable[ttng.WarpGroupDot], version: TritonVersion) -> int:
+    """What a thread holds of the left operands that these dots take from registers."""
+    return sum(registers_of(dot.a, version) for dot in dots if isinstance(dot.a.type, TensorType))
 
 
 def instruction_registers(root: Op) -> int:

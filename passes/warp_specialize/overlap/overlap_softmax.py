@@ -8,12 +8,16 @@ from layoutc.analysis.cost_model import is_bound_by_exponentials
 from layoutc.analysis.dataflow import free_values, underlying
 from layoutc.analysis.effects import writes_global
 from layoutc.analysis.kernel import innermost_loops
-from layoutc.analysis.resources.registers import CONSUMER_REGISTERS, needed_registers, registers_of
+from layoutc.analysis.resources.registers import (
+    CONSUMER_REGISTERS,
+    needed_registers,
+    operand_registers,
+)
 from layoutc.analysis.slices import backward_slice, users_through_views
 from layoutc.dialects import arith, lc, scf, tt, ttg, ttng
 from layoutc.dialects.lc import COMPUTE, is_disjoint
 from layoutc.dialects.scope_plan import plan_of
-from layoutc.ir import AnyValue, Builder, Effects, Op, TensorType
+from layoutc.ir import AnyValue, Builder, Effects, Op
 from layoutc.rewrite.expand_schedule import skew
 from layoutc.target import WARP_GROUP
 
@@ -74,9 +78,8 @@ def _obstacle(kernel: Kernel, scope: ttg.WarpSpecialize, schedule: _Schedule) ->
         return "another program on the multiprocessor fills the gaps"
     if lc.roles_of(scope).count(COMPUTE) > 1 and is_bound_by_exponentials(loop, kernel.target):
         return "its exponentials take as long as its dots, so the other consumer fills the gaps"
-    held = [dot.a for dot in schedule.second if isinstance(dot.a.type, TensorType)]
     needed = needed_registers(loop, kernel.version)
-    needed += sum(registers_of(value, kernel.version) for value in held)
+    needed += operand_registers(schedule.second, kernel.version)
     if kernel.warps > 2 * WARP_GROUP:
         return f"{kernel.warps} warps leave each thread too few registers for two trips' work"
     if needed > CONSUMER_REGISTERS:
