@@ -1,4 +1,4 @@
-"""`--plan-specialization`: the one place where anything about a specialized loop is chosen."""
+"""`--plan-specialization`: makes the choices about a specialized loop, and prints them."""
 
 from __future__ import annotations
 
@@ -26,8 +26,8 @@ class PlanSpecialization(TakesPlanOptions, name="plan-specialization"):
     scf.for ... { ... } {tt.warp_specialize, lc.plan = {after = "plan-specialization",
       stages = 3, consumers = 1, warps = 8, roles = ["compute", "load"], depths = [3], ...}}
     ```
-    The mark moves to the loop that the scope should cover. The plan has been rehearsed on a copy,
-    so the other steps can carry it out. A loop for which there is no such plan loses its mark.
+    The mark moves to the loop that the scope should cover. The plan has been rehearsed, so the
+    other steps can carry it out. A loop for which there is no such plan loses its mark.
     """
 
     def run(self, module: Module, remarks: Remarks) -> None:
