@@ -2,7 +2,14 @@
 
 from __future__ import annotations
 
-from .distribute import divide_rows, make_channels, partition, place_buffers, split_partitions
+from .distribute import (
+    divide_rows,
+    make_channels,
+    partition,
+    place_buffers,
+    share_rings,
+    split_partitions,
+)
 from .lower import lower_channels, order_accesses, share_registers
 from .memory import fit_rings, stage_stores, store_directly
 from .overlap import issue_ahead, lighten_scores, overlap_dots, overlap_softmax, take_turns
@@ -33,6 +40,7 @@ __all__ = [
     "partition",
     "place_buffers",
     "share_registers",
+    "share_rings",
     "simplify_accumulators",
     "size_consumers",
     "split_partitions",

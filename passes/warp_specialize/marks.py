@@ -49,6 +49,11 @@ def loops_over_programs(ops: Iterable[Op]) -> set[Op]:
     return {op for op in ops if PROGRAMS in op.attributes}
 
 
+def own_loops_around(op: Op, scope: Op) -> list[scf.For]:
+    """Innermost first, and without those whose trips are different programs."""
+    return [loop for loop in loops_around(op, scope) if PROGRAMS not in loop.attributes]
+
+
 def forget_schedule(root: Op) -> None:
     """Triton schedules afresh, but a stale schedule would wake its pipeliner for our ops."""
     for op in root.walk():

@@ -43,6 +43,10 @@ class Step(Generic[S], Pass):
     def is_for(self, kernel: Kernel) -> bool:
         return kernel.is_hopper or not self.is_hopper_only
 
+    def has_work(self, kernel: Kernel, scope: Op) -> bool:
+        """False only if the step would change nothing, so that the plan holds without it too."""
+        return True
+
     def run(self, module: Module, remarks: Remarks) -> None:
         for function in module.find(tt.Func):
             self.run_alone(Kernel(module, function, remarks))
@@ -59,7 +63,11 @@ class Step(Generic[S], Pass):
         if not kernel.scopes:
             return
         last = min((plan_of(scope).after or PLANNER for scope in kernel.scopes), key=place_of)
-        skipped = [step for step in steps_between(last, self.name) if step.is_for(kernel)]
+        skipped = [
+            step
+            for step in steps_between(last, self.name)
+            if step.is_for(kernel) and any(step.has_work(kernel, scope) for scope in kernel.scopes)
+        ]
         steps: list[Step[Any]] = [*(step for step in skipped if step.is_required), self]
         plans = {scope: plan_of(scope) for scope in kernel.scopes}
         if skipped or any(override(plan.options, self) != plan.options for plan in plans.values()):

@@ -27,6 +27,7 @@ STEP_ORDER = (
     "partition",
     "place-buffers",
     "make-channels",
+    "share-rings",
     "split-partitions",
     "divide-rows",
     "store-directly",

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import replace
 from itertools import takewhile
 
-from layoutc.analysis.kernel import loops_around
 from layoutc.analysis.resources.accounting import Memory
 from layoutc.dialects import lc, scf, ttg
 from layoutc.dialects.lc import LOAD, channels_of
@@ -14,6 +13,7 @@ from layoutc.heuristics import DEEP_ENOUGH_RING
 from layoutc.ir import Op
 
 from ..kernel import Kernel, OverBudget, Starved
+from ..marks import own_loops_around
 
 Depths = dict[lc.Channel, int]
 
@@ -70,18 +70,19 @@ def _fit(
 
 def _has_smaller_scopes(kernel: Kernel, scope: ttg.WarpSpecialize, ring: lc.Channel) -> bool:
     """Whether a loader fills the ring in a nest of the kernel's own loops."""
-    filling = next(op for op in scope.find(lc.Publish) if op.channel == ring.channel)
-    loops = [loop for loop in loops_around(filling, scope) if lc.PROGRAMS not in loop.attributes]
-    return kernel.may_shrink_scopes and len(loops) > 1 and ring.channel in _loaded_channels(scope)
+    fillings = (op for op in scope.find(lc.Publish) if op.channel == ring.channel)
+    is_nested = any(len(own_loops_around(op, scope)) > 1 for op in fillings)
+    return kernel.may_shrink_scopes and is_nested and ring.channel in _loaded_channels(scope)
 
 
 def _busiest_channels(scope: ttg.WarpSpecialize) -> set[str]:
     """Those filled deepest in loops, and there under the fewest branches, as a flattened loop has."""
-    ranks = {}
+    ranks: dict[str, tuple[int, int]] = {}
     for op in scope.find(lc.Publish):
         around = list(takewhile(lambda outer: outer is not scope, op.ancestors()))
         branches = sum(isinstance(outer, scf.If) for outer in around)
-        ranks[op.channel] = len(around) - branches, -branches
+        rank = len(around) - branches, -branches
+        ranks[op.channel] = max(rank, ranks.get(op.channel, rank))
     highest = max(ranks.values(), default=None)
     return {channel for channel, rank in ranks.items() if rank == highest}
 
