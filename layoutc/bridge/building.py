@@ -8,23 +8,39 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
+from layoutc.bridge import scratch
 from layoutc.bridge.compat import Metadata, TritonModule, installed_version, text_of
 from layoutc.bridge.mending import mend, mend_ttir
 from layoutc.bridge.routes import Route
 from layoutc.bridge.toolchain import Toolchain, multiprocessors, without_marks
+from layoutc.dialects import tt
 from layoutc.dialects.reading import read_module
 from layoutc.errors import Error, Source
 from layoutc.heuristics import REPLANNING_MARGIN
+from layoutc.ir import Module
 from layoutc.passmanager import Pass, PassManager, Remark
 from layoutc.passmanager.remarks import Kind
 from layoutc.target import TARGETS, WARP_GROUP
 
-_IN_PLACE_OF_TRITONS = "optimize-scales", "choose-loops", "warp-specialize"
+_IN_PLACE_OF_TRITONS = (
+    "optimize-scales",
+    "pointers-to-descriptors",
+    "choose-loops",
+    "warp-specialize",
+)
 """The passes that stand in for Triton's specializer."""
 
 
 def hook_remark(kind: Kind, message: str) -> Remark:
     return Remark(kind, "jit-hook", message, None, None)
+
+
+@dataclass(frozen=True)
+class LaunchLimits:
+    """What the launcher that the kernel will get cannot do."""
+
+    fixed_descriptors: bool
+    why_no_scratch: str | None
 
 
 @dataclass(frozen=True)
@@ -52,7 +68,7 @@ class Builder:
     route: Route
     ttir: str
     metadata: Metadata
-    fixed_descriptors: bool
+    limits: LaunchLimits
     remarks: list[Remark] = field(default_factory=list)
     _mends: list[Remark] = field(default_factory=list)
 
@@ -102,22 +118,36 @@ class Builder:
             return f"layoutc does not specialize a kernel of {options.num_warps} warp(s)"
         return None
 
+    def _why_no_scratch(self) -> str | None:
+        if self.toolchain.options.launch_pdl:
+            return "under launch_pdl, the kernel before may still be using the scratch's memory"
+        return self.limits.why_no_scratch
+
     def _rewrite(self, passes: Sequence[Pass], is_unserved: bool) -> Build | None:
         toolchain = self.toolchain
         text = text_of(toolchain.front_half(toolchain.parse(self.ttir)))
-        module = read_module(Source("<ttgir>", text), installed_version())
-        module.num_stages = toolchain.options.num_stages
-        # A cooperative launch promises that all programs run at once.
-        if not toolchain.options.launch_cooperative_grid:
-            module.multiprocessors = multiprocessors()
-        module.fixed_descriptors = self.fixed_descriptors
-        before = str(module)
+        module, said = self._read(text), len(self.remarks)
+        before, obstacle = str(module), not scratch.is_needed_by(text) and self._why_no_scratch()
         for current in passes:  # One by one, so that a crash does not lose what the others said.
             self.remarks += PassManager([current]).run(module)
+            if obstacle and module.find(tt.MakeDescriptor):
+                message = f"left out '{current.name}', whose descriptors need scratch: {obstacle}"
+                self.remarks[said:] = [hook_remark("missed", message)]
+                return self._rewrite([p for p in passes if p is not current], is_unserved)
         if str(module) == before:
             return None
         self.remarks += mend(module)
         return self._assemble(partial(toolchain.back_half, specializes=is_unserved), str(module))
+
+    def _read(self, ttgir: str) -> Module:
+        module = read_module(Source("<ttgir>", ttgir), installed_version())
+        options = self.toolchain.options
+        module.num_stages = options.num_stages
+        # A cooperative launch promises that all programs run at once.
+        if not options.launch_cooperative_grid:
+            module.multiprocessors = multiprocessors()
+        module.fixed_descriptors = self.limits.fixed_descriptors
+        return module
 
     def _within_less_memory(self, passes: Sequence[Any], too_large: Build) -> Build | None:
         """The model of shared memory cannot foresee all that Triton's later steps do."""

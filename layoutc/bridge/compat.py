@@ -21,9 +21,11 @@ from layoutc.errors import Error
 from layoutc.target import TritonVersion
 
 _JIT, _COMPILER = "triton.runtime.jit", "triton.compiler.compiler"
-_CUDA = "triton.backends.nvidia.compiler"
+_CUDA, _DRIVER = "triton.backends.nvidia.compiler", "triton.backends.nvidia.driver"
+_ALLOCATION = "triton.runtime._allocation"
 _NATIVE = "triton._C.libtriton"
 _INDUCTOR = "torch._inductor"
+_TUNERS = f"{_INDUCTOR}.runtime.triton_heuristics"
 
 TritonModule = Any
 Metadata = dict[str, Any]
@@ -67,9 +69,11 @@ MEMORY_KEY = Name(_JIT, "compute_cache_key")
 AUTOTUNER_KEY = Name("triton.runtime.autotuner", "triton_key")
 AUTOTUNER_MISS = Name("triton.runtime.autotuner", "Autotuner.prune_configs")
 COMPILE_ON_MISS = Name(_JIT, "JITFunction._do_compile")
+NEW_LAUNCHER = Name(_DRIVER, "CudaLauncher.__init__")
 
 COMPILE_THREADS = Name(f"{_INDUCTOR}.config", "compile_threads")
 CPP_WRAPPER = Name(f"{_INDUCTOR}.config", "cpp_wrapper")
+STATIC_LAUNCHER_ONLY = Name(f"{_INDUCTOR}.config", "strict_static_cuda_launcher")
 CACHE_KEY_TAG = Name("torch.compiler.config", "cache_key_tag")
 INDUCTOR_CACHES = (
     Name(f"{_INDUCTOR}.codecache", "PyCodeCache"),
@@ -244,16 +248,23 @@ def async_mode() -> Any:
     return loaded("triton.runtime._async_compile").active_mode
 
 
-def _callers() -> Iterator[tuple[str, str]]:
-    """The module and the name of each function on this thread's stack."""
+def _frames() -> Iterator[tuple[str, FrameType]]:
+    """Those on this thread's stack, each with the name of its module."""
     frame: FrameType | None = inspect.currentframe()
     while frame:
-        yield frame.f_globals.get("__name__") or "", frame.f_code.co_name
+        yield frame.f_globals.get("__name__") or "", frame
         frame = frame.f_back
 
 
 def is_called_by_jit() -> bool:
-    return not {(_JIT, "_do_compile"), (_JIT, "async_compile")}.isdisjoint(_callers())
+    names = "_do_compile", "async_compile"
+    return any(module == _JIT and frame.f_code.co_name in names for module, frame in _frames())
+
+
+def is_called_by_c_exporter() -> bool:
+    """Whether `triton.tools.compile` is at work, which may be the main program."""
+    specs = (frame.f_globals.get("__spec__") for _, frame in _frames())
+    return any(spec and spec.name == "triton.tools.compile" for spec in specs)
 
 
 class Variant(NamedTuple):
@@ -315,13 +326,6 @@ def is_interpreted(kernel: object) -> bool:
     return interpreter is not None and isinstance(kernel, interpreter.InterpretedFunction)
 
 
-def scratch_allocator() -> tuple[Any, bool]:
-    """The context variable behind `triton.set_allocator`, and whether the user has set it."""
-    allocation = loaded("triton.runtime._allocation")
-    variable = allocation._allocator
-    return variable, not isinstance(variable.get(), allocation.NullAllocator)
-
-
 def is_compiled_to_ttir(kernel: object) -> bool:
     """Gluon's kernels are `JITFunction`s too."""
     return isinstance(kernel, loaded(_JIT).JITFunction) and not kernel.is_gluon()
@@ -379,11 +383,68 @@ def replace_choices(tuner: Any, stand_in: Callable[[dict[Any, Any]], object]) ->
         tuner.cache = stand_in(tuner.cache)
 
 
+# Global scratch.
+
+
+def allocator_variable() -> Any:
+    """The context variable behind `triton.set_allocator`."""
+    return loaded(_ALLOCATION)._allocator
+
+
+def users_allocator() -> Any:
+    """What was given to `triton.set_allocator` in this thread, or None."""
+    allocation = loaded(_ALLOCATION)
+    allocator = allocation._allocator.get()
+    return None if isinstance(allocator, allocation.NullAllocator) else allocator
+
+
+def launches_on_cuda() -> bool:
+    """A driver that stands in for a GPU may launch in a way of its own."""
+    driver = loaded("triton.runtime").driver.active
+    return getattr(driver, "launcher_cls", None) is loaded(_DRIVER).CudaLauncher
+
+
+def take_over_scratch(launcher: Any, supply: Callable[..., Callable[..., None]]) -> None:
+    """The launcher then allocates none, and calls what `supply` makes of its native function.
+
+    That function's first arguments are the grid's three extents and the stream.
+    """
+    position = 11 if installed_version() >= (3, 7) else 7
+    share, launcher.global_scratch_size = launcher.global_scratch_size * launcher.num_ctas, 0
+    launcher.launch = supply(launcher.launch, position, share, launcher.global_scratch_align)
+
+
+def has_torch_allocator() -> bool:
+    return hasattr(sys.modules.get("torch._C"), "_cuda_cudaCachingAllocator_raw_alloc")
+
+
+def torch_allocator() -> tuple[Callable[[int, int], int], Callable[[int], None]]:
+    """One gives an address on the current device for a size and a stream, and one takes it back."""
+    native = sys.modules["torch._C"]
+    sys.modules["torch.cuda"].init()
+    return (
+        native._cuda_cudaCachingAllocator_raw_alloc,
+        native._cuda_cudaCachingAllocator_raw_delete,
+    )
+
+
 # Inductor.
 
 
 def is_called_by_inductor() -> bool:
-    return any(module.startswith(_INDUCTOR) for module, _ in _callers())
+    return any(module.startswith(_INDUCTOR) for module, _ in _frames())
+
+
+def is_compiled_for_cpp_launcher() -> bool:
+    """Inductor tells the tuner of each such kernel to keep the cubin."""
+    tuners = (f.f_locals.get("self") for module, f in _frames() if module == _TUNERS)
+    return any(getattr(tuner, "inductor_meta", {}).get("store_cubin") for tuner in tuners)
+
+
+def cpp_launcher_scales_scratch() -> bool:
+    """That of torch 2.11 allocates one program's share for the whole grid."""
+    major, minor = sys.modules["torch"].__version__.split(".")[:2]
+    return (int(major), int(minor)) >= (2, 13)
 
 
 def if_imported(name: Name) -> Any:

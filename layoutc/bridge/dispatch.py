@@ -8,7 +8,7 @@ stages. Other threads may enter or remove a hook in between, and under `AsyncCom
 - The key on disk is taken together with the stages, which are set on that compilation's own backend.
 
 The two wrappers that do this stay once they are in, since a compilation may outlive its hook. They
-change nothing for one that has no route.
+change nothing for one that has no route. So does the one that lends scratch, for the same reason.
 """
 
 from __future__ import annotations
@@ -21,8 +21,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
-from layoutc.bridge import compat, inductor
+from layoutc.bridge import compat, inductor, scratch
 from layoutc.bridge.autotuning import Choices
+from layoutc.bridge.building import LaunchLimits
 from layoutc.bridge.routes import Route, named_in
 from layoutc.bridge.stages import Compilation
 
@@ -109,6 +110,7 @@ def pinned(route: Route | None) -> Iterator[None]:
 def _wrap_compilations() -> None:
     _wrap_once(compat.DISK_KEY, _disk_key)
     _wrap_once(compat.COMPILE_ON_MISS, _compile_on_miss)
+    _wrap_once(compat.NEW_LAUNCHER, scratch.start_launcher)
 
 
 def _wrap_once(name: compat.Name, wrapper: Callable[..., Any]) -> None:
@@ -187,7 +189,8 @@ def _disk_key(
         if route is None:
             return ""
         fixed_descriptors = not pin and inductor.may_build_own_descriptors()
-        return Compilation(route, source, backend, fixed_descriptors).key
+        limits = LaunchLimits(fixed_descriptors, scratch.why_none_can_be_lent(bool(pin)))
+        return Compilation(route, source, backend, limits).key
 
     # A pinned compilation cannot wait to be asked: the hook may be gone by then.
     if not pin and _will_be_asked():

@@ -34,6 +34,16 @@ def may_build_own_descriptors() -> bool:
     return compat.is_called_by_inductor() or bool(compat.if_imported(compat.CPP_WRAPPER))
 
 
+def why_no_scratch() -> str | None:
+    """For the kernel being compiled. The static launcher hands one with scratch over to Triton's."""
+    if compat.is_called_by_inductor() and compat.if_imported(compat.STATIC_LAUNCHER_ONLY):
+        return "Inductor is held to its static launcher, which gives no scratch"
+    is_for_cpp = compat.if_imported(compat.CPP_WRAPPER) or compat.is_compiled_for_cpp_launcher()
+    if is_for_cpp and not compat.cpp_launcher_scales_scratch():
+        return "before torch 2.13, Inductor's C++ launcher gives scratch to one program only"
+    return None
+
+
 def follow(key: str | None) -> None:
     """Takes the key of the newest hook, or None once there is none."""
     global _key

@@ -197,11 +197,9 @@ def _empty(count: int, element: Type | None, device: int) -> Any:
 @contextmanager
 def _scratch_memory(device: int) -> Iterator[None]:
     """A descriptor that a pass has added needs an allocator. The user's own comes first."""
-    allocator, is_set = compat.scratch_allocator()
-    token = allocator.set(
-        allocator.get() if is_set else lambda size, *_: _empty(size, None, device)
-    )
+    variable, users = compat.allocator_variable(), compat.users_allocator()
+    token = variable.set((lambda size, *_: _empty(size, None, device)) if users is None else users)
     try:
         yield
     finally:
-        allocator.reset(token)
+        variable.reset(token)

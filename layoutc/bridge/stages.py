@@ -15,8 +15,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from layoutc.bridge import compat
-from layoutc.bridge.building import Build, Builder, hook_remark
+from layoutc.bridge import compat, scratch
+from layoutc.bridge.building import Build, Builder, LaunchLimits, hook_remark
 from layoutc.bridge.compat import Metadata, TritonModule
 from layoutc.bridge.overrides import is_layoutcs, launch_note, overrides_of, with_launch_note
 from layoutc.bridge.routes import Route
@@ -31,20 +31,22 @@ _ATTRIBUTE = "_layoutc_compilation"
 class Compilation:
     """Making one puts its stages on the backend. `key` must go into that compilation's cache key."""
 
-    def __init__(self, route: Route, source: Any, backend: Any, fixed_descriptors: bool) -> None:
-        self._route, self._source, self._fixed_descriptors = route, source, fixed_descriptors
+    def __init__(self, route: Route, source: Any, backend: Any, limits: LaunchLimits) -> None:
+        self._route, self._source, self._limits = route, source, limits
         self._stock = copy.copy(backend)
         is_patched = compat.is_ttgir_stage_patched(backend)
-        self.key = f"{route.key}-{multiprocessors()}-{fixed_descriptors}-{is_patched}"
+        self.key = f"{route.key}-{multiprocessors()}-{limits}-{is_patched}"
         self._obstacle = "another tool has replaced Triton's make_ttgir" if is_patched else None
         self._is_wanted = not route.is_behind_another
         self._overrides: dict[str, Path] = {}
         self._is_stock, self._awaits_ttir = True, compat.first_stage(source) == "ttir"
+        self._author_gives_scratch = True
         self._build: Build | None = None
         self._expected: tuple[object, ...] = ()
         """The call of a stage whose result the build already holds."""
         stages: dict[str, Callable[..., Any]] = {"ttgir": self._make_ttgir}
         stages |= {name: partial(self._lower, name) for name in _INPUTS}
+        stages["cubin"] = self._make_cubin
         for name, stage in stages.items():
             compat.replace_stage(backend, name, stage)
         setattr(backend, _ATTRIBUTE, self)
@@ -84,11 +86,12 @@ class Compilation:
         self, toolchain: Toolchain, ttir: TritonModule, metadata: Metadata
     ) -> TritonModule | None:
         prefix = f"kernel '{compat.kernel_name(ttir)}': "
+        text = compat.text_of(ttir)
+        self._author_gives_scratch = scratch.is_needed_by(text)
         if file := self._overrides.get("ttgir"):
             self._report([_overridden("ttgir")], prefix)
             return toolchain.parse(file.read_text())
-        text = compat.text_of(ttir)
-        builder = Builder(toolchain, self._route, text, metadata, self._fixed_descriptors)
+        builder = Builder(toolchain, self._route, text, metadata, self._limits)
         build = builder.build()
         if build and self._overrides:
             stage, file = list(self._overrides.items())[-1]
@@ -122,6 +125,13 @@ class Compilation:
             return compat.stage_of(self._stock, name)(source, metadata, options, chip)
         code = Toolchain(self._stock, options, chip).lower(name, source, metadata, chip)
         return with_launch_note(name, code, metadata)
+
+    def _make_cubin(self, ptx: str, metadata: Metadata, options: Any, chip: int) -> Any:
+        """Only now has every override had its say on the scratch."""
+        cubin = self._lower("cubin", ptx, metadata, options, chip)
+        if metadata["global_scratch_size"] and not (self._is_stock or self._author_gives_scratch):
+            metadata[scratch.LENT] = True
+        return cubin
 
     def _report(self, remarks: Iterable[Remark], prefix: str) -> None:
         # The TTGIR is in no file that the user could open.

@@ -14,6 +14,7 @@ import triton
 import layoutc
 from layoutc.bridge import compat
 from tests.bridge.kernels import ATTEND, HALVED, WHOLE, attend, block_rows, compile_attend
+from tests.bridge.stand_ins import copy
 
 
 def in_another_thread(function):
@@ -29,6 +30,21 @@ def as_inductor_sees_it():
 
     graph = FxGraphHashDetails(None, [], {}, [])
     return get_compile_threads(), AutotuneCache._prepare_key("kernel.py"), graph.cache_key_tag
+
+
+def tuner_of(monkeypatch, kernel, signature, facts=None):
+    """What compiles and launches each of Inductor's kernels."""
+    from torch._inductor.runtime import triton_helpers
+    from torch._inductor.runtime.hints import DeviceProperties, HeuristicType
+    from torch._inductor.runtime.triton_heuristics import CachingAutotuner
+
+    monkeypatch.setattr(triton_helpers, "set_driver_to_gpu", lambda: None)
+    device = DeviceProperties("cuda", 0, 132, 90, major=9, warp_size=32)
+    constants = {name: False for name in kernel.arg_names if name not in signature}
+    signature = signature | dict.fromkeys(constants, "constexpr")
+    meta = {"signature": signature, "device": device, "constants": constants, "configs": [{}]}
+    configs, kind = [triton.Config({}, num_warps=8)], HeuristicType.USER_AUTOTUNE
+    return CachingAutotuner(kernel, meta, configs, None, [], False, kind, inductor_meta=facts)
 
 
 def test_torch_has_every_name_that_the_bridge_leans_on():
@@ -89,18 +105,10 @@ def test_inductors_caches_in_memory_are_emptied():
 @pytest.mark.usefixtures("named_chip")
 def test_a_kernel_that_inductor_compiles_keeps_its_descriptors(monkeypatch):
     """As under `cpp_wrapper` with late compilation: nothing in the config says who will launch."""
-    from torch._inductor.runtime import triton_helpers
-    from torch._inductor.runtime.hints import DeviceProperties, HeuristicType
-    from torch._inductor.runtime.triton_heuristics import CachingAutotuner
-
-    monkeypatch.setattr(triton_helpers, "set_driver_to_gpu", lambda: None)
-    device = DeviceProperties("cuda", 0, 132, 90, major=9, warp_size=32)
-    meta = {"signature": ATTEND, "device": device, "constants": {}, "configs": [{}]}
-    config = triton.Config({}, num_warps=8)
-    tuner = CachingAutotuner(attend, meta, [config], None, [], False, HeuristicType.USER_AUTOTUNE)
+    tuner = tuner_of(monkeypatch, attend, ATTEND)
     with layoutc.jit_hook(loops="auto"):
         direct = compile_attend(sanitize_overflow=False, debug=True)
-        late = in_another_thread(lambda: tuner._precompile_config(config)).kernel
+        late = in_another_thread(lambda: tuner._precompile_config(tuner.configs[0])).kernel
     assert (block_rows(direct), block_rows(late)) == (HALVED, WHOLE)
     assert "ttg.warp_specialize(" in late.asm["ttgir"]
 
@@ -110,3 +118,42 @@ def test_while_cpp_wrapper_is_set_triton_compile_keeps_descriptors():
         with import_module("torch._inductor.config").patch(cpp_wrapper=True):
             assert block_rows(compile_attend()) == WHOLE
         assert block_rows(compile_attend()) == HALVED
+
+
+@pytest.mark.parametrize(
+    ("torch_version", "facts", "options", "obstacle"),
+    [
+        ("2.11.0", {}, {}, None),
+        ("2.11.0", {"store_cubin": True}, {}, "C++ launcher"),
+        ("2.11.0", {}, {"cpp_wrapper": True}, "C++ launcher"),
+        ("2.13.0", {"store_cubin": True}, {"cpp_wrapper": True}, None),
+        ("2.13.0", {}, {"strict_static_cuda_launcher": True}, "static launcher"),
+    ],
+)
+@pytest.mark.usefixtures("named_chip", "empty_caches")
+def test_a_descriptor_is_added_only_if_inductors_launcher_gives_scratch(
+    monkeypatch, torch_version, facts, options, obstacle
+):
+    tuner, remarks = tuner_of(monkeypatch, copy, {"x": "*fp32", "out": "*fp32"}, facts), []
+    monkeypatch.setattr("torch.__version__", torch_version)
+    with (
+        layoutc.jit_hook("test-adds-descriptor", on_remark=remarks.append),
+        import_module("torch._inductor.config").patch(
+            options | {"use_static_cuda_launcher": False}
+        ),
+    ):
+        kernel = tuner._precompile_config(tuner.configs[0]).kernel
+    assert kernel.metadata.global_scratch_size == (0 if obstacle else 128)
+    assert (obstacle or "added a descriptor") in remarks[0].message
+
+
+@pytest.mark.usefixtures("named_chip")
+def test_inductors_static_launcher_hands_a_kernel_with_scratch_to_tritons(monkeypatch):
+    from torch._inductor.runtime.static_triton_launcher import StaticallyLaunchedCudaKernel
+
+    tuner = tuner_of(monkeypatch, copy, {"x": "*fp32", "out": "*fp32"})
+    with layoutc.jit_hook("test-adds-descriptor"):
+        kernel = tuner._precompile_config(tuner.configs[0]).kernel
+    kernel._cubin_path = None
+    with pytest.raises(NotImplementedError, match="scratch"):
+        StaticallyLaunchedCudaKernel(kernel)
