@@ -19,6 +19,8 @@ LEAST_COPY_BYTES = 4
 VECTOR_BYTES = 16
 """The most that one thread's load, store or `cp.async` moves."""
 TMA_BUFFER_ALIGNMENT = 128
+DESCRIPTOR_BYTES = 128
+"""A tensor map, which is also aligned to that."""
 SWIZZLE_PERIOD = 1024
 """The bytes after which every swizzle pattern of TMA and the tensor core repeats."""
 FIRST_WITH_TMA = 90

@@ -80,19 +80,10 @@ def _is_descriptor_tile(op: Op) -> bool:
     )
 
 
-def held_back(load: Op, root: Op, dependences: Dependences) -> str | None:
-    """Why a load must stay in program order within `root`, if it must."""
+def held_back(load: Op, dependences: Dependences) -> str | None:
+    """Why a load must stay in program order, if it must."""
     if other := dependences.obstacle(load, is_tile=True):
         is_beside = any(loop.contains(other) for loop in loops_around(load)[:1])
         place = "in the same loop" if is_beside else "around its loop"
         return f"'{other.name}' {place} may change what it reads"
-    if isinstance(load, tt.DescriptorRead) and _is_made_in(root, load):
-        return "its descriptor is made in the loop, and would be overwritten while a copy reads it"
     return None
-
-
-def _is_made_in(root: Op, load: tt.DescriptorRead) -> bool:
-    if not root.contains(load.descriptor):
-        return False
-    # A descriptor that is only chosen in the loop, among some made before it, is safe.
-    return any(op.result.type is load.descriptor.type for op in root.find(tt.MakeDescriptor))

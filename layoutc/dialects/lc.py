@@ -137,6 +137,12 @@ class Pause(ChannelOp, name="lc.pause"):
     syntax = "$channel attr-dict"
 
 
+class Drain(ChannelOp, name="lc.drain"):
+    """Blocks the writer until all that it has published has landed. It waits for no reader."""
+
+    syntax = "$channel attr-dict"
+
+
 class Landing(ChannelOp, name="lc.landing"):
     """The barrier on which copies into the acquired slot report that they have landed."""
 

@@ -18,8 +18,6 @@ from layoutc.sim.interpreter import handles
 from layoutc.sim.machine import Partition
 from layoutc.sim.numbers import Array, dtype_of
 
-_NAN_PADDING = 2
-
 
 class _InScratch(NamedTuple):
     """A descriptor that means whatever its address holds when a copy goes through it."""
@@ -67,9 +65,7 @@ def _make_descriptor(partition: Partition, op: tt.MakeDescriptor) -> list[Descri
     type_ = op.result.type
     shape = [int(partition[size]) for size in op.shape]
     strides = [int(partition[stride]) * dtype_of(type_.element).itemsize for stride in op.strides]
-    return [
-        make_descriptor(type_, int(partition[op.base]), shape, strides, op.padding == _NAN_PADDING)
-    ]
+    return [make_descriptor(type_, int(partition[op.base]), shape, strides, op.pads_with_nan)]
 
 
 @handles(ttg.GlobalScratchAlloc)

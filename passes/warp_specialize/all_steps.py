@@ -8,9 +8,10 @@ from .distribute import (
     partition,
     place_buffers,
     share_rings,
+    sink_descriptors,
     split_partitions,
 )
-from .lower import lower_channels, order_accesses, share_registers
+from .lower import buffer_descriptors, lower_channels, order_accesses, share_registers
 from .memory import fit_rings, stage_stores, store_directly
 from .overlap import issue_ahead, lighten_scores, overlap_dots, overlap_softmax, take_turns
 from .prepare import (
@@ -24,6 +25,7 @@ from .prepare import (
 )
 
 __all__ = [
+    "buffer_descriptors",
     "deal_tiles",
     "divide_rows",
     "fit_rings",
@@ -42,6 +44,7 @@ __all__ = [
     "share_registers",
     "share_rings",
     "simplify_accumulators",
+    "sink_descriptors",
     "size_consumers",
     "split_partitions",
     "stage_stores",

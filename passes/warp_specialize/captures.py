@@ -89,3 +89,11 @@ def capture(op: ttg.WarpSpecialize) -> None:
                 builder.insert(value.op.clone(mapping))
         _replace_in(block, mapping)
     erase_unused(value.op for value in wanted)
+
+
+def drop_capture(op: ttg.WarpSpecialize, value: AnyValue) -> None:
+    """For one that no worker uses any longer."""
+    index = op.operands.index(value)
+    op.captures = (*op.operands[:index], *op.operands[index + 1 :])
+    for region in op.workers:
+        del region.blocks[0].arguments[index]

@@ -32,6 +32,7 @@ STEP_ORDER = (
     "divide-rows",
     "store-directly",
     "stage-stores",
+    "sink-descriptors",
     "fit-rings",
     "issue-ahead",
     "lighten-scores",
@@ -40,6 +41,7 @@ STEP_ORDER = (
     "take-turns",
     "share-registers",
     "order-accesses",
+    "buffer-descriptors",
     "lower-channels",
 )
 

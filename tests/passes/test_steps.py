@@ -83,7 +83,7 @@ def test_watching_the_steps_changes_nothing():
     unwatched = []
     assert str(module) == run(MATMUL, f"warp-specialize{PERSISTENT}", unwatched)
     assert sorted(map(str, remarks)) == sorted(map(str, unwatched))
-    assert seen == [*STEPS, "warp-specialize"]
+    assert seen == [*(step for step in STEPS if "descriptors" not in step), "warp-specialize"]
 
 
 @pytest.mark.parametrize(("name", "chip"), [("matmul_f16", 90), ("matmul_f16", 100)])

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from layoutc.analysis.resources.conversions import conversion_bytes
 from layoutc.analysis.resources.sliced_loads import bytes_after_slicing
-from layoutc.dialects import arith, tt, ttg
+from layoutc.dialects import arith, tt, ttg, ttng
 from layoutc.ir import Op, TensorType
 from layoutc.ir.types import element_of
 from layoutc.layouts import Blocked, DotOperand
-from layoutc.target import TritonVersion
+from layoutc.target import DESCRIPTOR_BYTES, TritonVersion
 
 _BARRIER_BYTES = 16
 _INTO_SHARED_MEMORY = ttg.LocalAlloc | ttg.LocalStore | tt.DescriptorWrite | tt.DescriptorScatter
@@ -20,6 +20,8 @@ def scratch_bytes(op: Op, version: TritonVersion) -> int:
         return 0 if _gives_operand(op) else _conversion_scratch(op, version)
     if isinstance(op, tt.DescriptorRead):
         return _BARRIER_BYTES
+    if isinstance(op, tt.MakeDescriptor | ttng.TensormapCreate):
+        return DESCRIPTOR_BYTES  # It is put together there, and then copied out.
     tensors = [v.type for v in op.operands if isinstance(v.type, TensorType)]
     if isinstance(op, tt.Reduce):
         return sum(t.bytes // t.shape[op.axis] * _warps_along(t, op.axis, version) for t in tensors)

@@ -111,6 +111,10 @@ class MakeDescriptor(PureOp, name="tt.make_tensor_descriptor"):
     padding = integer("padding", 1)
     """What is read outside the tensor: 1 for zero, 2 for NaN."""
 
+    @property
+    def pads_with_nan(self) -> bool:
+        return self.padding == 2
+
 
 class DescriptorRead(MemoryOp, LoadOp):
     descriptor = operand(DescriptorType, Access.READ)

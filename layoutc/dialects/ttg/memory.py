@@ -169,6 +169,7 @@ class AsyncWait(Op, name="ttg.async_wait"):
 class GlobalScratchAlloc(MemoryOp, name="ttg.global_scratch_alloc"):
     syntax = "attr-dict `:` type($result)"
     result = single_result(PointerType)
+    alignment = integer("alignment")
     size = integer("nbytes")
 
 

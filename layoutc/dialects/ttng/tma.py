@@ -97,8 +97,10 @@ class TensormapCreate(MemoryOp, name="ttng.tensormap_create"):
     shape = operand_list(I32)
     byte_strides = operand_list(I64)
     element_strides = operand_list(I32)
-    swizzle_mode = integer("swizzle_mode")
+    element_code = integer("elem_type")
     fill_mode = integer("fill_mode")
+    interleave_layout = integer("interleave_layout")
+    swizzle_mode = integer("swizzle_mode")
 
 
 class TensormapFence(MemoryOp, name="ttng.tensormap_fenceproxy_acquire"):

@@ -1,7 +1,7 @@
 """Which loop a marked one's scope covers, and how far its loads may run ahead.
 
 A scope grows outward, so that loads run ahead into the next tile. It shrinks to the inner loops
-where the outer one makes a descriptor, or stores what the inner ones load.
+where the outer one stores what the inner ones load.
 """
 
 from __future__ import annotations
@@ -73,6 +73,7 @@ class Extents:
                 return None
             covered = widest_loop(loop, assumptions, analyses, self._holding_scopes)
         if covered is not loop:
+            _hoist_descriptors(covered, self._kernel.analyses)
             marks.hand_on(loop, [covered])
         marks.unmark(*covered.find(scf.For)[1:])
         set_plan(covered, replace(plan, after=PLANNER))
@@ -83,7 +84,7 @@ class Extents:
 def _held_loads(loop: scf.For, assumptions: Assumptions) -> set[Op]:
     pipelined = set(assumptions.pipelined_loops(loop))
     dependences = Dependences(loop.walk(), assumptions.is_disjoint, pipelined)
-    return {load for load in tile_loads(loop) if held_back(load, loop, dependences)}
+    return {load for load in tile_loads(loop) if held_back(load, dependences)}
 
 
 def _inner_loaders(loop: Op) -> list[scf.For]:

@@ -40,7 +40,7 @@ class WorkerOps:
     """The ops of a scope that a worker may take over, and those that it may repeat."""
 
     def __init__(self, scope: lc.Scope) -> None:
-        self._scope, self.ops = scope, movable_ops(scope)
+        self.ops = movable_ops(scope)
         self._dependences = Dependences.within(scope)
         self._tiles = set(tile_loads(scope))
         self._plain = set(filter(self._is_plain, self.ops))
@@ -62,11 +62,11 @@ class WorkerOps:
     def _why_held(self, load: Op) -> str | None:
         if not self._computed.isdisjoint(load.operands):
             return "its addresses come from what the loop computes"
-        return held_back(load, self._scope, self._dependences)
+        return held_back(load, self._dependences)
 
     def _is_plain(self, op: Op) -> bool:
         """Whether running an op a second time gives the same result, and does nothing else."""
-        if op.regions or not is_removable(op) or isinstance(op, tt.MakeDescriptor | MmaOp):
+        if op.regions or not is_removable(op) or isinstance(op, MmaOp):
             return False
         if isinstance(op, tt.Load):
             return op not in self._tiles and not self._dependences.obstacle(op, is_tile=False)

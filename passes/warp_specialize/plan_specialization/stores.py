@@ -106,7 +106,7 @@ def deferrable_stores(
         encoding, descriptor = store.descriptor.type.encoding, outermost(store.descriptor)
         if not isinstance(encoding, NvmmaShared) or encoding.fp4_padded:
             continue
-        if scope.contains(descriptor) or accesses.conflict(store, ignore=tt.DescriptorStore):
+        if accesses.conflict(store, ignore=tt.DescriptorStore):
             continue
         dependences = dependences_in(partition_holding(store, scope))
         rivals = dependences.rivals(store, writes_only=False)

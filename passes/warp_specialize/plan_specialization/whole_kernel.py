@@ -62,7 +62,5 @@ def _reads_come_first(scope: lc.Scope) -> bool:
 
 def _loads_stay_free(scope: lc.Scope, ops: list[Op]) -> bool:
     covered = [inner for op in ops for inner in op.walk()]
-    if any(isinstance(op, tt.MakeDescriptor) for op in covered):
-        return False
     dependences = Dependences.within(scope, covered)
-    return not any(held_back(load, scope, dependences) for load in tile_loads(scope))
+    return not any(held_back(load, dependences) for load in tile_loads(scope))

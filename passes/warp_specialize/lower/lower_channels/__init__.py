@@ -160,6 +160,8 @@ class _Lowering:
         elif isinstance(op, lc.Pause):
             slot, phase = self._waited[name]
             builder.add(ttng.WaitBarrier, barrier=_slot_of(builder, ring.full, slot), parity=phase)
+        elif isinstance(op, lc.Drain):
+            _drain(builder, ring, state[name, "write_slot"], state[name, "write_phase"])
         elif isinstance(op, lc.Landing):
             results = [_slot_of(builder, ring.full, state[name, "write_slot"])]
         elif isinstance(op, lc.Publish):
@@ -203,6 +205,16 @@ def _released_late(ops: list[lc.ChannelOp]) -> set[str]:
             if op.predicate or wait is None or wait.block is not op.block:
                 late.add(op.channel)
     return late
+
+
+def _drain(builder: Builder, ring: _Ring, next_slot: AnyValue, phase: AnyValue) -> None:
+    """The slots before the writer's next were last filled on this lap, the others on the last."""
+    for index in range(ring.depth):
+        slot = arith.constant(builder, index)
+        is_before = builder.value(arith.CmpI, predicate="slt", lhs=slot, rhs=next_slot)
+        flip = builder.value(arith.ExtUI, phase.type, source=is_before)
+        parity = builder.value(arith.XOrI, lhs=phase, rhs=flip)
+        builder.add(ttng.WaitBarrier, barrier=_slot_of(builder, ring.full, slot), parity=parity)
 
 
 def _signal(builder: Builder, op: lc.Exit, barriers: Value[BufferType], slot: AnyValue) -> None:
