@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Mapping
 from functools import cache
 from random import Random
 from statistics import mean
+from time import monotonic
 from typing import Any, TypeVar
 
 import torch
@@ -27,7 +28,7 @@ def _milliseconds(work: Callable[[], object]) -> float:
 def _captured(launch: Callable[[], object], count: int) -> Any:
     graph = torch.cuda.CUDAGraph()
     torch.cuda.synchronize()
-    with torch.cuda.stream(_side_stream()):
+    with torch.cuda.stream(side_stream()):
         graph.capture_begin()
         for _ in range(count):
             launch()
@@ -36,8 +37,19 @@ def _captured(launch: Callable[[], object], count: int) -> Any:
 
 
 @cache
-def _side_stream() -> Any:
+def side_stream() -> Any:
+    """The stream on which graphs are captured."""
     return torch.cuda.Stream()
+
+
+def finishes_within(seconds: float) -> bool:
+    """Waits for what has been launched on the current stream."""
+    done, deadline = torch.cuda.Event(), monotonic() + seconds
+    done.record()
+    while not done.query():
+        if monotonic() > deadline:
+            return bool(done.query())  # The process may have been paused since it last asked.
+    return True
 
 
 class Timer:
@@ -45,11 +57,10 @@ class Timer:
 
     def __init__(self, launch: Callable[[], object]) -> None:
         torch.cuda.synchronize()
-        with torch.cuda.stream(_side_stream()):
+        with torch.cuda.stream(side_stream()):
             launch()  # Libraries set up a stream's workspace on first use, which a graph cannot hold.
         self._graph = _captured(launch, 1)
-        self._graph.replay()
-        once = _milliseconds(self._graph.replay)
+        once = min(_milliseconds(self._graph.replay) for _ in range(4))
         self._count = max(1, min(100, round(_GRAPH_MILLISECONDS / once)))
         if self._count > 1:
             self._graph = _captured(launch, self._count)

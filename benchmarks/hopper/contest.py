@@ -7,14 +7,13 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from multiprocessing.connection import wait
-from time import monotonic
 from typing import Any
 
 import torch
 from triton.runtime.errors import OutOfResources
 
 from benchmarks.hopper.model import STOCK, Config, Contender, Data, Maker, Workload
-from benchmarks.timing import Timer, race
+from benchmarks.timing import Timer, finishes_within, race
 
 Entry = tuple[Workload, Contender, Config]
 Failures = dict[str, str]
@@ -100,11 +99,8 @@ def _launch_warily(entry: Entry, launch: Callable[[], object]) -> None:
     torch.cuda.synchronize()
     try:
         launch()
-        done, deadline = torch.cuda.Event(), monotonic() + _PATIENCE_SECONDS
-        done.record()
-        while not done.query():
-            if monotonic() > deadline:
-                raise GpuLost(entry, "hangs")
+        if not finishes_within(_PATIENCE_SECONDS):
+            raise GpuLost(entry, "hangs")
     except RuntimeError as fault:
         raise GpuLost(entry, "faults") from fault
 

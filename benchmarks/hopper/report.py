@@ -7,13 +7,13 @@ from statistics import geometric_mean
 from typing import Any
 
 from benchmarks.hopper.model import LAYOUTC, PLAIN, STOCK
+from benchmarks.plotting import plot_speeds
 
 Row = dict[str, Any]
 Results = dict[str, Any]
 
 _LIBRARY = "library"
 _SUITES = {"matmul": "matmul", "attention": "attention", "field": "field kernels"}
-_COLOURS = {PLAIN.name: "#a0a4ab", _LIBRARY: "#e69f00", LAYOUTC.name: "#0072b2"}
 
 
 def _trial(row: Row, contender: str) -> Row | None:
@@ -75,27 +75,18 @@ def table(results: Results) -> str:
 
 
 def plot(results: Results, path: Path) -> None:
-    from matplotlib.figure import Figure
-
     groups: dict[str, list[Row]] = {}
     for row in results["rows"]:
         groups.setdefault(_SUITES.get(row["suite"], row["name"]), []).append(row)
-    figure = Figure(figsize=(9, 3.4), layout="constrained")
-    axes = figure.subplots()
-    for slot, (contender, colour) in enumerate(_COLOURS.items()):
-        speeds = {i: _speed(rows, contender, PLAIN.name) for i, rows in enumerate(groups.values())}
-        bars = {i + (slot - 1) * 0.28: speed for i, speed in speeds.items() if speed}
-        label = "cuBLAS, cuDNN or torch.compile" if contender == _LIBRARY else contender
-        drawn = axes.bar(list(bars), list(bars.values()), 0.27, color=colour, label=label)
-        if contender != PLAIN.name:
-            axes.bar_label(drawn, fmt="%.2f", fontsize=8)
     names = [
         name.replace("_", "\n") + f"\n({len(rows)})" * (len(rows) > 1)
         for name, rows in groups.items()
     ]
-    axes.set_xticks(range(len(groups)), names)
-    axes.set_ylabel("speed, with plain Triton as 1")
-    axes.set_title(results["machine"], fontsize=9, loc="right")
-    axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(loc="outside lower center", ncols=3, frameon=False)
-    figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)
+    labels = {PLAIN.name: PLAIN.name, _LIBRARY: "cuBLAS, cuDNN or torch.compile"}
+    speeds = {
+        labels.get(contender, contender): [
+            _speed(rows, contender, PLAIN.name) for rows in groups.values()
+        ]
+        for contender in (PLAIN.name, _LIBRARY, LAYOUTC.name)
+    }
+    plot_speeds(names, speeds, results["machine"], path)
