@@ -45,6 +45,15 @@ class Parameter:
         return np.dtype(f"u{dtype.itemsize}") if getattr(self.element, "sign", "") == "u" else dtype
 
 
+@dataclass(frozen=True)
+class Displaced:
+    """An argument for a pointer that does not point at its array's start, or even into the array."""
+
+    array: np.ndarray[Any, Any]
+    first: int
+    """The offset from the pointer to the array's first element."""
+
+
 def parameters_of(module: Module) -> list[Parameter]:
     found: list[Parameter] = []
     arguments = original_arguments(module)
@@ -70,7 +79,10 @@ def bind(
         )
     values = []
     for parameter, argument in zip(parameters, given, strict=True):
-        if parameter.is_array:
+        if isinstance(argument, Displaced) and isinstance(parameter.type, PointerType):
+            (start,) = _bind_array(parameter, argument.array, memory)
+            values.append(start - argument.first * argument.array.itemsize)
+        elif parameter.is_array:
             values += _bind_array(parameter, argument, memory)
         else:
             values.append(_scalar(parameter, argument))

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from random import Random
-from typing import Literal
+from typing import Generic, Literal, TypeVar
 
 from tools.generator.attention import Attention
+from tools.generator.pointers.kernels import PointerAttention, PointerProduct
+from tools.generator.pointers.program import PointerProgram
 from tools.generator.products import Products
 from tools.generator.program import Program, Traits, Values
 
@@ -16,18 +18,19 @@ _VALUES: dict[bool, list[Values]] = {
 }
 """For products, and for attention."""
 _LOOPS: list[Literal["marked", "auto", "forced"]] = ["auto", "marked", "forced"]
+P = TypeVar("P", bound=Program)
 
 
 @dataclass(frozen=True)
-class Draw:
+class Draw(Generic[P]):
     """A kernel for Hopper, and what to give `layoutc.jit_hook` for it."""
 
-    program: Program
+    program: P
     loops: Literal["marked", "auto", "forced"]
     pipeline: str
 
 
-def draw(seed: int, assembly: bool = True) -> Draw:
+def draw(seed: int, assembly: bool = True) -> Draw[Program]:
     """Most go through the README's hook. The rest are forced, so that no cost model shields a fault."""
     random = Random(f"draw {seed}")
     is_attention = random.random() < 0.6
@@ -44,4 +47,17 @@ def draw(seed: int, assembly: bool = True) -> Draw:
         # So few multiprocessors that each program has several tiles to do.
         options = f"multiprocessors={random.choice([0, 1, 2])}"
         options += " consumers=2" * (random.random() < 0.4)
+    return Draw(program, loops, f"optimize-scales,warp-specialize{{{options}}}")
+
+
+def draw_pointers(seed: int, has_block_pointers: bool) -> Draw[PointerProgram]:
+    """Half are forced, since the cost model sees little gain in tiles that compile so quickly."""
+    random = Random(f"pointers {seed}")
+    is_attention = random.random() < 0.45
+    loops = random.choices(_LOOPS, [4, 1, 5])[0]
+    traits = Traits(loops != "auto", "normal" if is_attention else "integers")
+    program = PointerProgram(Random(seed), traits, has_block_pointers)
+    (PointerAttention if is_attention else PointerProduct)(program)
+    options = f"multiprocessors={random.choice([1, 2])}" * (random.random() < 0.5)
+    options += " consumers=2" * (loops == "forced" and random.random() < 0.2)
     return Draw(program, loops, f"optimize-scales,warp-specialize{{{options}}}")

@@ -1,20 +1,20 @@
 """Runs a generated kernel's Python source on NumPy, a program at a time and in float64.
 
 It shares nothing with Triton or layoutc. `tl.float32` stands for float64 here. A cast or a store to
-a narrower type rounds, since the kernel asks for that.
+a narrower type rounds, since the kernel asks for that. Tensors of 32-bit integers wrap round.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import product
-from types import SimpleNamespace
+from types import FunctionType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from tools.generator.program import BF16, FP8, Array, Program, Tiled
+from tools.generator.program import BF16, FP8, Array, Program, Shape, Tiled
 from tools.generator.traffic import COUNT
 
 
@@ -30,10 +30,15 @@ class Tensor(np.ndarray[Any, Any]):
         return self * other
 
     def __mod__(self, other: Any) -> Any:
+        if not np.all(other):
+            raise ZeroDivisionError
         return np.fmod(self, other)
 
     def to(self, dtype: Any) -> Tensor:
         return _tensor(_narrowed(self, dtype))
+
+    def __isub__(self, other: Any) -> Any:  # type: ignore[misc]
+        return self - other
 
     def permute(self, *order: int) -> Tensor:
         return _tensor(self.transpose(order))
@@ -54,12 +59,16 @@ def _narrowed(values: Any, dtype: Any) -> Array:
 
 @dataclass
 class Pointer:
-    memory: Array
+    memory: Any
+    """An array, or what can be indexed like one."""
     offsets: Any = 0
     __array_ufunc__ = None
 
     def __add__(self, offsets: Any) -> Pointer:
-        return Pointer(self.memory, self.offsets + np.asarray(offsets))
+        return Pointer(self.memory, self.offsets + np.asarray(offsets, np.int64))
+
+    def to(self, dtype: Any) -> _Address:
+        return _Address(self)
 
     def _live(self, mask: Any, values: Any) -> tuple[Array, Array, Array]:
         offsets, mask, values = np.broadcast_arrays(self.offsets, mask, values)
@@ -80,26 +89,74 @@ class Pointer:
 
 
 @dataclass
+class _Address:
+    """A pointer as an integer."""
+
+    pointer: Pointer
+
+    def __add__(self, bytes_: Any) -> _Address:
+        return _Address(self.pointer + bytes_ // self.pointer.memory.dtype.itemsize)
+
+
+@dataclass
 class Descriptor:
     base: Pointer
     shape: Sequence[int]
     strides: Sequence[int]
     block: Sequence[int]
 
-    def _at(self, corner: Sequence[Any]) -> tuple[Pointer, Any]:
+    def at(self, corner: Sequence[Any], checked: Container[int] = range(5)) -> tuple[Pointer, Any]:
         axes = np.ix_(*(int(at) + np.arange(n) for at, n in zip(corner, self.block, strict=True)))
         pointer, inside = self.base, np.ones((), bool)
-        for indices, size, stride in zip(axes, self.shape, self.strides, strict=True):
-            pointer, inside = pointer + indices * stride, inside & (indices >= 0) & (indices < size)
+        for axis, indices in enumerate(axes):
+            pointer += indices * self.strides[axis]
+            if axis in checked:
+                inside = inside & (indices >= 0) & (indices < self.shape[axis])
         return pointer, inside
 
     def load(self, corner: Sequence[Any]) -> Tensor:
-        pointer, inside = self._at(corner)
+        pointer, inside = self.at(corner)
         return pointer.load(inside)
 
     def store(self, corner: Sequence[Any], values: Tensor) -> None:
-        pointer, inside = self._at(corner)
+        pointer, inside = self.at(corner)
         pointer.store(values, inside)
+
+
+@dataclass
+class _BlockPointer:
+    tiles: Descriptor
+    corner: Sequence[Any]
+
+    def advance(self, steps: Sequence[Any]) -> _BlockPointer:
+        return _BlockPointer(self.tiles, [a + b for a, b in zip(self.corner, steps, strict=True)])
+
+
+def _block_pointer(
+    base: Pointer, shape: Any, strides: Any, corner: Any, block: Any, order: Any
+) -> _BlockPointer:
+    return _BlockPointer(Descriptor(base, shape, strides, block), corner)
+
+
+def _load(
+    at: Any, mask: Any = True, other: Any = 0, boundary_check: Any = (), padding_option: str = ""
+) -> Tensor:
+    """With no `other`, Triton's code gives zeros, and kernels count on that."""
+    if isinstance(at, _BlockPointer):
+        at, mask = at.tiles.at(at.corner, boundary_check)
+    return Pointer.load(at, mask, other)
+
+
+def _store(at: Any, values: Any, mask: Any = True, boundary_check: Any = ()) -> None:
+    if isinstance(at, _BlockPointer):
+        at, mask = at.tiles.at(at.corner, boundary_check)
+    Pointer.store(at, values, mask)
+
+
+def _cast(value: Any, dtype: Any) -> Any:
+    return (
+        value.pointer if isinstance(value, _Address) else _tensor(np.asarray(value).astype(dtype))
+    )
 
 
 def _max(values: Tensor, axis: int | None = None, return_indices: bool = False) -> Any:
@@ -120,14 +177,24 @@ def _language(program: tuple[int, ...], grid: tuple[int, ...]) -> SimpleNamespac
         float8e4nv=FP8,
         float32=np.float64,
         int32=np.int32,
+        int8=np.int8,
+        int64=np.int64,
+        pointer_type=lambda pointee: Pointer,
+        cast=_cast,
+        cdiv=lambda a, b: (a + b - 1) // b,
+        multiple_of=lambda value, hint: value,
+        max_contiguous=lambda value, hint: value,
+        make_block_ptr=_block_pointer,
+        advance=_BlockPointer.advance,
+        minimum=np.fmin,
         program_id=program.__getitem__,
         num_programs=grid.__getitem__,
         range=lambda *bounds, **hints: range(*bounds),
-        arange=lambda start, end: _tensor(np.arange(start, end)),
+        arange=lambda start, end: _tensor(np.arange(start, end, dtype=np.int32)),
         full=lambda shape, value, dtype: _tensor(np.full(shape, value, dtype)),
         zeros=lambda shape, dtype: _tensor(np.zeros(shape, dtype)),
-        load=Pointer.load,
-        store=Pointer.store,
+        load=_load,
+        store=_store,
         atomic_add=Pointer.add,
         make_tensor_descriptor=Descriptor,
         dot=lambda a, b, c=0: a @ b + c,
@@ -150,15 +217,20 @@ def _argument(value: Any) -> Any:
         return Descriptor(_argument(value.array), value.array.shape, strides, value.block)
     if isinstance(value, np.ndarray):
         return Pointer(value.reshape(-1))
+    if isinstance(value, np.generic):
+        return _tensor(value)
     return float(np.float32(value)) if isinstance(value, float) else value
 
 
-def run_in_float64(program: Program, arguments: dict[str, Any]) -> None:
-    """Writes the results into the arguments' arrays."""
-    code = compile(program.function(), "<generated>", "exec")
-    values = [_argument(value) for value in arguments.values()]
+def run_function(function: Callable[..., None], grid: Shape, arguments: Iterable[Any]) -> None:
+    """`function` is a kernel's, and its last parameter is `WS`. The results go into the arguments."""
+    values = list(map(_argument, arguments))
     with np.errstate(all="ignore"):
-        for index in product(*map(range, program.grid)):
-            scope: dict[str, Any] = {"tl": _language(index, program.grid)}
-            exec(code, scope)
-            scope["generated"](*values, WS=False)
+        for index in product(*map(range, grid)):
+            FunctionType(function.__code__, {"tl": _language(index, grid)})(*values, WS=False)
+
+
+def run_in_float64(program: Program, arguments: dict[str, Any]) -> None:
+    scope: dict[str, Any] = {"tl": _language((), ())}
+    exec(program.function(), scope)
+    run_function(scope["generated"], program.grid, arguments.values())

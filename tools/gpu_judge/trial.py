@@ -15,6 +15,8 @@ from layoutc.passmanager import Remark
 from tools.generator import draw
 from tools.generator.program import Program, array_of
 from tools.gpu_judge.device import OnDevice, give_triton_an_allocator
+from tools.gpu_judge.fences import run_fenced
+from tools.gpu_judge.pointer_trial import PointerTrial
 from tools.gpu_judge.reference import run_in_float64
 from tools.gpu_judge.verdicts import Outcome, Results, Verdict, compare
 
@@ -101,3 +103,8 @@ def judge(seed: int, folder: Path, enter: Callable[[Phase], object]) -> Verdict:
 
 def _worst(runs: list[Results], plain: Results, exact: Callable[[], Results]) -> Verdict:
     return max((compare(run, plain, exact) for run in runs), key=lambda v: v.outcome.rank)
+
+
+def judge_pointers(seed: int, folder: Path, enter: Callable[[str], object]) -> Verdict:
+    """It sets no allocator, since the author of a pointer kernel would not."""
+    return PointerTrial.drawn(seed, folder, 90, run_fenced, enter).judge()

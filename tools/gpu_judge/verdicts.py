@@ -43,9 +43,18 @@ class Outcome(Enum):
         return self.rank >= Outcome.BOTH_WRONG.rank
 
 
+class Feature(Enum):
+    SPECIALIZED = "specialized"
+    TMA_LOADS = "with TMA loads made from pointers"
+    TMA_STORES = "with TMA stores made from pointers"
+    ASYNC_COPIES = "with cp.async in a loader"
+
+
 class Verdict(NamedTuple):
     outcome: Outcome
     detail: str = ""
+    features: tuple[Feature, ...] = ()
+    """What layoutc made of the kernel, for the summary to count."""
 
 
 def are_close(found: Array, wanted: Array) -> Array:

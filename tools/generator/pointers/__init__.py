@@ -1,0 +1,1 @@
+"""Random kernels as libraries write them: with pointers, strides and masks, and no descriptor."""
