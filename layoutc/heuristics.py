@@ -29,6 +29,12 @@ TMA_LOADER_REGISTERS = 40
 """What a loader's thread keeps if it holds only scalars."""
 POINTER_LOADER_REGISTERS = 88
 """What it keeps if it holds tensors of addresses."""
+MOST_HELD_ADDRESSES = 8
+"""A loader's thread copies so many vectors of a tile at once. A larger tile is copied in pieces."""
+ROLLED_VECTORS = 4
+"""Those of each piece. Their indices are loaded together."""
+FALLBACK_VECTORS = 1
+"""Likewise, for the rare tile that does not fit its window."""
 MOST_RESIDENT_PROGRAMS = 4
 REGISTERS_BESIDE_A_DOT = 16
 """What a load may hold if it starts early, before one dot."""

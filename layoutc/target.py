@@ -18,6 +18,9 @@ LEAST_COPY_BYTES = 4
 """What one `cp.async` can move."""
 VECTOR_BYTES = 16
 """The most that one thread's load, store or `cp.async` moves."""
+TMA_UNIT = 16
+"""The bytes of which TMA's addresses, strides and rows are multiples."""
+TMA_STRIDE_LIMIT = 1 << 40
 TMA_BUFFER_ALIGNMENT = 128
 DESCRIPTOR_BYTES = 128
 """A tensor map, which is also aligned to that."""

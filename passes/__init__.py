@@ -8,6 +8,7 @@ from .dce import Dce
 from .mend_loops import MendLoops
 from .optimize_scales import OptimizeScales
 from .persistent_reduction import PersistentReduction
+from .pointers_to_descriptors import PointersToDescriptors
 from .smem_epilogue import SmemEpilogue
 from .split_reduction import SplitReduction
 from .stream_k import StreamK
@@ -22,6 +23,7 @@ __all__ = [
     "MendLoops",
     "OptimizeScales",
     "PersistentReduction",
+    "PointersToDescriptors",
     "SmemEpilogue",
     "SplitReduction",
     "StreamK",

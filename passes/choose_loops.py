@@ -57,9 +57,7 @@ class ChooseLoops(Pass, name="choose-loops"):
 def _consider(
     module: Module, target: Target, loop: scf.For, remarks: Remarks, analyses: Analyses
 ) -> None:
-    if _stages(module, loop) < 2:
-        remarks.missed(loop, "left the loop to Triton: its num_stages asks for no prefetching")
-    elif reason := _why_no_gain(module, target, loop) or _why_not_unasked(
+    if reason := _why_no_gain(module, target, loop) or _why_not_unasked(
         module, target, loop, analyses
     ):
         remarks.missed(loop, f"left the loop to Triton: {reason}")
@@ -110,11 +108,8 @@ def _costs_a_program(module: Module, target: Target, loop: scf.For) -> bool:
 def _why_no_gain(module: Module, target: Target, loop: scf.For) -> str | None:
     if not any(isinstance(op, ttng.WarpGroupDot | ttng.QueuedMma) for op in loop.walk()):
         return "without work for the tensor core, more programs hide latency better than more warps"
-    if loop.find(ttng.WarpGroupDot):
-        if not loop.find(tt.DescriptorRead):
-            return "without TMA, a loader needs more registers than it can have (use descriptors)"
-        if _costs_a_program(module, target, loop):
-            return "a loader would take the registers of a second program on the multiprocessor"
+    if loop.find(ttng.WarpGroupDot) and _costs_a_program(module, target, loop):
+        return "a loader would take the registers of a second program on the multiprocessor"
     lower, upper, step = map(arith.known_integer, (loop.lower, loop.upper, loop.step))
     is_innermost = len(loop.find(scf.For)) == 1 and not loops_around(loop)
     if is_innermost and lower is not None and upper is not None and step:

@@ -20,6 +20,7 @@ _LEAVE_GLOBAL_MEMORY_ALONE = (
 )
 _PASS_POINTERS_ON = (
     arith.Select,
+    lc.Window,
     tt.AddPtr,
     tt.Bitcast,
     tt.MakeDescriptor,
@@ -61,9 +62,14 @@ Roots = frozenset[AnyValue] | None
 
 
 def roots_of(address: AnyValue) -> Roots:
-    ends = [v for v in reachable([address], _earlier_addresses) if not _earlier_addresses(v)]
-    roots = frozenset(value for value in ends if not isinstance(value.op, builtin.Poison))
+    roots = frozenset(origins_of(address))
     return roots if all(map(_is_kernel_argument, roots)) else None
+
+
+def origins_of(address: AnyValue) -> list[AnyValue]:
+    """The pointers from which it may derive, and that derive from no other."""
+    ends = (v for v in reachable([address], _earlier_addresses) if not _earlier_addresses(v))
+    return [value for value in ends if not isinstance(value.op, builtin.Poison)]
 
 
 def _earlier_addresses(address: AnyValue) -> list[AnyValue]:

@@ -14,6 +14,13 @@ _OF_THE_THREAD = re.compile(
     rf"{_REGISTER}(?:n?tid|lane(?:id|mask)|n?warpid|smid|clock|globaltimer|pm\d|\w+_smem_size)"
     r"|\b(?:shfl|vote|match|redux|elect|activemask)\."
 )
+_ONLY_GRID_CONTROL = re.compile(r"(\s*(griddepcontrol\.\w+;|//.*))+\s*")
+
+
+def only_controls_the_grid(op: Op) -> bool:
+    """Whether all that it does is wait for the kernel before, or let the next one start."""
+    is_assembly = isinstance(op, tt.InlineAsm) and bool(_ONLY_GRID_CONTROL.fullmatch(op.text))
+    return is_assembly or isinstance(op, tt.GridDependencyWait | tt.LaunchDependents)
 
 
 def _code(op: Op) -> str:

@@ -16,7 +16,7 @@ from layoutc.errors import UsageError
 from layoutc.passmanager import Pass, Remark, parse_pipeline
 
 _UNIQUE_TO_THIS_PROCESS = os.urandom(16).hex()
-_SPECIALIZER = "warp-specialize"
+_SPECIALIZER, _WINDOWS = "warp-specialize", "pointers-to-descriptors"
 _CHOICES = {"marked": "choose-loops", "auto": "choose-loops{unmarked=true}", "forced": ""}
 _TAG = re.compile(r"(layoutc-[0-9a-f]+)\.[0-9a-f]{16}")
 
@@ -45,8 +45,12 @@ class Route:
             raise UsageError(f"loops is one of {', '.join(map(repr, _CHOICES))}, not {loops!r}")
         passes, names = list(passes), [current.name for current in passes]
         if _SPECIALIZER in names:
-            index = names.index(_SPECIALIZER)
+            specializer = passes[index := names.index(_SPECIALIZER)]
             passes[index:index] = parse_pipeline(_CHOICES[loops])
+            if _WINDOWS not in names:
+                disjoint = str(getattr(specializer, "assume_disjoint", True)).lower()
+                windows = f"{_WINDOWS}{{marked=true stores=false assume-disjoint={disjoint}}}"
+                passes.insert(passes.index(specializer), *parse_pipeline(windows))
         key = f"layoutc-{_fingerprint([*passes, *parse_pipeline(MEND)])}"
         return cls(tuple(passes), on_remark, key)
 

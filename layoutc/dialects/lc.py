@@ -14,13 +14,16 @@ from layoutc.ir import (
     Access,
     Block,
     BufferType,
+    DescriptorType,
     Like,
     Op,
     PureOp,
+    TensorType,
     boolean,
     integer,
     keyword,
     operand,
+    operand_list,
     optional_operand,
     require,
     result_list,
@@ -31,7 +34,7 @@ from layoutc.ir.attributes import Array, IntegerArray, String, integer_value
 from layoutc.ir.op import ATTRIBUTE_CHECKS
 from layoutc.ir.parser import Parser
 from layoutc.ir.printer import Printer
-from layoutc.ir.types import I1
+from layoutc.ir.types import I1, I32
 from layoutc.target import TritonVersion
 
 
@@ -87,6 +90,31 @@ class Either(PureOp, name="lc.either"):
     original = operand()
     copy = operand(Like("original"))
     result = single_result(Like("original"))
+
+
+class Window(PureOp, name="lc.window"):
+    """Gives `pointer` as it is, for one load. Where `fits` is true, TMA can do that load instead.
+
+    It then takes the descriptor's block at `corner`, transposed if `column_axis` is 0.
+    """
+
+    syntax = (
+        "$pointer `,` $descriptor `[` $corner `]` `if` $fits attr-dict "
+        "`:` type($pointer) `,` type($descriptor)"
+    )
+    pointer = operand(TensorType)
+    descriptor = operand(DescriptorType)
+    corner = operand_list(I32)
+    fits = operand(I1)
+    result = single_result(Like("pointer"))
+    column_axis = integer("column_axis", 1)
+
+    def verify(self, version: TritonVersion) -> None:
+        block, shape = self.descriptor.type.shape, self.pointer.type.shape
+        require(len(self.corner) == len(block), f"needs {len(block)} indices")
+        require(self.column_axis in (0, 1), "its column axis must be 0 or 1")
+        rows_first = shape if self.column_axis else shape[::-1]
+        require(block == (1, *rows_first), "the pointers do not match the descriptor's block")
 
 
 class ChannelOp(Op):

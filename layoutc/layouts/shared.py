@@ -115,6 +115,13 @@ class NvmmaShared(SharedEncoding):
         """The elements in one swizzled row."""
         return 8 * self.swizzle // self.element_bits // (2 if self.fp4_padded else 1)
 
+    @classmethod
+    def widest_for(cls, shape: tuple[int, int], bits: int) -> NvmmaShared:
+        """The widest swizzle that a tile of so many rows and columns can have."""
+        rows, columns = shape
+        fitting = (width for width in SWIZZLES if width * 8 <= columns * bits)
+        return cls(max(fitting) if rows >= 8 else 0, False, bits)
+
     def with_rank(self, rank: int) -> NvmmaShared:
         """The same encoding for a tile that has gained or lost leading dimensions of size 1."""
         cluster = tuple(((0,) * rank + basis)[-rank:] for basis in self.cluster)

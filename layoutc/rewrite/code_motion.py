@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
+from layoutc.dialects import scf
 from layoutc.ir import Block, Effects, Op
 
 
@@ -20,6 +23,15 @@ def hoist_after(op: Op, anchor: Op) -> bool:
     for moved in moving:
         moved.move_after(anchor)
     return True
+
+
+def hoist_invariants(ops: Iterable[Op]) -> None:
+    """Moves pure ops that cannot trap out of each loop and branch that defines nothing they take."""
+    for op in ops:
+        while isinstance(outer := op.parent, scf.For | scf.If):
+            if any(map(outer.contains, op.operands)):
+                break
+            op.move_before(outer)
 
 
 def inline(block: Block, op: Op) -> None:

@@ -55,7 +55,7 @@ def _fold_branch(op: Op) -> bool:
 
 
 def _fold_op(op: Op) -> bool:
-    if (value := _simplified(op)) is None:
+    if (value := simplified(op)) is None:
         return False
     sources = [operand.op for operand in op.operands]
     op.replace_with(value)
@@ -67,7 +67,8 @@ def wrapped(number: int, bits: int) -> int:
     return number % 2 if bits == 1 else signed(number, bits)
 
 
-def _simplified(op: Op) -> AnyValue | None:
+def simplified(op: Op) -> AnyValue | None:
+    """A value that can stand for the result: an operand, or a new constant in front of the op."""
     if isinstance(op, arith.Select):
         condition = arith.known_integer(op.condition)
         return None if condition is None else op.if_true if condition else op.if_false

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from layoutc.analysis.dataflow import tensors_of
-from layoutc.analysis.special_registers import why_tied_to_thread
+from layoutc.analysis.special_registers import only_controls_the_grid, why_tied_to_thread
 from layoutc.analysis.views import step_of
 from layoutc.dialects import arith, tt, ttg
 from layoutc.ir import AnyValue, Builder, Op, TensorType, UnknownOp
@@ -17,8 +16,6 @@ from layoutc.layouts.linear import Shape
 from layoutc.layouts.registers import RegisterEncoding
 from layoutc.target import TritonVersion
 
-_ONLY_GRID_CONTROL = re.compile(r"(\s*(griddepcontrol\.\w+;|//.*))+\s*")
-"""To do it twice is to do it once."""
 _TIED_TO_THEIR_LAYOUTS = (
     tt.Join | tt.Split | tt.Cat | tt.Gather | tt.Histogram | tt.MapElementwise | ttg.Fp4ToFp
 )
@@ -40,7 +37,7 @@ def pins_layouts(ops: Iterable[Op]) -> Op | None:
 
 def _depends_on_its_threads(op: Op) -> bool:
     """Every thread that holds a copy of an element runs foreign code for it, effects and all."""
-    if isinstance(op, tt.InlineAsm) and _ONLY_GRID_CONTROL.fullmatch(op.text):
+    if only_controls_the_grid(op):  # To do that twice is to do it once.
         return False
     has_effects = isinstance(op, tt.Print | tt.Call) or (
         isinstance(op, tt.Foreign) and not op.is_pure

@@ -11,7 +11,13 @@ from layoutc.dialects import arith
 from layoutc.ir import AnyValue, Builder, Op, Type
 from layoutc.ir.types import I1, I64
 
-_RELATIONS = {"eq": operator.eq, "ne": operator.ne, "slt": operator.lt, "sge": operator.ge}
+_RELATIONS: dict[str, Callable[[int, int], bool]] = {
+    "eq": operator.eq,
+    "ne": operator.ne,
+    "slt": operator.lt,
+    "sge": operator.ge,
+    "ult": lambda lhs, rhs: lhs % (1 << 64) < rhs % (1 << 64),
+}
 
 
 @dataclass
@@ -112,6 +118,9 @@ class Scalar:
 
     def __mul__(self, other: Scalar | int) -> Scalar:
         return self._apply(arith.MulI, operator.mul, other, 1)
+
+    def __and__(self, other: Scalar | int) -> Scalar:
+        return self._apply(arith.AndI, operator.and_, other)
 
     def __floordiv__(self, other: Scalar | int) -> Scalar:
         return self._apply(arith.DivSI, quotient, other, 1)

@@ -45,6 +45,11 @@ def marked_loops(root: Op) -> list[scf.For]:
     return [loop for loop in root.find(scf.For) if MARK in loop.attributes]
 
 
+def is_asked(op: Op) -> bool:
+    """Whether it is a loop that the user has marked."""
+    return MARK in op.attributes and UNASKED not in op.attributes
+
+
 def loops_over_programs(ops: Iterable[Op]) -> set[Op]:
     return {op for op in ops if PROGRAMS in op.attributes}
 

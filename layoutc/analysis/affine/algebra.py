@@ -77,6 +77,14 @@ class Polynomial:
         """Whether it is the same for all elements of its tensor."""
         return not any(atom.axes for atom in self.atoms)
 
+    @property
+    def lanes(self) -> list[Atom]:
+        return [atom for atom in self.atoms if atom.kind == "lane"]
+
+    @property
+    def at_first_lane(self) -> Polynomial:
+        return Polynomial(tuple(t for t in self.terms if all(a.kind != "lane" for a in t[0])))
+
     def substitute(self, replacements: Mapping[Atom, Polynomial | int]) -> Polynomial:
         total = Polynomial()
         for atoms, factor in self.terms:

@@ -8,12 +8,13 @@ or a move of elements is an atom. The other modules of this package ask their qu
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from math import prod
 
 from layoutc.analysis.affine.algebra import TRIP, Atom, Polynomial, lane
 from layoutc.analysis.dataflow import shape_of
 from layoutc.analysis.loops import advance_of
-from layoutc.dialects import arith, scf, tt, ttg
+from layoutc.dialects import arith, lc, scf, tt
 from layoutc.ir import AnyValue, IntegerType, Op, PointerType
 from layoutc.ir.attributes import Dense
 from layoutc.ir.types import I1, I8, element_of
@@ -22,7 +23,7 @@ from layoutc.layouts.linear import is_power_of_two, log2
 _MOST_TERMS = 64
 _HIGHEST_DEGREE = 8
 _MOST_CONDITIONS = 64
-_MOVES = tt.Splat | tt.Broadcast | tt.ExpandDims | tt.Trans | tt.Reshape | ttg.ConvertLayout
+_MOVES = tt.Splat | tt.Rearrangement | lc.Window
 _ARITHMETIC = {"arith.addi", "arith.subi", "arith.muli", "arith.shli", "arith.extsi", "tt.addptr"}
 
 
@@ -86,6 +87,17 @@ class Polynomials:
         """Whether the value is an atom, and not made of its operands' polynomials."""
         return any(atom.value is value for atom in self[value].atoms)
 
+    def first_element(self, value: AnyValue) -> Polynomial:
+        """A constant, or an atom without axes: a scalar, or a tensor that stands for that element."""
+        start = self[value].at_first_lane
+        if start.constant is not None:
+            return start
+        atom = start.atoms[0]
+        if start == Polynomial.of(atom) and atom.value not in (None, value):
+            assert atom.value is not None
+            return self.first_element(atom.value)
+        return Polynomial.of(replace(self._unknown(value).atoms[0], axes=()))
+
     def definition(self, value: AnyValue) -> Polynomial | None:
         """What its op makes of its operands, also for an atom that is too long or is stopped at."""
         op, bits = value.op, bits_of(value)
@@ -112,7 +124,7 @@ class Polynomials:
         """The values whose forms its own is made of."""
         op, loop = value.op, self._loop
         if op is not None and (isinstance(op, _MOVES) or _is_to_bytes(op)):
-            return op.operands
+            return op.operands[:1]
         if not self._is_read(value):
             return ()
         if op is None:

@@ -14,8 +14,8 @@ from layoutc.dialects import tt
 from layoutc.dialects.tt.memory import loaded_from
 from layoutc.ir import AnyValue, IntegerType, PointerType, TensorType
 from layoutc.ir.types import I32
+from layoutc.target import TMA_UNIT
 
-_TMA_BYTES = 16
 _NOT_A_TILE = "its address is not base + row * stride + column"
 
 
@@ -119,8 +119,8 @@ def why_not_by_tma(tile: Tile, alignment: Alignment) -> str | None:
         ("the first column", in_bytes(tile.corner[1])),
         ("the tile's width", tile.block.shape[1] * size),
     ):
-        if divisor % _TMA_BYTES:
-            return f"{what} is not a known multiple of {_TMA_BYTES} bytes"
+        if divisor % TMA_UNIT:
+            return f"{what} is not a known multiple of {TMA_UNIT} bytes"
     return None
 
 

@@ -3,21 +3,37 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+from itertools import takewhile
 from typing import Any
 
 from layoutc.analysis.affine.alignment import Alignment
 from layoutc.analysis.dataflow import in_text_order
-from layoutc.analysis.views import tma_buffer
-from layoutc.dialects import arith, lc, tt, ttg, ttng
+from layoutc.analysis.views import ViewStep, tma_buffer
+from layoutc.dialects import arith, lc, scf, tt, ttg, ttng
 from layoutc.dialects.interfaces import LoadOp
-from layoutc.ir import BufferType, Op, TensorType, Value
+from layoutc.heuristics import FALLBACK_VECTORS, MOST_HELD_ADDRESSES, ROLLED_VECTORS
+from layoutc.ir import BufferType, Builder, Op, TensorType, Value
 from layoutc.ir.types import I1
 from layoutc.layouts import NvmmaShared
 from layoutc.layouts.linear import log2, unpack
+from layoutc.rewrite.scalars import Scalars
 from layoutc.rewrite.spilling import spill_buffer
-from layoutc.target import LEAST_COPY_BYTES, TRITON_3_6, VECTOR_BYTES, TritonVersion
+from layoutc.rewrite.views import add_view
+from layoutc.rewrite.window_branches import window_of
+from layoutc.target import (
+    LEAST_COPY_BYTES,
+    TRITON_3_6,
+    VECTOR_BYTES,
+    WARP_GROUP,
+    WARP_SIZE,
+    TritonVersion,
+)
 
 from ..channel_builder import PartitionBuilder
+from ..kernel import Kernel
+from .rolled_copies import cache_hints, can_roll, copy_in_pieces
 
 
 def landing_buffer(load: LoadOp) -> BufferType:
@@ -25,14 +41,15 @@ def landing_buffer(load: LoadOp) -> BufferType:
     buffer = spill_buffer(load.result.type)
     if isinstance(load, tt.DescriptorRead):
         buffer = tma_buffer(load.descriptor.type, load.result.type)
+    elif (window := window_of(load)) and isinstance(tile := load.result.type, TensorType):
+        buffer = tma_buffer(window.descriptor.type, tile)
+        assert buffer is not None and isinstance(buffer.encoding, NvmmaShared)
+        turned = replace(buffer.encoding, transposed=not window.column_axis)
+        buffer = replace(buffer, encoding=turned)
     elif allocs := [user for user in load.result.uses if isinstance(user, ttg.LocalAlloc)]:
         buffer = in_text_order(allocs)[0].result.type
     assert buffer is not None
     return buffer
-
-
-def _hints(load: Op) -> dict[str, Any]:
-    return {key: value for key, value in load.attributes.items() if key == "cachePolicy"}
 
 
 def copy_by_tma(
@@ -45,7 +62,11 @@ def copy_by_tma(
     for load, slot in zip(loads, slots, strict=True):
         assert isinstance(load, tt.DescriptorRead)
         builder.origin = load
-        shared |= {"descriptor": load.descriptor, "destination": slot, "attributes": _hints(load)}
+        shared |= {
+            "descriptor": load.descriptor,
+            "destination": slot,
+            "attributes": cache_hints(load),
+        }
         *outer, column = load.operands[1:]
         # A padded copy counts 4-bit elements. After 3.6, Triton's lowering doubles the index.
         encoding = slot.type.encoding
@@ -58,16 +79,50 @@ def copy_by_tma(
     builder.leave(lc.Publish, channel, "copies")
 
 
+def copy_through_windows(
+    kernel: Kernel, builder: PartitionBuilder, channel: lc.Channel, loads: Sequence[tuple[Op, int]]
+) -> None:
+    """Unless all the tiles fit their windows, threads copy them all, in vectors of the given widths."""
+    slots = builder.enter(lc.Acquire, channel)
+    barrier = builder.value(lc.Landing, channel=channel.channel, name="landed")
+    windows = [window for load, _ in loads if (window := window_of(load))]
+    branch = scf.If.build(builder, reduce(Scalars(builder).both, (w.fits for w in windows)))
+    fast, slow = (
+        PartitionBuilder(Builder.at_end(block), builder.partition)
+        for block in (branch.then, branch.otherwise())
+    )
+    shared: dict[str, Any] = {"barrier": barrier, "predicate": arith.constant(fast, True, I1)}
+    fast.add(ttng.BarrierExpect, size=sum(slot.type.bytes for slot in slots), **shared)
+    for (load, width), window, slot in zip(loads, windows, slots, strict=True):
+        assert isinstance(load, tt.Load)
+        fast.origin = slow.origin = load
+        turn = ViewStep(slot.type.shape[::-1], (1, 0))
+        rows = slot if window.column_axis else add_view(fast, slot, turn, kernel.version)
+        shared |= {"descriptor": window.descriptor, "indices": window.corner, "destination": rows}
+        fast.add(ttng.TmaLoad, attributes=cache_hints(load), **shared)
+        load.pointer = window.pointer
+        copy_in_pieces(kernel, slow, load, slot, width, FALLBACK_VECTORS)
+    if branch.find(ttg.AsyncCopy):
+        slow.add(ttg.AsyncWait, tokens=[slow.value(ttg.AsyncCommitGroup)], pending=0)
+    slow.fence()
+    slow.add(ttng.ArriveBarrier, barrier=barrier, count=1)
+    builder.leave(lc.Publish, channel, "copies")
+
+
 def copy_asynchronously(
-    builder: PartitionBuilder, channel: lc.Channel, loads: Sequence[tuple[Op, int]]
+    kernel: Kernel, builder: PartitionBuilder, channel: lc.Channel, loads: Sequence[tuple[Op, int]]
 ) -> None:
     """Each load comes with the number of elements that one `cp.async` moves."""
     slots: Sequence[Value[BufferType]] = builder.enter(lc.Acquire, channel)
     for (load, width), slot in zip(loads, slots, strict=True):
         assert isinstance(load, tt.Load)
         builder.origin = load
-        operands = {"pointer": load.pointer, "destination": slot, "mask": load.mask}
-        builder.add(ttg.AsyncCopy, contiguity=width, attributes=_hints(load), **operands)
+        is_long = slot.type.size // width > MOST_HELD_ADDRESSES * WARP_GROUP * WARP_SIZE
+        if is_long and can_roll(load, slot.type):
+            copy_in_pieces(kernel, builder, load, slot, width, ROLLED_VECTORS)
+        else:
+            operands = {"pointer": load.pointer, "destination": slot, "mask": load.mask}
+            builder.add(ttg.AsyncCopy, contiguity=width, attributes=cache_hints(load), **operands)
     # This holds the phase open until the copies land, whatever the number of threads.
     builder.add(ttng.AsyncCopyArrive, barrier=builder.value(lc.Landing, channel=channel.channel))
     builder.leave(lc.Publish, channel)
@@ -83,21 +138,30 @@ def async_width(
         return "cp.async can fill masked elements only with zeros"
     if buffer.element is not tile.element:
         return f"its elements are {tile.element}"
-    size = tile.element.bits // 8
-    registers, shared = tile.layout(version)["register"], buffer.layout(version)["offset"]
-    # Consecutive offsets must be neighbours along one axis, and in one thread's first registers.
-    width = 1
-    for in_thread, in_buffer in zip(registers, shared, strict=False):
-        if not in_thread == in_buffer == shared[0] * width or width * size >= VECTOR_BYTES:
+    # Consecutive offsets must be in one thread's first registers.
+    pairs = zip(tile.layout(version)["register"], buffer.layout(version)["offset"], strict=False)
+    most = 1 << len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
+    width = min(most, vector_width(load, buffer, version, alignment))
+    if (size := width * tile.element.bits // 8) < LEAST_COPY_BYTES:
+        return f"only {size} byte(s) at a time are known to be adjacent, aligned and masked alike"
+    return width
+
+
+def vector_width(
+    load: tt.Load, buffer: BufferType, version: TritonVersion, alignment: Alignment
+) -> int:
+    """The most elements that are neighbours along one axis, in global memory and in the buffer."""
+    offsets, width = buffer.layout(version)["offset"], 1
+    for offset in offsets:
+        if offset != offsets[0] * width or width * buffer.element.bits >= 8 * VECTOR_BYTES:
             break
         width *= 2
-    first = unpack(shared[0], tile.shape) if shared else ()
-    if width > 1 and sum(first) == 1 and tile.shape[first.index(1)] >= width:
-        low_bits = shared[0] * (width - 1)
-        moved_apart = any(column & low_bits for column in shared[log2(width) :])
-        width = 1 if moved_apart else alignment.vector_width(load, first.index(1), width)
-    else:
-        width = 1
-    if width * size < LEAST_COPY_BYTES:
-        return f"only {width * size} byte(s) at a time are known to be adjacent, aligned and masked alike"
-    return width
+    first = unpack(offsets[0], buffer.shape) if offsets else ()
+    if width == 1 or sum(first) != 1:
+        return 1
+    axis, width = first.index(1), min(width, buffer.shape[first.index(1)])
+    if any(offset & offsets[0] * (width - 1) for offset in offsets[log2(width) :]):
+        return 1
+    if load.other and alignment.run(load.other, axis, width).stride != 0:
+        return 1
+    return alignment.vector_width(load, axis, width)

@@ -4,18 +4,23 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from layoutc.analysis.dependences import Dependences
 from layoutc.analysis.prefetchable_loads import movable_ops
-from layoutc.dialects import lc
-from layoutc.dialects.lc import COMPUTE, DEFAULT, MMA
+from layoutc.dialects import lc, tt
+from layoutc.dialects.lc import COMPUTE, DEFAULT, LOAD, MMA
 from layoutc.dialects.scope_plan import plan_of
-from layoutc.ir import Effects
+from layoutc.ir import Effects, Op
 from layoutc.rewrite.dead_code import erase_unused, is_dead
+from layoutc.rewrite.window_branches import close_window
+from layoutc.target import TMA_BUFFER_ALIGNMENT
 
 from ..kernel import Declined, Kernel
 from ..partition_slices import PartitionSlice, assign
 from ..plan_specialization.roles import WorkerOps
 from ..step import Step
 from ..step_order import Form
+from .async_copies import landing_buffer
+from .rolled_copies import can_roll
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,7 @@ class Partition(Step[lc.Scope], name="partition"):
         if dead := list(filter(is_dead, movable_ops(scope))):
             erase_unused(dead)
             kernel.analyses.invalidate(scope)
+        _close_idle_windows(kernel, scope)
         work = kernel.analyses.get(WorkerOps, scope)
         planned = plan_of(scope).roles or ()
         workers = {role: ops for role, ops in work.by_role.items() if ops and role in planned}
@@ -63,3 +69,26 @@ class Partition(Step[lc.Scope], name="partition"):
                 assign(op, *partitions)
             elif op.effects is not Effects.NONE:
                 assign(op, DEFAULT)
+
+
+def _close_idle_windows(kernel: Kernel, scope: lc.Scope) -> None:
+    """Only a loader uses one, and only where no write of the scope may come before the load."""
+    if not (windows := scope.find(lc.Window)):
+        return
+    loads, dependences = (
+        kernel.analyses.get(WorkerOps, scope).by_role[LOAD],
+        Dependences.within(scope),
+    )
+
+    def takes_window(load: Op) -> bool:
+        if not isinstance(load, tt.Load) or load not in loads:
+            return False
+        buffer, writes = landing_buffer(load), dependences.rivals(load)
+        is_written = any(dependences.may_follow(write, load) for write in writes)
+        return (
+            not is_written and buffer.bytes % TMA_BUFFER_ALIGNMENT == 0 and can_roll(load, buffer)
+        )
+
+    for window in [each for each in windows if not all(map(takes_window, each.result.uses))]:
+        close_window(window)
+        kernel.analyses.invalidate(scope)

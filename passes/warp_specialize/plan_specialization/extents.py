@@ -17,6 +17,7 @@ from layoutc.analysis.prefetchable_loads import held_back, tile_loads
 from layoutc.analysis.triton_pipeliner import pipelined_loops, requested_stages
 from layoutc.dialects import arith, lc, scf, tt, ttg, ttng
 from layoutc.dialects.scope_plan import MOST_STAGES, ScopePlan, plan_of, set_plan
+from layoutc.heuristics import DEEP_ENOUGH_RING
 from layoutc.ir import Module, Op
 from layoutc.ir.attributes import UNIT, integer_value
 from layoutc.passmanager.analyses import Analyses
@@ -51,6 +52,8 @@ class Assumptions:
 def choose_stages(kernel: Kernel, loop: scf.For, plan: ScopePlan) -> ScopePlan:
     stages = plan.options.num_stages or requested_stages(loop)
     stages = kernel.module.num_stages if stages is None else stages
+    if stages < 2 and marks.UNASKED in loop.attributes and not plan.options.num_stages:
+        stages = DEEP_ENOUGH_RING
     return replace(plan, stages=min(max(stages, 1), MOST_STAGES))
 
 

@@ -85,8 +85,12 @@ def _shares(kernel: Kernel, op: ttg.WarpSpecialize, programs: int) -> tuple[int,
     """The registers of a loading thread, and of a computing one."""
     loader = TMA_LOADER_REGISTERS if programs == 1 else kernel.target.fewest_registers
     if tensors_of(op.regions[-1].blocks[0].collect([])):
-        loader = POINTER_LOADER_REGISTERS
+        loader = TMA_LOADER_REGISTERS if _holds_few_addresses(op) else POINTER_LOADER_REGISTERS
     return loader, _most_for_consumers(kernel, op, programs, loader)
+
+
+def _holds_few_addresses(op: ttg.WarpSpecialize) -> bool:
+    return True
 
 
 def _fits(kernel: Kernel, op: ttg.WarpSpecialize, programs: int) -> bool:

@@ -18,6 +18,7 @@ from layoutc.ir.attributes import quote
 from layoutc.ir.verifier import verify_isolated
 from layoutc.passmanager import Pass
 from layoutc.passmanager.base import Timer
+from layoutc.rewrite.window_branches import close_windows, fold_branches
 
 from .. import marks
 from ..kernel import Checkpoint, Crashed, Declined, Kernel, OverBudget, Starved
@@ -46,6 +47,7 @@ def take_up(kernel: Kernel, given: Pass) -> bool:
             raise kernel.refusal(given.name, scope, reason)
     if loops:
         marks.forget_schedule(kernel.function)
+        fold_branches(kernel.function)
     for loop in loops:
         marks.upgrade(loop)
         plan = plan_of(loop)
@@ -89,6 +91,8 @@ def rehearse(
     """
     verifies: Verifies = "steps" if shows_tracebacks() else "nothing"
     while True:
+        if not kernel.scopes and not marks.marked_loops(kernel.function):
+            close_windows(kernel.function)
         checkpoint = Checkpoint(kernel)
         asked, failures = _choose_scopes(kernel, steps)
         rehearsal = Rehearsal(kernel, verifies)

@@ -15,15 +15,17 @@ from layoutc.dialects.lc import DEFAULT, channels_of
 from layoutc.ir import AnyValue, BufferType, Builder, Op, TensorType, Value
 from layoutc.ir.types import I1
 from layoutc.layouts import TensorMemoryScales
+from layoutc.rewrite.dead_code import erase_unused
 from layoutc.rewrite.spilling import reload, storable
 from layoutc.rewrite.views import replay_view
+from layoutc.rewrite.window_branches import close_windows, window_of
 
 from ...channel_builder import PartitionBuilder, Wiring, label
 from ...kernel import Declined, Kernel
 from ...partition_slices import partitions_of
 from ...step import Step
 from ...step_order import Form
-from ..async_copies import copy_asynchronously, copy_by_tma
+from ..async_copies import copy_asynchronously, copy_by_tma, copy_through_windows
 from .access_order import await_workers_loads, limit_prefetching
 from .accumulator_ownership import lend_accumulators
 from .transfers import Reading, Transfer, consumers_that_pull, find_transfers
@@ -63,6 +65,9 @@ class MakeChannels(Step[lc.Scope], name="make-channels"):
             _drain_mmas(wiring, wiring.mma)
         if not channels_of(scope):
             raise Declined(scope, "nothing passes between its partitions")
+
+    def finish(self, kernel: Kernel) -> None:
+        close_windows(kernel.function)
 
 
 def _drain_mmas(wiring: Wiring[lc.Scope], mma: int) -> None:
@@ -117,10 +122,7 @@ class _Connector:
                 if first.writer != DEFAULT and not lasts_a_loop
                 else min(2, scope.stages)
             )
-        names = [
-            label(t.source.operands[0], "tile") if t.by_tma else label(t.source.results[0], "value")
-            for t in group
-        ]
+        names = list(map(_name, group))
         name = "_".join(list(dict.fromkeys(names))[:4])
         return self._wiring.declare(name, depth, [t.buffer for t in group], first.source)
 
@@ -134,7 +136,7 @@ class _Connector:
         holders = [user for reading in readings for user in reading.buffer_users]
         generic = any(not uses_async_proxy(user) for user in holders)
         slots = builder.enter(lc.Wait, channel)
-        if group[0].width and any(map(uses_async_proxy, holders)):
+        if group[0].width and not group[0].by_tma and any(map(uses_async_proxy, holders)):
             builder.fence()  # The writer has gone on without waiting for its copies.
         for transfer, reading, slot in zip(group, readings, slots, strict=True):
             for alloc in transfer.allocs:
@@ -207,10 +209,21 @@ class _Connector:
 
     def _copy(self, group: list[Transfer], channel: lc.Channel) -> None:
         builder = PartitionBuilder(Builder.before(group[-1].source), group[0].writer)
-        if group[0].by_tma:
-            copy_by_tma(builder, channel, [t.source for t in group], self._wiring.kernel.version)
+        kernel = self._wiring.kernel
+        if group[0].width:
+            copy = copy_through_windows if group[0].by_tma else copy_asynchronously
+            copy(kernel, builder, channel, [(t.source, t.width) for t in group])
         else:
-            copy_asynchronously(builder, channel, [(t.source, t.width) for t in group])
+            copy_by_tma(builder, channel, [t.source for t in group], kernel.version)
+
+
+def _name(transfer: Transfer) -> str:
+    source = transfer.source
+    if window := window_of(source):
+        return label(window.descriptor, "tile")
+    return (
+        label(source.operands[0], "tile") if transfer.by_tma else label(source.results[0], "value")
+    )
 
 
 def _original(value: AnyValue) -> AnyValue:
@@ -240,4 +253,4 @@ def _forget(load: Op) -> None:
     for user in list(load.results[0].uses):
         assert isinstance(user, lc.Either)
         user.replace_with(user.copy)
-    load.erase()
+    erase_unused([load])

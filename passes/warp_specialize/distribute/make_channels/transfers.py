@@ -15,10 +15,11 @@ from layoutc.ir import AnyValue, BufferType, Op, TensorType
 from layoutc.layouts import DotOperand
 from layoutc.rewrite.code_motion import hoist_after
 from layoutc.rewrite.spilling import spill_buffer
+from layoutc.rewrite.window_branches import window_of
 
 from ...kernel import Declined, Kernel
 from ...partition_slices import PartitionSlice, partitions_of, slices_of
-from ..async_copies import async_width, landing_buffer
+from ..async_copies import async_width, landing_buffer, vector_width
 
 
 @dataclass
@@ -45,7 +46,7 @@ class Transfer:
     allocs: list[Op]
     """The allocations that the channel's slot replaces."""
     width: int = 0
-    """The elements that each `cp.async` moves, if that is how the slot is filled."""
+    """The elements that a thread copies at once, if it fills the slot, or may have to."""
     readers: dict[int, Reading] = field(default_factory=dict)
 
     @property
@@ -54,7 +55,12 @@ class Transfer:
 
     @property
     def by_tma(self) -> bool:
-        return isinstance(self.source, tt.DescriptorRead) and self.writer != DEFAULT
+        is_tile = isinstance(self.source, tt.DescriptorRead) or self.has_window
+        return is_tile and self.writer != DEFAULT
+
+    @property
+    def has_window(self) -> bool:
+        return window_of(self.source) is not None
 
     @property
     def is_direct(self) -> bool:
@@ -75,7 +81,11 @@ def find_transfers(kernel: Kernel, scope: lc.Scope) -> list[list[Transfer]]:
     groups: list[list[Transfer]] = []
     for transfer in sorted(found.values(), key=lambda t: order[t.source]):
         _find_readers(transfer, slices)
-        if isinstance(transfer.source, tt.Load) and _is_tile_in_worker(transfer.source):
+        if isinstance(transfer.source, tt.Load) and transfer.by_tma:
+            transfer.width = vector_width(
+                transfer.source, transfer.buffer, kernel.version, alignment
+            )
+        elif isinstance(transfer.source, tt.Load) and _is_tile_in_worker(transfer.source):
             width = async_width(transfer.source, transfer.buffer, kernel.version, alignment)
             if isinstance(width, str):
                 kernel.remarks.missed(
@@ -161,7 +171,8 @@ def _piece_holding(op: Op, scope: lc.Scope) -> Op:
 def _belong_together(first: Transfer, second: Transfer, order: dict[Op, int]) -> bool:
     """Two loads share barriers if the same partitions take up and finish with both at once."""
     block = first.source.block
-    alike = first.is_direct and second.is_direct and first.by_tma == second.by_tma
+    alike = first.is_direct and second.is_direct
+    alike &= (first.by_tma, first.has_window) == (second.by_tma, second.has_window)
     if not alike or second.source.block is not block or block is None:
         return False
     if first.readers.keys() != second.readers.keys():

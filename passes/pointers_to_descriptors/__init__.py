@@ -1,0 +1,87 @@
+"""`--pointers-to-descriptors`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from layoutc.analysis.affine.alignment import Alignment
+from layoutc.analysis.affine.guarded_forms import scalar_forms
+from layoutc.analysis.affine.windows import TileAccess, tile_access
+from layoutc.analysis.dataflow import shape_of
+from layoutc.analysis.kernel import target_name
+from layoutc.analysis.prefetchable_loads import tile_loads
+from layoutc.dialects import tt
+from layoutc.ir import Module
+from layoutc.passmanager import Pass, Remarks, option
+from layoutc.rewrite.carried_offsets import carry_offsets
+from layoutc.rewrite.dead_code import erase_dead_code
+from layoutc.target import FIRST_WITH_TMA, capability_of
+
+from ..warp_specialize import marks
+from .legality import Hazards
+from .windows import Windows
+
+_Access = tt.Load | tt.Store
+
+
+@dataclass(frozen=True)
+class PointersToDescriptors(Pass, name="pointers-to-descriptors"):
+    """Lets TMA load and store the tiles that a kernel addresses with pointers, strides and masks.
+
+    ```mlir
+    %tile = tt.load %pointers, %mask, %zeros
+    ```
+    becomes
+    ```mlir
+    %window = tt.make_tensor_descriptor %base, [%c2147483647, %c128, %c64], [%c8, %stride, %c1]
+    %tile = scf.if %fits {
+      %0 = tt.descriptor_load %window[%step, %row, %column]
+      scf.yield %0
+    } else {
+      %0 = tt.load %pointers, %mask, %zeros
+      scf.yield %0
+    } {lc.window}
+    ```
+    `%fits` tests all that could not be proved. This pays only in front of `warp-specialize`, which
+    gives the pointers back to each load that no loader takes.
+    """
+
+    marked: bool = option(False, "only the tiles that a loader could take, beside a marked loop")
+    stores: bool = option(True, "stores as well as loads")
+    assume_disjoint: bool = option(True, "in a marked loop, different arguments do not overlap")
+
+    def run(self, module: Module, remarks: Remarks) -> None:
+        for function in module.find(tt.Func):
+            if not (accesses := self._candidates(function)):
+                continue
+            name = target_name(function)
+            if (capability_of(name) or 0 if name else module.capability) < FIRST_WITH_TMA:
+                remarks.missed(function, "kept the pointers: the chip has no TMA")
+                continue
+            marks.forget_schedule(function)
+            carry_offsets(function, (v for op in accesses for v in (op.pointer, op.mask) if v))
+            self._rewrite(module, function, accesses, remarks)
+
+    def _candidates(self, function: tt.Func) -> list[_Access]:
+        if self.marked and not marks.marked_loops(function):
+            return []
+        loads = tile_loads(function) if self.marked else function.find(tt.Load)
+        ops = [*loads, *(function.find(tt.Store) if self.stores else ())]
+        return [op for op in ops if isinstance(op, _Access) and len(shape_of(op.pointer)) > 1]
+
+    def _rewrite(
+        self, module: Module, function: tt.Func, accesses: list[_Access], remarks: Remarks
+    ) -> None:
+        forms, alignment = scalar_forms(), Alignment()
+        hazards, tiles = Hazards(function, self.assume_disjoint), list[TileAccess]()
+        for op in accesses:
+            tile = hazards.why_not_by_tma(op) or tile_access(op, forms, alignment)
+            if isinstance(tile, str):
+                remarks.missed(op, f"TMA cannot move this tile: {tile}")
+            else:
+                tiles.append(tile)
+                size = "x".join(map(str, tile.block.shape))
+                remarks.applied(op, f"TMA can move this {size} tile, through a window")
+        if tiles:
+            Windows(module.version, alignment).open(function, tiles)
+            erase_dead_code(function)
