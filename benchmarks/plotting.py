@@ -7,7 +7,9 @@ from math import ceil
 from pathlib import Path
 
 _COLOURS = "#a0a4ab", "#e69f00", "#0072b2"
-_GROUPS_A_LINE = 12
+_GROUPS_A_LINE = 10
+_TALLEST = 4.0
+"""A bar is cut off here, so that it does not dwarf the others. Its label still has the speed."""
 
 
 def plot_speeds(
@@ -18,16 +20,17 @@ def plot_speeds(
 
     lines = ceil(len(names) / _GROUPS_A_LINE)
     width = ceil(len(names) / lines)
-    figure = Figure(figsize=(9, 1.2 + 2.2 * lines), layout="constrained")
+    figure = Figure(figsize=(9, 1.6 + 1.8 * lines), layout="constrained")
     for line, axes in enumerate(figure.subplots(lines, squeeze=False)[:, 0]):
         shown = slice(line * width, (line + 1) * width)
         for slot, (label, values) in enumerate(speeds.items()):
             bars = {i + (slot - 1) * 0.28: speed for i, speed in enumerate(values[shown]) if speed}
-            drawn = axes.bar(list(bars), list(bars.values()), 0.27, color=_COLOURS[slot])
+            heights = [min(speed, _TALLEST) for speed in bars.values()]
+            drawn = axes.bar(list(bars), heights, 0.27, color=_COLOURS[slot])
             drawn.set_label(label if line == 0 else "")
             if slot > 0:
-                axes.bar_label(drawn, fmt="%.2f", fontsize=8)
-        axes.set_xticks(range(len(names[shown])), names[shown])
+                axes.bar_label(drawn, [f"{speed:.2f}" for speed in bars.values()], fontsize=7)
+        axes.set_xticks(range(len(names[shown])), names[shown], fontsize=9)
         axes.set_xlim(-0.6, width - 0.4)
         axes.spines[["top", "right"]].set_visible(False)
     figure.axes[0].set_title(title, fontsize=9, loc="right")

@@ -36,6 +36,13 @@ def _pattern(text: str) -> re.Pattern[str]:
         raise argparse.ArgumentTypeError(str(error)) from error
 
 
+def _saved(path: str) -> report.Results:
+    try:
+        return dict(json.loads(Path(path).read_text()))
+    except (OSError, ValueError) as error:
+        raise argparse.ArgumentTypeError(f"{path}: {error}") from error
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.libraries", description=__doc__)
     add = parser.add_argument
@@ -53,10 +60,18 @@ def _parser() -> argparse.ArgumentParser:
     add("--rounds", type=int, default=12)
     add("--timeout", type=float, default=180, metavar="SECONDS", help="for each work")
     add("--json", type=Path, metavar="OUT", help="keep every trial and remark")
-    add("--load", type=Path, metavar="IN", help="report a run kept by --json instead")
+    add("--load", type=_saved, metavar="IN", help="report a run kept by --json instead")
     add("--plot", type=Path, metavar="OUT.svg", help="needs matplotlib")
     add("--dump", type=Path, metavar="DIR", help="keep each kernel's TTIR, TTGIR and PTX")
     return parser
+
+
+def _load(parser: argparse.ArgumentParser, options: argparse.Namespace) -> report.Results:
+    matches = options.pattern.search
+    rows = [row for row in options.load["rows"] if matches(row["name"]) or matches(row["group"])]
+    if not rows:
+        parser.error("no work of that run matches")
+    return {**options.load, "rows": rows}
 
 
 def _measure(parser: argparse.ArgumentParser, options: argparse.Namespace) -> report.Results:
@@ -96,7 +111,7 @@ def main(arguments: list[str] | None = None) -> int:
     if options.fetch_only:
         _fetch(options.cache)
         return 0
-    results = json.loads(options.load.read_text()) if options.load else _measure(parser, options)
+    results = (_load if options.load else _measure)(parser, options)
     if options.json:
         options.json.write_text(json.dumps(results, indent=1))
     failures = [failure for row in results["rows"] for failure in report.failures(row)]

@@ -20,7 +20,7 @@ from benchmarks.libraries.workers import Failure, Line, summary_of
 from benchmarks.timing import Timer, finishes_within, race, side_stream
 
 _PATIENCE_SECONDS = 5
-_TOLERANCE = 2e-2
+TOLERANCE = 2e-2
 """A few roundings to bfloat16."""
 
 
@@ -29,7 +29,10 @@ def _tensors(result: Any) -> list[Tensor]:
 
 
 def difference(results: Sequence[Tensor], expected: Sequence[Tensor]) -> float:
-    """Relative, in the norm or in the worst element. It is infinite for a NaN, or for all zeros."""
+    """Relative: that of the worst element, or twice that in the norm, which rounding moves less.
+
+    It is infinite for a NaN, and where only zeros are expected.
+    """
     errors = []
     for result, wanted in zip(results, expected, strict=True):
         wanted = wanted.float()
@@ -84,12 +87,13 @@ class _Contest:
             call = self._setup.bind(tile)
             results = self._results_of(call)
             trial.difference = difference(results, expected or results)
-            if trial.difference > _TOLERANCE:
+            if trial.difference > TOLERANCE:
                 trial.failure = f"wrong by {trial.difference:.2g}"
             self._admit(trial, call)
         trial.kernels = [kernel.facts() for kernel in kernels]
-        for kernel in kernels if self._rules.dump else ():
-            kernel.dump(self._rules.dump, f"{self._name}.{index}.{contender.name}")
+        if self._rules.dump:
+            for kernel in kernels:
+                kernel.dump(self._rules.dump, f"{self._name}.{index}.{contender.name}")
         return results
 
     def enter_vendor(self, call: Call, plain: list[Tensor]) -> None:
@@ -97,7 +101,7 @@ class _Contest:
         trial = Trial(VENDOR, {})
         if self._setup.is_vendor_same:
             trial.difference = difference(_tensors(call()), plain)
-            if trial.difference > _TOLERANCE:
+            if trial.difference > TOLERANCE:
                 trial.failure = f"differs from plain Triton by {trial.difference:.2g}"
         self._admit(trial, call)
 

@@ -40,7 +40,7 @@ class Work:
 @dataclass(frozen=True)
 class Contender:
     name: str
-    hook: Mapping[str, str] | None
+    hook: Mapping[str, Any] | None
     """The arguments of `jit_hook`."""
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from statistics import geometric_mean
+from textwrap import fill
 from typing import Any
 
 from benchmarks.libraries.model import EVERYDAY, GROUPS, LAYOUTC, PLAIN, VENDOR
@@ -13,6 +14,8 @@ from benchmarks.plotting import plot_speeds
 Row = dict[str, Any]
 """A work's `name`, `group` and `trials`, and the `failure` that ended it, if any."""
 Results = dict[str, Any]
+
+_LABEL_WIDTH = 10
 
 
 def failures(row: Row) -> list[str]:
@@ -99,7 +102,9 @@ def kernels(results: Results) -> str:
     for row in results["rows"]:
         cells: dict[str, dict[str, str]] = {}
         for contender in contenders:
-            for kernel in best["kernels"] if (best := _best(row, contender)) else ():
+            if (best := _best(row, contender)) is None:
+                continue
+            for kernel in best["kernels"]:
                 reason = f": {kernel['reason']}" if kernel["reason"] else ""
                 cell = _resources(kernel) + _tile(best) + reason
                 cells.setdefault(kernel["name"], {})[contender] = cell
@@ -110,7 +115,7 @@ def kernels(results: Results) -> str:
 
 
 def plot(results: Results, path: Path) -> None:
-    bars = {row["name"].replace("_", "\n"): [row] for row in results["rows"]}
+    bars = {fill(row["name"].replace("_", " "), _LABEL_WIDTH): [row] for row in results["rows"]}
     bars |= {f"mean of\n{name}": rows for name, rows in _means(results["rows"]).items()}
     labels = {PLAIN.name: "plain Triton", VENDOR: "cuBLAS or cuDNN", LAYOUTC.name: LAYOUTC.name}
 

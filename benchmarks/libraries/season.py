@@ -30,7 +30,7 @@ def measure(
     """This process must not have used the GPU, since its forks then could not."""
     stand_ins.install([folder_of(cache, pin) for pin in FILES])
     names = [PLAIN.name, *(contender.name for contender in contenders), VENDOR]
-    rows = {
+    rows: dict[str, report.Row] = {
         work.name: {"name": work.name, "group": work.group, "failure": None, "trials": []}
         for work in sorted(works, key=lambda work: GROUPS.index(work.group))
     }

@@ -16,10 +16,9 @@ from typing import Any
 class StandIn(ModuleType):
     """A missing module, or anything in one. It is false, and gives itself unless a fact answers."""
 
-    __path__ = ()
-
     def __init__(self, name: str, facts: Mapping[str, object]) -> None:
         super().__init__(name)
+        self.__path__ = []
         self._facts = facts
 
     def __getattr__(self, name: str) -> Any:
