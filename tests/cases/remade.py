@@ -74,7 +74,10 @@ def grouped(a, b, c, sizes, groups, K, HOW: tl.constexpr, WS: tl.constexpr):
     ):
         first, rows = tl.load(sizes + 3 * g), tl.load(sizes + 3 * g + 1)
         depth = K if flat else tl.load(sizes + 3 * g + 2)
-        left = tl.make_tensor_descriptor(a + first * K, [rows, K], [K, 1], [128, 64])
+        start = a + first * K
+        if HOW == "from_addresses":  # As from a table of pointers, which may point anywhere.
+            start = (a.to(tl.int64) + first * K * 2).to(tl.pointer_type(tl.float16))
+        left = tl.make_tensor_descriptor(start, [rows, K], [K, 1], [128, 64])
         right = tl.make_tensor_descriptor(b + g * 64 * K, [64, K], [K, 1], [64, 64])
         result = tl.make_tensor_descriptor(c + first * 64, [rows, 64], [64, 1], [128, 64])
         acc = tl.zeros((128, 64), tl.float32)
@@ -147,7 +150,7 @@ CASES = {
     **{f"paged_{how}": Case(paged, paged_problem, {"HOW": how}) for how in PAGED},
     **{
         f"grouped_{how}": Case(grouped, grouped_problem, {"HOW": how})
-        for how in ("nested", "flat", "accumulates")
+        for how in ("nested", "flat", "accumulates", "from_addresses")
     },
     **{
         f"heads_{how}": Case(by_heads, heads_problem, {"HOW": how}, 8, 4)

@@ -6,8 +6,10 @@ from functools import cache
 import pytest
 
 import layoutc
+from layoutc.analysis.resources.shared_memory import SharedMemory
 from layoutc.bridge.toolchain import installed_version
 from layoutc.dialects import tt, ttg, ttng
+from layoutc.target import TARGETS
 from tests.cases.model import assemble, finish, simulate, ttgir
 from tests.cases.remade import CASES
 
@@ -54,6 +56,16 @@ def test_descriptors_of_one_head_allow_a_persistent_kernel_with_two_consumers(na
     (scope,) = module.find(ttg.WarpSpecialize)
     assert len(scope.workers) == 2 and module.find(tt.NumPrograms)
     assert all(map(scope.contains, module.find(tt.MakeDescriptor)))
+
+
+def test_the_model_counts_the_shared_memory_in_which_a_descriptor_is_put_together():
+    case, version = CASES["paged_every_trip"], installed_version()
+    steps = "open-scopes,partition,place-buffers,make-channels,split-partitions"
+    module = layoutc.parse(layoutc.optimize(ttgir(case, 90), steps, version=str(version)))
+    (function,), (scope,) = module.find(tt.Func), module.find(ttg.WarpSpecialize)
+    counted = SharedMemory(function, version, TARGETS[90].shared_bytes).usage(scope).data
+    taken = assemble(case, 90, finished("paged_every_trip", 90))["shared"]
+    assert counted <= taken < counted + 128
 
 
 def test_a_store_through_a_descriptor_of_its_own_is_still_deferred():
