@@ -19,6 +19,8 @@ MOST_LOADS_IN_A_SLOT = 8
 """Nothing of a slot can be used until all of it has landed."""
 REPLANNING_MARGIN = 16 << 10
 """The bytes by which the hook lowers the budget of a kernel that has come out too large."""
+MOST_ADDED_SPILL_BYTES = 64
+"""An unmarked kernel is left to Triton if, once specialized, a thread spills more than this on top."""
 CHANNELS_SEARCHED = 4
 """A load looks at so many of the last channels for one to share."""
 BULK_LOAD_BYTES = 4096

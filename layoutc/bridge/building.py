@@ -8,39 +8,25 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from layoutc.bridge import scratch
-from layoutc.bridge.compat import Metadata, TritonModule, installed_version, text_of
+from layoutc.bridge.compat import Metadata, TritonModule, text_of
 from layoutc.bridge.mending import mend, mend_ttir
-from layoutc.bridge.routes import Route
-from layoutc.bridge.toolchain import Toolchain, multiprocessors, without_marks
-from layoutc.dialects import tt
-from layoutc.dialects.reading import read_module
-from layoutc.errors import Error, Source
-from layoutc.heuristics import REPLANNING_MARGIN
-from layoutc.ir import Module
-from layoutc.passmanager import Pass, PassManager, Remark
-from layoutc.passmanager.remarks import Kind
-from layoutc.target import TARGETS, WARP_GROUP
-
-_IN_PLACE_OF_TRITONS = (
-    "optimize-scales",
-    "pointers-to-descriptors",
-    "choose-loops",
-    "warp-specialize",
+from layoutc.bridge.rewriting import (
+    CHOOSER,
+    IN_PLACE_OF_TRITONS,
+    PLANNER,
+    LaunchLimits,
+    Rewriter,
+    hook_remark,
+    with_work,
+    without_specializers,
 )
-"""The passes that stand in for Triton's specializer."""
-
-
-def hook_remark(kind: Kind, message: str) -> Remark:
-    return Remark(kind, "jit-hook", message, None, None)
-
-
-@dataclass(frozen=True)
-class LaunchLimits:
-    """What the launcher that the kernel will get cannot do."""
-
-    fixed_descriptors: bool
-    why_no_scratch: str | None
+from layoutc.bridge.routes import Route
+from layoutc.bridge.toolchain import StockStage, Toolchain, without_marks
+from layoutc.bridge.usage import Usage
+from layoutc.errors import Error
+from layoutc.heuristics import REPLANNING_MARGIN
+from layoutc.passmanager import Pass, Remark
+from layoutc.target import TARGETS, WARP_GROUP
 
 
 @dataclass(frozen=True)
@@ -54,6 +40,7 @@ class Build:
     """What the stages after TTGIR have added or changed."""
     excess: str | None
     shared_bytes: int
+    usage: Usage
 
     @property
     def is_specialized(self) -> bool:
@@ -62,29 +49,35 @@ class Build:
 
 @dataclass
 class Builder:
-    """It works on copies, so Triton's own stage can still be given the TTIR as it came."""
+    """It builds from copies, so Triton's own stage can still finish the kernel as it came."""
 
     toolchain: Toolchain
     route: Route
-    ttir: str
+    stock: StockStage
     metadata: Metadata
     limits: LaunchLimits
     remarks: list[Remark] = field(default_factory=list)
     _mends: list[Remark] = field(default_factory=list)
 
+    def __post_init__(self) -> None:
+        self.ttir = self.stock.ttir
+
     def build(self) -> Build | None:
         """None leaves the kernel to Triton's own stage."""
-        passes = self.route.passes
+        passes = list(self.route.passes)
         unserved = self._why_not_served()
         if unserved:
-            passes = tuple(p for p in passes if p.name not in _IN_PLACE_OF_TRITONS)
+            passes = [p for p in passes if p.name not in IN_PLACE_OF_TRITONS]
             if "scf.for" in self.ttir:
                 self.remarks.append(hook_remark("missed", f"left the kernel to Triton: {unserved}"))
         try:
             is_mended = not unserved and self._mend()
-            ours = self._rewrite(passes, bool(unserved)) if passes else None
+            passes = with_work(passes, self.ttir)
+            ours = self._rewrite(passes, self.ttir, bool(unserved))
             if ours and ours.excess:
                 ours = self._within_less_memory(passes, ours) or ours
+            if ours and not ours.excess:
+                ours = self._unless_it_loses(passes, ours)
             if ours is None and is_mended:
                 text = without_marks(self.ttir) if self.route.is_rewritten else self.ttir
                 return self._assemble(self.toolchain.stock, text)
@@ -118,41 +111,56 @@ class Builder:
             return f"layoutc does not specialize a kernel of {options.num_warps} warp(s)"
         return None
 
-    def _why_no_scratch(self) -> str | None:
-        if self.toolchain.options.launch_pdl:
-            return "under launch_pdl, the kernel before may still be using the scratch's memory"
-        return self.limits.why_no_scratch
-
-    def _rewrite(self, passes: Sequence[Pass], is_unserved: bool) -> Build | None:
-        toolchain = self.toolchain
-        text = text_of(toolchain.front_half(toolchain.parse(self.ttir)))
-        module, said = self._read(text), len(self.remarks)
-        before, obstacle = str(module), not scratch.is_needed_by(text) and self._why_no_scratch()
-        for current in passes:  # One by one, so that a crash does not lose what the others said.
-            self.remarks += PassManager([current]).run(module)
-            if obstacle and module.find(tt.MakeDescriptor):
-                message = f"left out '{current.name}', whose descriptors need scratch: {obstacle}"
-                self.remarks[said:] = [hook_remark("missed", message)]
-                return self._rewrite([p for p in passes if p is not current], is_unserved)
-        if str(module) == before:
+    def _rewrite(self, passes: Sequence[Pass], ttir: str, is_unserved: bool) -> Build | None:
+        if not passes:
             return None
-        self.remarks += mend(module)
-        return self._assemble(partial(toolchain.back_half, specializes=is_unserved), str(module))
+        toolchain, stock = self.toolchain, self.stock
+        if ttir != stock.ttir:
+            stock = StockStage(toolchain, toolchain.parse(ttir))
+        result = Rewriter(toolchain, self.limits).run(stock.front_half(), passes, self.remarks)
+        if result.is_in_vain:
+            return self._unspecialized(passes)
+        if result.module is None:
+            return None
+        self.remarks += mend(result.module)
+        finish = partial(toolchain.back_half, specializes=is_unserved)
+        return self._assemble(finish, str(result.module))
 
-    def _read(self, ttgir: str) -> Module:
-        module = read_module(Source("<ttgir>", ttgir), installed_version())
-        options = self.toolchain.options
-        module.num_stages = options.num_stages
-        # A cooperative launch promises that all programs run at once.
-        if not options.launch_cooperative_grid:
-            module.multiprocessors = multiprocessors()
-        module.fixed_descriptors = self.limits.fixed_descriptors
-        return module
+    def _unspecialized(self, passes: Sequence[Pass]) -> Build | None:
+        """Starts anew with the user's other passes. Of the specializers, only their reasons stay."""
+        others = without_specializers(passes)
+        names = {current.name for current in others}
+        self.remarks = [r for r in self._remarks_of_no_change() if r.pass_name not in names]
+        build = self._rewrite(others, without_marks(self.ttir), is_unserved=False)
+        if build is None and self._is_marked:
+            return self._assemble(self.toolchain.unspecialized, self.ttir)
+        return build
+
+    def _remarks_of_no_change(self) -> list[Remark]:
+        return [r for r in self.remarks if r.kind != "applied" or r in self._mends]
+
+    def _unless_it_loses(self, passes: Sequence[Pass], ours: Build) -> Build | None:
+        """What the cost model alone has chosen must also hold up once `ptxas` has had its say."""
+        is_unasked = not self._is_marked and any(current.name == CHOOSER for current in passes)
+        if not (is_unasked and ours.is_specialized and ours.usage.loss_against(Usage())):
+            return ours
+        remarks = self.remarks
+        other = self._unspecialized(passes)
+        plain = other or self._assemble(self.toolchain.stock, self.ttir)
+        loss = ours.usage.loss_against(plain.usage)
+        if plain.excess or not loss:
+            self.remarks = remarks
+            return ours
+        places = (r.origin for r in remarks if r.kind == "applied" and r.pass_name == PLANNER)
+        remark = hook_remark("missed", f"left the kernel to Triton: once specialized, {loss}")
+        self.remarks = [r for r in self.remarks if r.pass_name != PLANNER]  # Its plan is gone.
+        self.remarks.append(replace(remark, origin=next(places, None)))
+        return other
 
     def _within_less_memory(self, passes: Sequence[Any], too_large: Build) -> Build | None:
         """The model of shared memory cannot foresee all that Triton's later steps do."""
         target, remarks = TARGETS.get(self.toolchain.capability), self.remarks
-        planners = [current for current in passes if current.name == "warp-specialize"]
+        planners = [current for current in passes if current.name == PLANNER]
         if target is None or not planners or not too_large.is_specialized:
             return None
         excess = too_large.shared_bytes - target.shared_bytes
@@ -163,7 +171,7 @@ class Builder:
             limit = max(budget - max(excess, REPLANNING_MARGIN) * margins, 0)
             limited = [replace(p, shared_bytes=limit) if p in planners else p for p in passes]
             self.remarks = list(self._mends)
-            build = self._rewrite(limited, is_unserved=False)
+            build = self._rewrite(limited, self.ttir, is_unserved=False)
             if build is None or not build.is_specialized:
                 break
             if not build.excess:
@@ -177,7 +185,7 @@ class Builder:
         self, reason: str, is_unserved: bool, too_large: Build | None = None
     ) -> Build | None:
         """The kernel without any specializer, unless Triton alone would do better."""
-        self.remarks = [r for r in self.remarks if r.kind != "applied" or r in self._mends]
+        self.remarks = self._remarks_of_no_change()
         toolchain, plain = self.toolchain, None
         if (self._is_marked or self._mends) and not is_unserved:
             with suppress(Exception):  # Triton's own stage is left, and needs nothing of ours.
@@ -202,9 +210,10 @@ class Builder:
         metadata = dict(self.metadata)
         ttgir = finish(self.toolchain.parse(text), metadata)
         before, printed = dict(metadata), text_of(ttgir)
-        code = {"ttgir": printed, **self.toolchain.assemble(printed, metadata)}
+        code = {"ttgir": printed, **self.toolchain.assemble(printed, metadata, "ptx")}
+        code["cubin"], usage = self.toolchain.cubin_and_usage(code["ptx"], metadata)
         added = {k: v for k, v in metadata.items() if k not in before or before[k] != v}
-        return Build(ttgir, code, added, self.toolchain.excess(metadata), metadata["shared"])
+        return Build(ttgir, code, added, self.toolchain.excess(metadata), metadata["shared"], usage)
 
 
 def _describe(fault: Exception) -> str:

@@ -8,13 +8,14 @@ from __future__ import annotations
 import copy
 import inspect
 import re
+import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial, wraps
 from importlib import import_module
 from pathlib import Path
-from types import FrameType, FunctionType, ModuleType
+from types import FrameType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
 from layoutc.errors import Error
@@ -134,9 +135,9 @@ def replace_stage(backend: Any, name: str, stage: Callable[..., Any]) -> None:
     setattr(backend, f"make_{name}", wraps(stage_of(backend, name))(partial(stage)))
 
 
-def _is_stock(make_ttgir: object) -> bool:
+def _is_stock(stage: object) -> bool:
     """`functools.wraps` copies a function's names, and not its globals."""
-    return getattr(make_ttgir, "__globals__", None) is vars(loaded(_CUDA))
+    return getattr(stage, "__globals__", None) is vars(loaded(_CUDA))
 
 
 def is_ttgir_stage_patched(backend: Any = None) -> bool:
@@ -168,6 +169,25 @@ def filtered_ttgir_stage(backend: Any, wanted: Callable[[str], bool]) -> Callabl
     for name in "passes", "nvidia":
         namespace[name] = _Filtered(namespace[name], wanted)
     return FunctionType(original.__code__, namespace, closure=original.__closure__)
+
+
+def logging_cubin_stage(backend: Any, on_log: Callable[[str], object]) -> Callable[..., Any]:
+    """A copy of Triton's `make_cubin` that hands over the log of `ptxas`, which it would delete.
+
+    A stage that another tool has put there comes back as it is, and gives no log.
+    """
+
+    def run(command: Sequence[str], *, stderr: Any, **named: Any) -> Any:
+        result = subprocess.run(command, stderr=stderr, **named)
+        on_log(Path(stderr.name).read_text(errors="replace"))
+        return result
+
+    original = stage_of(backend, "cubin")
+    if not _is_stock(original):
+        return original
+    stand_in = SimpleNamespace(**vars(subprocess) | {"run": run})
+    namespace = original.__globals__ | {"subprocess": stand_in}
+    return partial(FunctionType(original.__code__, namespace), backend)
 
 
 def capability_in(backend: Any, options: Any) -> int:

@@ -23,7 +23,7 @@ from typing import Any, NamedTuple
 
 from layoutc.bridge import compat, inductor, scratch
 from layoutc.bridge.autotuning import Choices
-from layoutc.bridge.building import LaunchLimits
+from layoutc.bridge.rewriting import LaunchLimits
 from layoutc.bridge.routes import Route, named_in
 from layoutc.bridge.stages import Compilation
 
@@ -93,7 +93,7 @@ def current_route() -> Route | None:
         return None
     if not isinstance(hook, _Dispatcher):
         return route.beside(hook, is_behind=True)
-    return beside_foreign_hook(route)
+    return beside_foreign_hook(route) if hook.previous else route
 
 
 @contextmanager
@@ -127,6 +127,8 @@ class _Dispatcher:
     previous: Any
 
     def __call__(self, /, *arguments: Any, **named: Any) -> tuple[str, str] | None:
+        if not arguments and not named:  # Each launch asks this, so it comes first.
+            return self._additions_to_keys()
         given = dict(zip(("self", "stages"), arguments, strict=False)) | named
         backend, stages = given.get("self"), given.get("stages")
         if stages is None:

@@ -14,9 +14,10 @@ from layoutc.bridge import compat
 from layoutc.bridge.descriptors import HostDescriptor, lift_descriptors
 from layoutc.bridge.dispatch import beside_foreign_hook, pinned
 from layoutc.bridge.profiling import launch_metadata
+from layoutc.bridge.rewriting import has_a_mark
 from layoutc.bridge.routes import Route
 from layoutc.bridge.toolchain import Toolchain, multiprocessors
-from layoutc.dialects import scf, tt
+from layoutc.dialects import tt
 from layoutc.dialects.launch import KEY, Launch, Plan, holder_of, read_plan
 from layoutc.dialects.reading import read_module
 from layoutc.errors import Source
@@ -153,7 +154,7 @@ class Compiler:
     def _route_for(self, module: Module) -> Route:
         if later := by_level(self.passes)[1]:
             route = Route.create(later, "forced", self.report)
-        elif any("tt.warp_specialize" in loop.attributes for loop in module.find(scf.For)):
+        elif has_a_mark(module):
             route = Route.create(parse_pipeline(DEFAULT_PIPELINE), "marked", self.report)
         else:
             route = self.route or Route.create([], "forced", self.report)

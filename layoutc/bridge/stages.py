@@ -16,11 +16,12 @@ from pathlib import Path
 from typing import Any
 
 from layoutc.bridge import compat, scratch
-from layoutc.bridge.building import Build, Builder, LaunchLimits, hook_remark
+from layoutc.bridge.building import Build, Builder
 from layoutc.bridge.compat import Metadata, TritonModule
 from layoutc.bridge.overrides import is_layoutcs, launch_note, overrides_of, with_launch_note
+from layoutc.bridge.rewriting import LaunchLimits, hook_remark
 from layoutc.bridge.routes import Route
-from layoutc.bridge.toolchain import Toolchain, multiprocessors, without_marks
+from layoutc.bridge.toolchain import StockStage, Toolchain, multiprocessors, without_marks
 from layoutc.errors import DeclinedWarning
 from layoutc.passmanager import Remark
 
@@ -69,29 +70,28 @@ class Compilation:
     ) -> TritonModule:
         toolchain = Toolchain(self._stock, options, capability)
         self._overrides, self._awaits_ttir = overrides_of(self._source, options), False
-        ttgir = None
+        ttgir, stock = None, StockStage(toolchain, ttir)
         if self._is_wanted and self._obstacle:
             self._stand_aside(self._obstacle)
         elif self._is_wanted:
-            ttgir = self._route_kernel(toolchain, ttir, metadata)
+            prefix = f"kernel '{compat.kernel_name(ttir)}': "
+            ttgir = self._route_kernel(toolchain, stock, metadata, prefix)
         if ttgir is None and self._route.is_rewritten:
-            ttgir = toolchain.stock(toolchain.parse(without_marks(compat.text_of(ttir))), metadata)
+            ttgir = toolchain.stock(toolchain.parse(without_marks(stock.ttir)), metadata)
         if ttgir is None:
-            return toolchain.stock(ttir, metadata)
+            return stock.finish(metadata)
         self._is_stock = False
         compat.note_descriptors(ttgir, metadata)
         return ttgir
 
     def _route_kernel(
-        self, toolchain: Toolchain, ttir: TritonModule, metadata: Metadata
+        self, toolchain: Toolchain, stock: StockStage, metadata: Metadata, prefix: str
     ) -> TritonModule | None:
-        prefix = f"kernel '{compat.kernel_name(ttir)}': "
-        text = compat.text_of(ttir)
-        self._author_gives_scratch = scratch.is_needed_by(text)
+        self._author_gives_scratch = scratch.is_needed_by(stock.ttir)
         if file := self._overrides.get("ttgir"):
             self._report([_overridden("ttgir")], prefix)
             return toolchain.parse(file.read_text())
-        builder = Builder(toolchain, self._route, text, metadata, self._limits)
+        builder = Builder(toolchain, self._route, stock, metadata, self._limits)
         build = builder.build()
         if build and self._overrides:
             stage, file = list(self._overrides.items())[-1]

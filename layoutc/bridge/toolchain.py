@@ -17,6 +17,7 @@ from layoutc.bridge.compat import (
     installed_version,
 )
 from layoutc.bridge.ptxas import avoid_ptxas_fault, is_faulty
+from layoutc.bridge.usage import Usage
 from layoutc.errors import Error
 from layoutc.target import TARGETS
 
@@ -76,6 +77,10 @@ class Toolchain:
         starts = {FIRST_PIPELINING_STEP, *SPECIALIZERS}
         return resumed._run(module, metadata, lambda seen: bool(seen & starts), specializes)
 
+    def stock_back_half(self, module: TritonModule, metadata: Metadata) -> TritonModule:
+        """Exactly those steps of Triton's own stage that the front half leaves."""
+        return self._run(module, metadata, lambda seen: not seen.isdisjoint(SPECIALIZERS), True)
+
     def unspecialized(self, module: TritonModule, metadata: Metadata) -> TritonModule:
         """From TTIR to finished TTGIR, with no specializer at all."""
         # A marked loop gets a schedule that is meant for the specializer, and fewer buffers.
@@ -130,8 +135,40 @@ class Toolchain:
                 break
         return products
 
+    def cubin_and_usage(self, ptx: str, metadata: Metadata) -> tuple[bytes, Usage]:
+        logs: list[str] = []
+        stage = compat.logging_cubin_stage(self.backend, logs.append)
+        cubin = stage(ptx, metadata, self.options, self.backend.target.arch)
+        return cubin, Usage.read("".join(logs))
+
     def lower(self, name: str, source: Any, metadata: Metadata, chip: int) -> Any:
         """One of Triton's stages after TTGIR, for a kernel that layoutc has had a hand in."""
         code = compat.stage_of(self.backend, name)(source, metadata, self.options, chip)
         is_at_risk = name == "llir" and is_faulty(compat.ptxas_version(self.backend))
         return avoid_ptxas_fault(code) if is_at_risk else code
+
+
+class StockStage:
+    """Triton's own TTGIR stage for one kernel. It can stop half way for layoutc to have a look.
+
+    It works on Triton's own module, so a kernel that is left alone takes no step twice.
+    """
+
+    def __init__(self, toolchain: Toolchain, module: TritonModule) -> None:
+        self._toolchain, self._module = toolchain, module
+        self.ttir = compat.text_of(module)
+        self._half_way: str | None = None
+
+    def front_half(self) -> str:
+        if self._half_way is None:
+            try:
+                self._half_way = compat.text_of(self._toolchain.front_half(self._module))
+            except Exception:
+                self._module = self._toolchain.parse(self.ttir)  # The steps work in place.
+                raise
+        return self._half_way
+
+    def finish(self, metadata: Metadata) -> TritonModule:
+        if self._half_way is None:
+            return self._toolchain.stock(self._module, metadata)
+        return self._toolchain.stock_back_half(self._module, metadata)

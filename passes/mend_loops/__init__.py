@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
 from layoutc.analysis.kernel import target_name
 from layoutc.dialects import scf, tt
 from layoutc.ir import Module
 from layoutc.passmanager import Pass, Remarks
-from layoutc.target import WITH_TENSOR_MEMORY
+from layoutc.target import WITH_TENSOR_MEMORY, TritonVersion
 
 from .accumulator_init import keep_clearing
 from .flattening import Nest
 from .liveness import keep_alive
+
+_CARRYING_NEST = re.compile(
+    r"^( *)%.* = scf\.for .*\n(?:\1 .*\n)*?\1 .*scf\.(?:for|while) ", re.MULTILINE
+)
+"""A loop that has results, and then another before the indentation ends."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +53,16 @@ class MendLoops(Pass, name="mend-loops"):
     """
 
     takes_ttir = True
+
+    @staticmethod
+    def may_apply(ttir: str, version: TritonVersion, capability: int) -> bool:
+        """Goes by the text as Triton prints it, which saves parsing most kernels."""
+        may_clear = "tt.dot" in ttir and ("arith.select" in ttir or "scf.if" in ttir)
+        return "scf.for" in ttir and (
+            "tt.flatten" in ttir
+            or (capability in WITH_TENSOR_MEMORY and may_clear)
+            or (version < (3, 8) and _CARRYING_NEST.search(ttir) is not None)
+        )
 
     def run(self, module: Module, remarks: Remarks) -> None:
         for function in module.find(tt.Func):

@@ -11,7 +11,9 @@ from triton import knobs
 from triton.runtime.jit import MockTensor
 
 import layoutc
-from layoutc.bridge import compat
+from benchmarks.overhead import prefill_source
+from layoutc.bridge import compat, scratch
+from tests.bridge.kernels import HOPPER
 from tests.bridge.stand_ins import Gpu, copy
 
 PASS = "test-adds-descriptor"
@@ -146,3 +148,14 @@ def test_tritons_c_exporter_gets_no_descriptor(gpu):
     as_main = {"__spec__": SimpleNamespace(name="triton.tools.compile"), "triton": triton}
     export = eval("lambda source: triton.compile(source)", as_main)
     assert "ahead-of-time" in left_out(lambda: export(source))
+
+
+def test_a_pointer_kernel_is_specialized_with_scratch_or_not_at_all():
+    source, remarks = prefill_source(128, 128, 128), []
+    options = {"num_warps": 8, "num_stages": 2}
+    with layoutc.jit_hook(loops="auto", on_remark=remarks.append):
+        assert getattr(triton.compile(source, HOPPER, options).metadata, scratch.LENT)
+        remarks.clear()
+        ours = triton.compile(source, HOPPER, options | {"launch_pdl": True})
+    assert (ours.metadata.num_warps, ours.metadata.global_scratch_size) == (8, 0)
+    assert ["launch_pdl" in remark.message for remark in remarks] == [True]

@@ -5,6 +5,7 @@ import pytest
 from triton.compiler import ASTSource
 
 import layoutc
+from layoutc.bridge.mending import mend_ttir
 from layoutc.bridge.toolchain import Toolchain, installed_version
 from layoutc.passmanager import PassManager, parse_pipeline
 from tests.cases import CASES, miscompiled
@@ -56,6 +57,7 @@ def test_a_loop_is_mended_if_and_only_if_triton_gets_it_wrong(name, capability):
     expected = results(original)
     assert results(ours) == expected
     assert bool(remarks) != gives(expected, plain)
+    assert len(mend_ttir(original, capability)[1]) == len(remarks), "the hook must not skip it"
 
 
 @pytest.mark.parametrize("capability", [90, 100])

@@ -1,0 +1,124 @@
+"""Runs a route's passes on a kernel's TTGIR, and spends as little as it can on one that they leave."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from layoutc.bridge.compat import installed_version
+from layoutc.bridge.toolchain import Toolchain, multiprocessors
+from layoutc.dialects import scf, tt, ttg
+from layoutc.dialects.reading import read_module
+from layoutc.errors import Source
+from layoutc.ir import Module
+from layoutc.passmanager import Pass, PassManager, Remark
+from layoutc.passmanager.remarks import Kind
+from layoutc.target import WITH_TENSOR_MEMORY
+
+CHOOSER, _WINDOWS, PLANNER = "choose-loops", "pointers-to-descriptors", "warp-specialize"
+_SPECIALIZERS = CHOOSER, _WINDOWS, PLANNER
+IN_PLACE_OF_TRITONS = {"optimize-scales": "tt.dot_scaled"} | dict.fromkeys(_SPECIALIZERS, "scf.for")
+"""The passes that stand in for Triton's specializer, each with the TTIR op that it works on."""
+
+
+def hook_remark(kind: Kind, message: str) -> Remark:
+    return Remark(kind, "jit-hook", message, None, None)
+
+
+def with_work(passes: Sequence[Pass], ttir: str) -> list[Pass]:
+    """Goes by the text, so that a kernel that gives them none is not even parsed."""
+    names = {current.name for current in passes}
+    if PLANNER not in names or not names <= IN_PLACE_OF_TRITONS.keys():
+        return list(passes)
+    return [current for current in passes if IN_PLACE_OF_TRITONS[current.name] in ttir]
+
+
+def without_specializers(passes: Sequence[Pass]) -> list[Pass]:
+    """Before the planner, the other two only prepare its work. Without it, they are the user's."""
+    has_planner = any(current.name == PLANNER for current in passes)
+    return [current for current in passes if not has_planner or current.name not in _SPECIALIZERS]
+
+
+@dataclass(frozen=True)
+class LaunchLimits:
+    """What the launcher that the kernel will get cannot do."""
+
+    fixed_descriptors: bool
+    why_no_scratch: str | None
+
+
+@dataclass(frozen=True)
+class Rewritten:
+    module: Module | None = None
+    """None if it is as it came, or worth nothing."""
+    is_in_vain: bool = False
+    """Whether the specializers may have changed the kernel, and have specialized no loop."""
+
+
+@dataclass(frozen=True)
+class Rewriter:
+    toolchain: Toolchain
+    limits: LaunchLimits
+
+    def run(self, ttgir: str, passes: Sequence[Pass], remarks: list[Remark]) -> Rewritten:
+        """Adds to `remarks` pass by pass, so that a crash does not lose what the others said."""
+        module, others, said = self._read(ttgir), without_specializers(passes), len(remarks)
+        descriptors, obstacle = len(module.find(tt.MakeDescriptor)), self._why_no_scratch()
+        # With specializers alone, all that counts is whether they specialize.
+        text, changers = str(module) if others else "", []
+        for index, current in enumerate(passes):
+            may_mark = others or any(later.name == CHOOSER for later in passes[index:])
+            if not may_mark and not has_a_mark(module):
+                break  # The rest would only verify the module again.
+            remarks += PassManager([current]).run(module)
+            may_copy_own = descriptors and current.name == PLANNER
+            if obstacle and not may_copy_own and len(module.find(tt.MakeDescriptor)) > descriptors:
+                del remarks[said:]
+                return self._without(current, obstacle, ttgir, passes, remarks)
+            if others and (changed := str(module)) != text:
+                text = changed
+                changers.append(current)
+        if module.find(ttg.WarpSpecialize):
+            return Rewritten(module)
+        if any(current not in others for current in (changers if others else passes)):
+            return Rewritten(is_in_vain=True)
+        return Rewritten(module if changers else None)
+
+    def _without(
+        self,
+        culprit: Pass,
+        obstacle: str,
+        ttgir: str,
+        passes: Sequence[Pass],
+        remarks: list[Remark],
+    ) -> Rewritten:
+        """The cost model counts on TMA. Only on Blackwell does it take a mark unseen."""
+        is_marked = has_a_mark(self._read(ttgir))
+        is_weighed = any(current.name == CHOOSER for current in passes) and not (
+            is_marked and self.toolchain.capability in WITH_TENSOR_MEMORY
+        )
+        is_in_vain = culprit.name == _WINDOWS and is_weighed and "tt.descriptor_load" not in ttgir
+        message = f"left out '{culprit.name}', whose descriptors need scratch: {obstacle}"
+        remarks.append(hook_remark("declined" if is_in_vain and is_marked else "missed", message))
+        if is_in_vain:
+            return Rewritten(is_in_vain=True)
+        return self.run(ttgir, [current for current in passes if current is not culprit], remarks)
+
+    def _why_no_scratch(self) -> str | None:
+        if self.toolchain.options.launch_pdl:
+            return "under launch_pdl, the kernel before may still be using the scratch's memory"
+        return self.limits.why_no_scratch
+
+    def _read(self, ttgir: str) -> Module:
+        module = read_module(Source("<ttgir>", ttgir), installed_version())
+        options = self.toolchain.options
+        module.num_stages = options.num_stages
+        # A cooperative launch promises that all programs run at once.
+        if not options.launch_cooperative_grid:
+            module.multiprocessors = multiprocessors()
+        module.fixed_descriptors = self.limits.fixed_descriptors
+        return module
+
+
+def has_a_mark(module: Module) -> bool:
+    return any("tt.warp_specialize" in loop.attributes for loop in module.find(scf.For))
