@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,6 +17,7 @@ from triton.errors import TritonError
 import layoutc
 from layoutc.bridge.compat import installed_version
 from layoutc.dialects import ttg, ttng
+from layoutc.ir import Module
 from layoutc.passmanager import Remark
 from layoutc.sim.arguments import Displaced
 from layoutc.target import TARGETS, TRITON_3_6
@@ -45,8 +46,13 @@ def source_of(kernel: Any, launches: Sequence[Launch], is_marked: bool) -> Any:
     return ASTSource(kernel, signature | {"WS": "constexpr"}, {"WS": is_marked}, hints)
 
 
+@lru_cache(maxsize=2)
+def parsed(ttgir: str) -> Module:
+    return layoutc.parse(ttgir, version=str(installed_version()))
+
+
 def features_of(ttgir: str) -> tuple[Feature, ...]:
-    module = layoutc.parse(ttgir, version=str(installed_version()))
+    module = parsed(ttgir)
     workers = [worker for scope in module.find(ttg.WarpSpecialize) for worker in scope.workers]
     found: dict[Feature, Sequence[object]] = {
         Feature.SPECIALIZED: workers,

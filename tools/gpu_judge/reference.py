@@ -222,12 +222,19 @@ def _argument(value: Any) -> Any:
     return float(np.float32(value)) if isinstance(value, float) else value
 
 
+def _on_numpy(function: Callable[..., Any], language: SimpleNamespace) -> Callable[..., Any]:
+    """The function with another `tl`, and so too the `@triton.jit` functions that it calls."""
+    named = {name: function.__globals__.get(name) for name in function.__code__.co_names}
+    called = {n: _on_numpy(f.fn, language) for n, f in named.items() if f and hasattr(f, "fn")}
+    return FunctionType(function.__code__, {"tl": language, **called})
+
+
 def run_function(function: Callable[..., None], grid: Shape, arguments: Iterable[Any]) -> None:
     """`function` is a kernel's, and its last parameter is `WS`. The results go into the arguments."""
     values = list(map(_argument, arguments))
     with np.errstate(all="ignore"):
         for index in product(*map(range, grid)):
-            FunctionType(function.__code__, {"tl": _language(index, grid)})(*values, WS=False)
+            _on_numpy(function, _language(index, grid))(*values, WS=False)
 
 
 def run_in_float64(program: Program, arguments: dict[str, Any]) -> None:

@@ -6,11 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import layoutc
-from layoutc.bridge.compat import installed_version
 from layoutc.sim.arguments import Displaced
+from layoutc.sim.launch import Simulation
 from tools.gpu_judge.launches import Launch
-from tools.gpu_judge.pointer_trial import PointerTrial
+from tools.gpu_judge.pointer_trial import PointerTrial, parsed
 from tools.gpu_judge.verdicts import Results, Verdict
 
 
@@ -19,8 +18,7 @@ def run_simulated(compiled: Any, launch: Launch, turn: int) -> Results:
         name: Displaced(value.array.copy(), value.first) if isinstance(value, Displaced) else value
         for name, value in launch.arguments.items()
     }
-    text, version = compiled.asm["ttgir"], str(installed_version())
-    layoutc.simulate(text, launch.grid, *copies.values(), seed=turn, version=version)
+    Simulation(parsed(compiled.asm["ttgir"]), turn).run(launch.grid, list(copies.values()))
     return launch.results(lambda name: copies[name].array)
 
 
