@@ -13,4 +13,4 @@ pytestmark = pytest.mark.gpu
 def test_a_spelling_gives_plain_tritons_results(name):
     verdict = trial_of(name, 90, run_fenced).judge(turns=4)
     assert verdict.outcome is Outcome.IDENTICAL, verdict.detail
-    assert Feature.SPECIALIZED in verdict.features
+    assert {Feature.SPECIALIZED, SPELLINGS[name][1]} <= {*verdict.features}

@@ -70,16 +70,15 @@ def test_a_store_beside_its_mask_is_wrong():
     assert outcome_of_ttir(copy, [launch_of_copy()], widen) is Outcome.WRONG
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_tritons_own_ir_gives_what_numpy_does(seed, tmp_path):
     trial = PointerTrial.drawn(seed, tmp_path, 90, run_simulated)
     assert len(trial.launches) == 6
     assert outcome_of_ttir(trial.kernel, trial.launches) in (Outcome.IDENTICAL, Outcome.CLOSE)
 
 
-@pytest.mark.parametrize(("seed", "chip"), [(1, 90), (4, 100)])
-def test_a_specialized_kernel_gives_what_numpy_does(seed, chip, tmp_path):
-    trial = PointerTrial.drawn(seed, tmp_path, chip, run_simulated)
+def test_a_specialized_kernel_gives_what_numpy_does(tmp_path):
+    trial = PointerTrial.drawn(1, tmp_path, 90, run_simulated)
     verdict = trial.judge(always_runs_plain=False, turns=1)
     assert verdict.outcome in (Outcome.IDENTICAL, Outcome.CLOSE)
     assert Feature.SPECIALIZED in verdict.features

@@ -16,8 +16,8 @@ from triton.errors import TritonError
 
 import layoutc
 from layoutc.bridge.compat import installed_version
-from layoutc.dialects import ttg, ttng
-from layoutc.ir import Module
+from layoutc.dialects import scf, ttg, ttng
+from layoutc.ir import Module, Op
 from layoutc.passmanager import Remark
 from layoutc.sim.arguments import Displaced
 from layoutc.target import TARGETS, TRITON_3_6
@@ -51,16 +51,20 @@ def parsed(ttgir: str) -> Module:
     return layoutc.parse(ttgir, version=str(installed_version()))
 
 
+def _stands_in_for_tma(copy: Op) -> bool:
+    branch = next((op for op in copy.ancestors() if isinstance(op, scf.If)), None)
+    return branch is not None and any(isinstance(op, ttng.TmaLoad) for op in branch.blocks[0])
+
+
 def features_of(ttgir: str) -> tuple[Feature, ...]:
     module = parsed(ttgir)
     workers = [worker for scope in module.find(ttg.WarpSpecialize) for worker in scope.workers]
+    copies = [c for worker in workers for op in worker.blocks[0] for c in op.find(ttg.AsyncCopy)]
     found: dict[Feature, Sequence[object]] = {
         Feature.SPECIALIZED: workers,
         Feature.TMA_LOADS: [*module.find(ttng.TmaLoad), *module.find(ttng.TmaGather)],
         Feature.TMA_STORES: module.find(ttng.TmaWrite),
-        Feature.ASYNC_COPIES: [
-            copy for worker in workers for op in worker.blocks[0] for copy in op.find(ttg.AsyncCopy)
-        ],
+        Feature.ASYNC_COPIES: [copy for copy in copies if not _stands_in_for_tma(copy)],
     }
     return tuple(feature for feature, ops in found.items() if ops)
 

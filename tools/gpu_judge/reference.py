@@ -50,9 +50,9 @@ def _tensor(values: Any) -> Tensor:
 
 
 def _narrowed(values: Any, dtype: Any) -> Array:
-    """As on a GPU, fp8 and integers saturate, and NaN becomes the integer 0."""
+    """As on a GPU, fp8 and integers made from floats saturate, and NaN becomes the integer 0."""
     array = np.asarray(values)
-    if np.issubdtype(dtype, np.integer):
+    if np.issubdtype(dtype, np.integer) and array.dtype.kind == "f":
         array = np.clip(np.nan_to_num(array), np.iinfo(dtype).min, np.iinfo(dtype).max)
     return np.asarray(np.clip(array, -448, 448) if dtype == FP8 else array).astype(dtype)
 
@@ -66,6 +66,9 @@ class Pointer:
 
     def __add__(self, offsets: Any) -> Pointer:
         return Pointer(self.memory, self.offsets + np.asarray(offsets, np.int64))
+
+    def __sub__(self, offsets: Any) -> Pointer:
+        return self + -np.asarray(offsets, np.int64)
 
     def to(self, dtype: Any) -> _Address:
         return _Address(self)
@@ -179,6 +182,8 @@ def _language(program: tuple[int, ...], grid: tuple[int, ...]) -> SimpleNamespac
         int32=np.int32,
         int8=np.int8,
         int64=np.int64,
+        uint8=np.uint8,
+        uint32=np.uint32,
         pointer_type=lambda pointee: Pointer,
         cast=_cast,
         cdiv=lambda a, b: (a + b - 1) // b,

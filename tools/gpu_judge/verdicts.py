@@ -47,7 +47,7 @@ class Feature(Enum):
     SPECIALIZED = "specialized"
     TMA_LOADS = "with TMA loads made from pointers"
     TMA_STORES = "with TMA stores made from pointers"
-    ASYNC_COPIES = "with cp.async in a loader"
+    ASYNC_COPIES = "with cp.async where there is no TMA"
 
 
 class Verdict(NamedTuple):

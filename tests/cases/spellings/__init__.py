@@ -19,6 +19,7 @@ TMA, COPIES, ANYHOW = Feature.TMA_LOADS, Feature.ASYNC_COPIES, Feature.SPECIALIZ
 _TABLE = {
     addresses.moving_pointers: TMA,
     addresses.fresh_offsets_of_64_bits: TMA,
+    addresses.rows_aligned_to_four_bytes: COPIES,
     addresses.carried_offsets_that_wrap: TMA,
     addresses.contiguous_rows: TMA,
     addresses.steps_from_memory: TMA,
@@ -44,7 +45,7 @@ _TABLE = {
     masks.store_from_a_lower_bound: TMA,
     masks.store_to_wrapped_contiguous_rows: TMA,
 } | ({addresses.block_pointers: TMA} if HAS_BLOCK_POINTERS else {})
-"""What layoutc is to make of each."""
+"""How the tiles of `a` are to be loaded."""
 SPELLINGS = {kernel.__name__: (kernel, feature) for kernel, feature in _TABLE.items()}
 
 _NUMBERS = Endless(np.random.default_rng(0).integers(-2, 3, 4099).astype(np.float16))

@@ -17,11 +17,20 @@ def moving_pointers(a, out, M, K, stride, shift, WS: tl.constexpr):
 
 
 @triton.jit
-def fresh_offsets_of_64_bits(a, out, M, K, any_stride, lift, WS: tl.constexpr):
+def fresh_offsets_of_64_bits(a, out, M, K, stride, lift, WS: tl.constexpr):
     rows, ks, acc = begin()
     for k in tl.range(0, K, 32, warp_specialize=WS):
-        offsets = (rows.to(tl.int64) + lift)[:, None] * any_stride + (k + ks)[None, :]
+        offsets = (rows.to(tl.int64) + lift)[:, None] * stride + (k + ks)[None, :]
         acc = add(acc, tl.load(a + offsets, rows[:, None] < M))
+    write(out, acc, rows, M)
+
+
+@triton.jit
+def rows_aligned_to_four_bytes(a, out, M, K, any_stride, WS: tl.constexpr):
+    rows, ks, acc = begin()
+    for k in tl.range(0, K, 32, warp_specialize=WS):
+        at = a + rows[:, None] * (2 * any_stride) + (k + ks)[None, :]
+        acc = add(acc, tl.load(at, rows[:, None] < M, 0.0))
     write(out, acc, rows, M)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,7 +54,7 @@ class Stream:
             return p.pick("wrapped", "wrapped", "clamped" if is_outer else "wrapped")
         if not p.dares(0.35 if is_outer else 0.02):
             return "plain"
-        return p.weigh(paged=6, gathered=4, wrapped=1, clamped=1, reversed=1)
+        return p.weigh(paged=6, gathered=4, wrapped=1, clamped=1, contorted=6 * is_outer)
 
     def _style(self) -> str:
         p = self.p
@@ -120,7 +121,9 @@ class Stream:
         elif self.style == "indices":
             p.line(f"{self.carried} += {step}")
         else:
-            p.line(f"{self.carried} += {step} * {self.matrix.stride_along(side)}")
+            with p.block("if (trip + b) % 3 != 0:") if p.chance(0.08) else nullcontext():
+                stride = self.matrix.stride_along(side)
+                p.line(f"{self.carried} {p.weigh(**{'+=': 12, '-=': 1})} {step} * {stride}")
 
 
 def _mask(

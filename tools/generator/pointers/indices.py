@@ -19,11 +19,28 @@ _UPPER_BOUNDS = (
     "{lanes} < {n} - {start}",
     "{lanes} < tl.minimum({n} - {start}, {size})",
     "tl.cast({i}, tl.int64) < {n}",
+    "{i}.to(tl.uint32) < tl.cast({n}, tl.uint32)",
+    "{i} * 2 < {n} * 2",
 )
 _LOWER_BOUNDS = "{i} >= {n}", "{i} > {n} - 1", "{n} <= {i}", "{lanes} >= {n} - {start}"
-_CONFINED = {
+_PLACES = {
     "wrapped": ["{i} % {n}"],
     "clamped": ["tl.where({i} < {n}, {i}, 0)", "tl.minimum({i}, {n} - 1)"],
+    "contorted": [
+        "tl.where({i} >= {n}, {n} - 1, {i})",
+        "tl.where({i} < {n}, {i}, {i} - {n})",
+        "tl.maximum({i} - 3, 0)",
+        "tl.minimum(tl.maximum({i} - {n} // 4, 0), {n} - 1)",
+        "({i} + {n}) % ({size} + 24)",
+        "({i} + {n}) & ({size} * 2 - 1)",
+        "({i} + {n}).to(tl.int8).to(tl.int32)",
+        "({i} + {n}).to(tl.uint8).to(tl.int32)",
+        "({i} + {n}) // ({size} * 2) * 5 + {i}",
+        "(({i} + {n}) >> 7) + {i}",
+        "{n} - 1 - {i}",
+        "{i} // 2",
+        "{i} ^ 8",
+    ],
 }
 _PAGES, _ROWS = 23, 331
 """How many there are to choose from."""
@@ -70,8 +87,8 @@ def spread(vector: str, axis: int) -> str:
 
 def places(p: PointerProgram, axis: Axis, kind: str) -> str:
     """Where in the array each index lies."""
-    if kind in _CONFINED:
-        return p.let(kind, axis.spell(p.pick(*_CONFINED[kind]), axis.indices))
+    if kind in _PLACES:
+        return p.let(kind, axis.spell(p.pick(*_PLACES[kind]), axis.indices))
     if kind == "paged":
         return _paged(p, axis)
     if kind == "gathered":
@@ -83,8 +100,6 @@ def places(p: PointerProgram, axis: Axis, kind: str) -> str:
     if kind == "scattered":
         table = p.table("table", lambda rng: rng.permutation(axis.most))
         return p.let("scattered", f"tl.load({table} + {axis.indices})")
-    if kind == "reversed":
-        return f"({axis.bound} - 1 - {axis.indices})"
     if p.chance(0.1):
         return f"tl.max_contiguous({axis.indices}, {axis.size})"
     return axis.indices
@@ -123,7 +138,9 @@ def further_condition(p: PointerProgram, axes: tuple[Axis, Axis], indices: list[
     side = p.pick(0, 1)
     axis, own = axes[side], indices[side]
     rows, columns = spread(indices[0], 0), spread(indices[1], 1)
-    kind = p.weigh(lower=5, second=2, scalar=4, oblique=3, either=1, flags=1, periodic=1)
+    kind = p.weigh(
+        lower=5, second=2, scalar=4, oblique=3, either=1, flags=1, periodic=1, wrapping=2
+    )
     if kind == "lower":
         skipped = p.length(axis.most, axis.size, axis.multiple)
         bound = p.integer("low", lambda rng: skipped(rng) if p.strikes("ragged", rng, 0.7) else 0)
@@ -131,6 +148,14 @@ def further_condition(p: PointerProgram, axes: tuple[Axis, Axis], indices: list[
     if kind == "second":
         bound = p.integer("high", p.length(axis.most, axis.size, axis.multiple))
         return spread(axis.spell(p.pick(*_UPPER_BOUNDS), own, bound), side)
+    if (
+        kind == "wrapping"
+    ):  # Near 2^31, the first lanes are hidden and those that wrap round are not.
+        near = p.integer(
+            "near",
+            lambda rng: (1 << 31) - 16 * int(rng.integers(1, 5)) if "far" in p.hazards else 0,
+        )
+        return spread(f"({own} + {near} < {axis.bound})", side)
     if kind == "scalar":
         flag = p.integer("flag", lambda rng: not p.strikes("ragged", rng, 0.3))
         trip = f"({axis.start} // {axis.size} + b) % 3 != 1"

@@ -105,6 +105,9 @@ class Matrix:
             is_aligned = multiple == self.multiple == 16 and p.is_tame
             return p.let("base", f"tl.multiple_of({pointer}, 16)" if is_aligned else pointer)
         offset = " + ".join(terms)
+        if not self.is_written and p.chance(0.05):
+            second = p.data("in", TYPES[self.type])
+            return p.let("base", f"({self.array} if t % 3 == 0 else {second}) + {offset}")
         return p.let("base", f"{self.array} + {p.pick(offset, f'({offset})')}")
 
     def stride_along(self, side: int) -> str:
