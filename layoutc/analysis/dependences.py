@@ -21,7 +21,7 @@ from layoutc.analysis.effects import (
 )
 from layoutc.analysis.slices import users_through, users_through_views
 from layoutc.analysis.triton_pipeliner import prefetched_loads
-from layoutc.dialects import lc, tt, ttg, ttng
+from layoutc.dialects import lc, scf, tt, ttg, ttng
 from layoutc.dialects.interfaces import LoopOp, MmaOp
 from layoutc.dialects.lc import is_disjoint
 from layoutc.ir import Block, Op
@@ -91,7 +91,9 @@ class Dependences:
 
     def may_follow(self, first: Op, second: Op) -> bool:
         """Whether one program can come to `second` after `first`, and touch the same bytes."""
-        follows = self._order[first] < self._order[second] or self._shared_loops(first, second)
+        follows = self._shared_loops(first, second) or (
+            self._order[first] < self._order[second] and not _exclude_each_other(first, second)
+        )
         return bool(follows) and self.may_overlap(first, second)
 
     def _is_deferred(self, write: Op, later: Op) -> bool:
@@ -171,6 +173,14 @@ class Dependences:
             return not (never_lands or self._is_deferred(first, second))
         # It puts no proxy fence between a thread's store and a later one by TMA.
         return not (is_unrelated and isinstance(second, BY_TMA) and writes_global(first))
+
+
+def _exclude_each_other(first: Op, second: Op) -> bool:
+    """Whether they stand in the two arms of a branch."""
+    holder = next((outer for outer in first.ancestors() if outer.contains(second)), None)
+    if not isinstance(holder, scf.If) or holder is second:
+        return False
+    return (first.ancestor_in(holder.then) is None) != (second.ancestor_in(holder.then) is None)
 
 
 def _roots_of_access(op: Op) -> Roots:

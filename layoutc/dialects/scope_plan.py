@@ -17,6 +17,7 @@ from layoutc.layouts.linear import is_power_of_two
 
 PLAN = "lc.plan"
 _WORKER_ROLES = "mma", "load"
+_DEALS = "auto", "strided", "halving"
 MOST_STAGES = 64
 
 
@@ -52,6 +53,8 @@ class PlanOptions:
     shared_bytes: int | None = _count(0)
     consumers: int | None = _count(1, 2)
     multiprocessors: int | None = _count(0)
+    deal: str | None = _entry(str, _DEALS.__contains__, '"auto", "strided" or "halving"')
+    join_scopes: bool | None = _truth()
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,8 @@ class ScopePlan:
     options: PlanOptions = field(default=PlanOptions(), metadata={"kind": PlanOptions})
     stages: int | None = _count(1, MOST_STAGES)
     """The trips by which loads may run ahead."""
+    joined: bool | None = _truth()
+    """Whether the scope takes in the function's later ones. It is left out if there are none."""
     consumers: int | None = _count(1, 2)
     """The compute partitions, among which a tile's rows are divided."""
     warps: int | None = _entry(int, (4, 8, 16).__contains__, "4, 8 or 16")

@@ -125,6 +125,9 @@ class Scalar:
     def __floordiv__(self, other: Scalar | int) -> Scalar:
         return self._apply(arith.DivSI, quotient, other, 1)
 
+    def __rshift__(self, other: Scalar | int) -> Scalar:
+        return self._apply(arith.ShRSI, operator.rshift, other, 0)
+
     def __divmod__(self, other: Scalar | int) -> tuple[Scalar, Scalar]:
         whole = self // other
         return whole, self - whole * other

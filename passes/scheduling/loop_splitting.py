@@ -14,11 +14,11 @@ from layoutc.analysis.special_registers import why_tied_to_program
 from layoutc.dialects import arith, scf, tt
 from layoutc.ir import AnyValue, Block, Effects, IntegerType, Op, PointerType, TensorType
 from layoutc.ir.types import I64, element_of, with_element
+from layoutc.rewrite.early_returns import fold_early_returns
 from layoutc.rewrite.fusion import Fusion
 from layoutc.rewrite.rematerialize import recompute
 from layoutc.rewrite.scalars import Scalar, Scalars
 
-from .early_returns import fold_early_returns
 from .reductions import neutral
 from .scheduling_pass import Obstacle
 
@@ -90,7 +90,8 @@ class Cut:
     def of(cls, original: tt.Func, loop: scf.For) -> Cut:
         copies: dict[Any, Any] = {}
         function = original.clone(copies)
-        fold_early_returns(function, copies[loop])
+        if not fold_early_returns(function, [copies[loop]]):
+            raise Obstacle("the kernel has branches other than early returns")
         Fusion(function).keep_apart(lambda op: op is copies[loop])
         cut = cls(function, copies[loop], *carried_by(copies[loop]))
         cut._check({copies[call] for call in original.find(tt.Call) if _is_arithmetic(call)})

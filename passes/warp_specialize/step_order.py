@@ -18,6 +18,7 @@ PLANNER = "plan-specialization"
 STEP_ORDER = (
     PLANNER,
     "open-scopes",
+    "join-scopes",
     "swap-operands",
     "fold-views",
     "size-consumers",

@@ -85,10 +85,10 @@ def either_side(a, b, out, M, N, GROUPS, BM: tl.constexpr, BN: tl.constexpr, D: 
     else:
         held = tl.load(b + (first - M + ms)[:, None] * D + ds[None, :])
         for _ in range(GROUPS):
-            for n in tl.range(0, BN, BN, warp_specialize=WS):
+            for n in tl.range(0, M // 2, BN, warp_specialize=WS):
                 tile = tl.load(a + (n + ns)[:, None] * D + ds[None, :])
                 acc = tl.dot(tl.minimum(tl.dot(held, tile.T), 0.0).to(tl.float16), tile, acc)
-            for n in tl.range(BN, M, BN, warp_specialize=WS):
+            for n in tl.range(M // 2, M, BN, warp_specialize=WS):
                 tile = tl.load(a + (n + ns)[:, None] * D + ds[None, :])
                 acc = tl.dot(tl.maximum(tl.dot(held, tile.T), 0.0).to(tl.float16), tile, acc)
     tl.store(out + (first + ms)[:, None] * D + ds[None, :], acc)
@@ -97,12 +97,48 @@ def either_side(a, b, out, M, N, GROUPS, BM: tl.constexpr, BN: tl.constexpr, D: 
 def either_problem(rng, BM, BN, D, m=256, n=384, groups=2):
     a, b = normal(rng, (m, D), scale=0.3), normal(rng, (n, D), scale=0.3)
     scores = wide(b) @ wide(a).T
-    mixed = np.hstack([np.minimum(scores[:, :BN], 0), np.maximum(scores[:, BN:], 0)])
+    mixed = np.hstack([np.minimum(scores[:, : m // 2], 0), np.maximum(scores[:, m // 2 :], 0)])
     expected = np.vstack([np.maximum(scores.T, 0) @ wide(b), groups * mixed @ wide(a)])
     arguments = {"a": a, "b": b, "out": blank(expected.shape, np.float32)}
     return Problem(
         ((m + n) // BM,), arguments | {"M": m, "N": n, "GROUPS": groups}, {"out": expected}
     )
+
+
+@triton.jit
+def by_expert(x, w, out, experts, used, N, K, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr,
+              WS: tl.constexpr):  # fmt: skip
+    """Adds each block of rows times its expert's weights. A block with no expert gets ones."""
+    block, columns = (
+        tl.program_id(0),
+        (tl.program_id(1) + tl.program_id(2) * tl.num_programs(1)) * BN,
+    )
+    if block >= tl.load(used):
+        return
+    out += (block * BM + tl.arange(0, BM))[:, None] * N + columns + tl.arange(0, BN)[None, :]
+    expert = tl.load(experts + block)
+    if expert < 0:
+        tl.store(out, tl.full((BM, BN), 1.0, tl.float32))
+        return
+    weights = tl.make_tensor_descriptor(w, [3 * N, K], [K, 1], [BN, BK])
+    acc = tl.zeros((BM, BN), tl.float32)
+    for k in tl.range(0, K, BK, warp_specialize=WS):
+        acc = tl.dot(x.load([block * BM, k]), weights.load([expert * N + columns, k]).T, acc)
+    tl.store(out, tl.load(out) + acc)
+
+
+def expert_problem(rng, BM, BN, BK, grid=(4, 2, 1), used=3):
+    """It adds in place, so a tile that is done twice shows."""
+    n, k = grid[1] * grid[2] * BN, 2 * BK
+    x, w = normal(rng, (grid[0], BM, k)), normal(rng, (3, n, k))
+    experts = (np.arange(grid[0], dtype=np.int32) + 2) % 4 - 1
+    out = normal(rng, (grid[0], BM, n), np.float32)
+    expected = wide(out)
+    for block, expert in enumerate(experts[:used]):
+        expected[block] = 1 if expert < 0 else out[block] + wide(x[block]) @ wide(w[expert]).T
+    arguments = {"x": Tiled(x.reshape(-1, k), (BM, BK)), "w": w, "out": out, "experts": experts}
+    arguments |= {"used": np.array([used], np.int32), "N": n, "K": k}
+    return Problem(grid, arguments, {"out": expected})
 
 
 def causal(bm, bn, d, warps, stages, gathers=False, ragged=False):
@@ -116,4 +152,6 @@ CASES = {
     "gathered_then_plain": causal(128, 64, 128, 8, 3, gathers=True),
     "ragged": causal(128, 128, 128, 8, 2, ragged=True),
     "either_side": Case(either_side, either_problem, {"BM": 128, "BN": 64, "D": 128}, 8, 3),
+    "by_expert": Case(by_expert, expert_problem, {"BM": 128, "BN": 128, "BK": 128}, 8, 2),
+    "by_small_expert": Case(by_expert, expert_problem, {"BM": 64, "BN": 16, "BK": 16}, 4, 2),
 }

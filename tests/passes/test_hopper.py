@@ -84,9 +84,8 @@ def test_causal_tiles_are_dealt_in_pairs(length):
     check(kernel, length=length, heads=3)
 
 
-@pytest.mark.parametrize("name", ["persistent_nested", "block_sparse", "varlen_attention"])
-def test_kernels_that_deal_their_own_work_or_whose_work_depends_on_data_are_not_dealt(name):
-    assert "programs do" not in compiled(name, "multiprocessors=2", num_warps=8).said
+def test_a_kernel_that_deals_its_own_work_is_not_dealt():
+    assert "programs do" not in compiled("persistent_nested", "multiprocessors=2", num_warps=8).said
 
 
 @pytest.mark.parametrize("name", ["matmul_8_warps", "persistent_nested", "gated", "rmsnorm_gemm"])

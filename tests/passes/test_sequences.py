@@ -8,6 +8,8 @@ import pytest
 
 import layoutc
 from layoutc.bridge.toolchain import installed_version
+from layoutc.dialects import tt
+from layoutc_passes.warp_specialize.plan_specialization.uneven_tiles import Deal, deal_for
 from tests.cases.model import assemble, finish, simulate, ttgir
 from tests.cases.sequences import CASES
 
@@ -65,3 +67,75 @@ def test_a_plan_with_depths_for_unshared_rings_is_made_anew():
     text, said = run(stale, "warp-specialize")
     assert "did not follow the plan from 'depths' on" in said
     assert text == run(planned, "warp-specialize")[0]
+
+
+def test_loops_with_one_consumer_become_one_scope_and_keep_their_resident_programs():
+    kernel = compiled("two_small_loops")
+    assert kernel.finished.count("ttg.warp_specialize(") == 1
+    assert kernel.rings == [(2, 8), (2, 8)]
+    assert "3 programs fit on a multiprocessor" in kernel.said
+    check(kernel)
+
+
+@pytest.mark.parametrize("options", ["", "multiprocessors=2"])
+def test_two_arms_share_the_held_tile_and_the_streamed_ones(options):
+    kernel = compiled("either_side", options)
+    assert kernel.rings == [(2 if options else 1, 32), (3, 16)]
+    assert "compute (lower rows)" in kernel.said
+    check(kernel, groups=2 if options else 0)
+
+
+def test_sequences_of_any_length_are_dealt_to_two_consumers_and_a_loader_of_queries():
+    kernel = compiled("ragged", "multiprocessors=2")
+    assert "the first 2 programs do half" in kernel.said and "compute (lower rows)" in kernel.said
+    assert kernel.rings == [(2, 32)] * 3
+    check(kernel)
+    check(kernel, lengths=(0, 0, 0, 5))
+
+
+@pytest.mark.parametrize("options", ["consumers=2", "consumers=2 multiprocessors=2"])
+def test_a_return_after_a_store_leaves_room_for_two_consumers(options):
+    kernel = compiled("by_expert", options)
+    assert "compute (lower rows)" in kernel.said
+    assert ("programs do" in kernel.said) == ("multiprocessors" in options)
+    check(kernel)
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_halving_shares_cover_every_tile_once(count):
+    case = CASES["by_small_expert"]
+    marked = ttgir(case, 90).replace(
+        "{tt.warp_specialize", "{lc.plan = {persistent = true}, tt.warp_specialize"
+    )
+    text, said = run(marked, f"warp-specialize{{multiprocessors={count}}}")
+    assert "the next half of the rest" in said
+    for grid in [*((n, 1, 1) for n in range(1, 11)), (2, 3, 2), (67, 1, 1)]:
+        simulate(text, case.problem(grid=grid, used=grid[0]))
+
+
+@pytest.mark.parametrize(
+    ("name", "deal"),
+    [
+        ("two_loops", Deal("paired", ("x", "y", "z"))),
+        ("ragged", Deal("halving", ("x", "y", "z"), backward="x")),
+        ("by_expert", Deal("halving")),
+    ],
+)
+def test_long_tiles_are_dealt_first_or_beside_short_ones(name, deal):
+    opened, _ = run(ttgir(CASES[name], 90), "open-scopes")
+    assert deal_for(*layoutc.parse(opened).find(tt.Func), None) == deal
+
+
+def test_a_sequences_tiles_stay_together_whichever_axis_counts_the_sequences():
+    swapped = re.sub(
+        r"program_id ([xy])",
+        lambda axis: "program_id " + {"x": "z", "y": "x"}[axis[1]],
+        ttgir(CASES["ragged"], 90),
+    )
+    opened, _ = run(swapped, "open-scopes")
+    assert deal_for(*layoutc.parse(opened).find(tt.Func), None) == Deal(
+        "halving", ("y", "z", "x"), "z"
+    )
+    problem = CASES["ragged"].problem()
+    problem.grid = (problem.grid[1], 1, problem.grid[0])
+    simulate(run(swapped, "warp-specialize{num-stages=2 multiprocessors=3}")[0], problem)

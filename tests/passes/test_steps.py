@@ -183,7 +183,9 @@ def test_invalid_ir_from_one_loop_costs_only_that_loop(monkeypatch):
     doomed.initial = loop.results
     remarks = []
     assert run(str(module), "warp-specialize", remarks).count("ttg.warp_specialize(") == 1
-    assert sum("crashed" in remark.message for remark in remarks) == 1
+    crashes = [remark.message for remark in remarks if "crashed" in remark.message]
+    given_up = [message.partition(":")[0] for message in crashes]
+    assert given_up == ["each loop gets a scope of its own", "did not specialize the loop"]
 
 
 def test_a_subclass_can_leave_a_step_out():

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable
+from functools import reduce
+from operator import or_
 
 from layoutc.analysis.kernel import loops_around
 from layoutc.analysis.prefetchable_loads import tile_loads
@@ -21,8 +24,20 @@ def ring_usage(root: Op, stages: int) -> Usage:
     resident = (
         v for v in operands_of(root.walk()) if isinstance(v.op, ttg.Alloc) and not root.contains(v)
     )
-    rings = stages * bytes_of(load.results[0] for load in loads)
+    rings = stages * slot_bytes(loads)
     return Usage(rings, bytes_of(resident), bookkeeping=SharedMemory.bookkeeping)
+
+
+def slot_bytes(loads: Iterable[Op]) -> int:
+    """Of one slot for each of these loads in loops. Loops in sequence share those of one size."""
+    sizes: dict[scf.For, Counter[int]] = defaultdict(Counter)
+    for load in loads:
+        sizes[loops_around(load)[0]][bytes_of(load.results)] += 1
+    outer = {around for loop in sizes for around in loops_around(loop)}
+    shared = reduce(or_, (sizes[loop] for loop in sizes.keys() - outer), Counter[int]())
+    return sum(
+        sum(each.elements()) for each in (shared, *map(sizes.__getitem__, sizes.keys() & outer))
+    )
 
 
 def pipeline_usage(loop: scf.For, stages: int, stored: Iterable[Type] = ()) -> Usage:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from layoutc.analysis.kernel import innermost_loops
 from layoutc.analysis.resources.loop_buffers import ring_usage
 from layoutc.analysis.resources.registers import (
     CONSUMER_REGISTERS,
@@ -41,7 +42,8 @@ def consumer_share(target: Target, start: int, consumers: int, loaders: int, kep
 
 def fits_twice(target: Target, root: Op, stages: int, warps: int, version: TritonVersion) -> bool:
     """Whether a multiprocessor would hold two programs, once this loop or scope is specialized."""
-    dots = root.find(ttng.WarpGroupDot)
-    needed = needed_registers(root, version) + operand_registers(dots, version)
+    dots = (loop.find(ttng.WarpGroupDot) for loop in innermost_loops(root))
+    operands = max((operand_registers(each, version) for each in dots), default=0)
+    needed = needed_registers(root, version) + operands
     has_registers = needed * warps <= CONSUMER_REGISTERS * WARP_GROUP
     return has_registers and resident_programs(target, ring_usage(root, stages).data) > 1

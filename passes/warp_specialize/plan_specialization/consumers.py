@@ -20,9 +20,8 @@ from layoutc.ir import Effects, Op
 from layoutc.rewrite.relayout import pins_layouts
 from layoutc.target import WARP_GROUP, WGMMA_ROWS
 
-from .. import marks
 from ..kernel import Declined, Kernel
-from .whole_kernel import ops_to_take_in
+from .whole_kernel import block_to_the_end, ops_to_take_in
 
 
 def report_undivided(kernel: Kernel, op: Op, reason: str, is_asked: bool) -> None:
@@ -106,15 +105,14 @@ def require_free_warps(kernel: Kernel, scope: lc.Scope) -> None:
 
 def ops_of_consumers(kernel: Kernel, scope: lc.Scope) -> list[Op]:
     """Each consumer does all the work on its rows, from the first load to the last store."""
-    assert scope.block is not None
-    before = set(takewhile(lambda op: op is not scope, scope.block))
+    block = block_to_the_end(kernel, scope)
+    holder = scope.ancestor_in(block) if block else None
+    before = set(takewhile(lambda op: op is not holder, block or ()))
 
     def may_stay(op: Op) -> bool:
         return op.effects is Effects.NONE or (op in before and isinstance(op, tt.Load))
 
-    ops = ops_to_take_in(scope, may_stay)
-    covered = {inner for op in ops or () for inner in op.walk()}
-    others = [*marks.marked_loops(kernel.function), *kernel.function.find(lc.Scope)]
-    if ops is None or not covered.issuperset(others):
+    ops = ops_to_take_in(scope, list(block)[:-1], may_stay) if block else None
+    if ops is None:
         raise Declined(scope, "the code before and after the loop cannot run in two halves")
     return ops

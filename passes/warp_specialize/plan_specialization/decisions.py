@@ -17,6 +17,7 @@ from ..kernel import Kernel
 from ..step_order import place_of
 from .consumers import choose_consumers
 from .extents import choose_stages
+from .joined_scopes import choose_joining
 from .persistent_grid import choose_persistence
 from .register_shares import choose_registers
 from .ring_depths import choose_depths
@@ -33,6 +34,7 @@ class Decision(NamedTuple):
 
 _DECISIONS = (
     Decision(choose_stages, ("stages",), ("open-scopes",)),
+    Decision(choose_joining, ("joined",), ("join-scopes",)),
     Decision(choose_consumers, ("consumers", "warps"), ("size-consumers",)),
     Decision(choose_persistence, ("persistent",), ("deal-tiles",)),
     Decision(choose_roles, ("roles",), ("partition",)),

@@ -17,6 +17,7 @@ DISJOINT_HELP = "take different pointer and descriptor arguments not to overlap"
 SHARED_HELP = "the bytes of shared memory to stay within (default: the chip's)"
 CONSUMERS_HELP = "on Hopper, 2 divides a tile's rows between two partitions, and 1 never does"
 MULTIPROCESSORS_HELP = "on Hopper, makes kernels persistent for a GPU with this many (0: never)"
+DEAL_HELP = "a persistent program's tiles: an equal share, or shares that halve from round to round"
 
 _NAMES = {entry.name for entry in fields(PlanOptions)}
 
@@ -29,6 +30,8 @@ class TakesPlanOptions(Pass):
     shared_bytes: int | None = option(None, SHARED_HELP, minimum=0)
     consumers: int | None = option(None, CONSUMERS_HELP, minimum=1, maximum=2)
     multiprocessors: int | None = option(None, MULTIPROCESSORS_HELP, minimum=0)
+    deal: Literal["auto", "strided", "halving"] = option("auto", DEAL_HELP)
+    join_scopes: bool = option(True, "on Hopper, let marked loops in sequence become one scope")
 
 
 def override(options: PlanOptions, by: Pass) -> PlanOptions:

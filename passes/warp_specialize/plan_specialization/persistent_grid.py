@@ -4,21 +4,20 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from layoutc.analysis.dataflow import merged_into
+from layoutc.analysis.dataflow import is_tensor
 from layoutc.analysis.effects import orders_everything
 from layoutc.analysis.kernel import is_only_function
-from layoutc.analysis.slices import reachable
+from layoutc.analysis.prefetchable_loads import tile_loads
 from layoutc.analysis.special_registers import why_tied_to_program
 from layoutc.dialects import arith, lc, scf, tt, ttng
 from layoutc.dialects.scope_plan import ScopePlan
-from layoutc.ir import AnyValue, Effects, Op
+from layoutc.ir import Effects, Op
 
 from ..kernel import Kernel
 from .consumers import runs_twice_at_once
 from .options import for_launching_gpu
-from .whole_kernel import ops_to_take_in
-
-_MEMORY = "memory"
+from .uneven_tiles import sources_of
+from .whole_kernel import blocks_around, ops_to_take_in
 
 
 def choose_persistence(kernel: Kernel, scope: lc.Scope, plan: ScopePlan) -> ScopePlan:
@@ -31,30 +30,35 @@ def _is_worth_it(kernel: Kernel, scope: lc.Scope, plan: ScopePlan) -> bool:
     """A multiprocessor with one program stands idle while that starts and ends."""
     if scope is not kernel.scopes[0] or not scope.find(ttng.WarpGroupDot):
         return False
-    if any(map(deals_out_work, scope.find(scf.For))):
+    if any(map(deals_out_work, scope.find(scf.For))) or _searches_for_its_tile(scope):
         return False
     return plan.consumers == 2 or not runs_twice_at_once(kernel, scope)
 
 
 def ops_of_one_tile(kernel: Kernel, scope: lc.Scope) -> list[Op] | None:
     """What the loop over tiles would hold. None if the kernel's programs cannot become its trips."""
-    function, uneven = kernel.function, uneven_axes(scope)
-    if scope.parent is not function or len(function.regions[0].blocks) > 1:
+    function, block = kernel.function, blocks_around(scope)[-1]
+    if block.op is not function or len(function.regions[0].blocks) > 1:
         return None
     if scope is not kernel.scopes[0] or not is_only_function(function):
         return None
-    if _MEMORY in uneven or len(uneven) > 1 or any(map(_knows_its_program, function.walk())):
+    if block.terminator.operands or any(map(_knows_its_program, function.walk())):
         return None
-    ops = ops_to_take_in(scope, _is_invariant)
+    ops = ops_to_take_in(scope, list(block)[:-1], is_invariant)
     return None if any(orders_everything(o) for op in ops or () for o in op.walk()) else ops
 
 
-def uneven_axes(scope: lc.Scope) -> set[str]:
-    """Those of the grid along which programs differ in their number of dots."""
-    return grid_axes_behind(_bounds(scope))
+def _searches_for_its_tile(scope: lc.Scope) -> bool:
+    """A loader cannot repeat a search or a reduction, so it would wait for the consumer's."""
+    loads = tile_loads(scope)
+    holders = {op for load in loads for op in load.ancestors() if isinstance(op, scf.Structured)}
+    needed = [value for op in loads for value in op.operands]
+    needed += [value for op in holders for value in op.operands[:3] if not is_tensor(value)]
+    ops = (value.op for value in sources_of(needed) if value.op and not scope.contains(value))
+    return any(op.regions and not isinstance(op, scf.Structured) for op in ops)
 
 
-def _is_invariant(op: Op) -> bool:
+def is_invariant(op: Op) -> bool:
     return op.effects is Effects.NONE and not isinstance(op, tt.ProgramId)
 
 
@@ -67,25 +71,3 @@ def _knows_its_program(op: Op) -> bool:
 def deals_out_work(loop: scf.For) -> bool:
     """Whether the loop already shares its trips among the programs."""
     return isinstance(loop.lower.op, tt.ProgramId) or arith.known_integer(loop.step) is None
-
-
-def _bounds(scope: lc.Scope) -> list[AnyValue]:
-    """The values that decide how many dots a program does."""
-    holders = {op for dot in scope.find(ttng.WarpGroupDot) for op in dot.ancestors()}
-    loops = [op.operands[:3] for op in holders if isinstance(op, scf.For)]
-    return [*sum(loops, ()), *(op.condition for op in holders if isinstance(op, scf.If))]
-
-
-def grid_axes_behind(values: list[AnyValue]) -> set[str]:
-    """The axes of the grid that some values depend on, and whether they depend on memory."""
-    ops = [value.op for value in reachable(values, _data_and_control) if value.op]
-    axes = {op.axis for op in ops if isinstance(op, tt.ProgramId)}
-    return axes | {_MEMORY for op in ops if op.effects is Effects.DECLARED}
-
-
-def _data_and_control(value: AnyValue) -> list[AnyValue]:
-    """What a value is made from, with the bounds or the condition of the op that merges it."""
-    op = value.op or value.block.op
-    assert op is not None
-    operands = op.operands[:3] if isinstance(op, scf.For) else op.operands
-    return [*(merged_into(value) or ()), *operands]

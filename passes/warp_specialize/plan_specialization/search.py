@@ -1,7 +1,7 @@
 """Finds plans that can be carried out: it rehearses the best, and gives up a part if that fails.
 
-In order, a loop gives up its second consumer or its persistence, then the loops around it, and then
-its mark. The kernel goes back to how it was before each new attempt.
+In order, a loop gives up its second consumer or its persistence, then the loops after it, then
+those around it, and then its mark. The kernel goes back to how it was before each new attempt.
 """
 
 from __future__ import annotations
@@ -181,6 +181,10 @@ def _give_up_part(
         say = remarks.declined if is_crash else remarks.missed
         say(culprit, f"the kernel is not made persistent: {failure.reason}")
         set_plan(asked, replace(plan, options=replace(plan.options, multiprocessors=0)))
+    elif tried.joined and "join-scopes" in names:
+        say = remarks.declined if is_crash else remarks.missed
+        say(culprit, f"each loop gets a scope of its own: {failure.reason}")
+        set_plan(asked, replace(plan, options=replace(plan.options, join_scopes=False)))
     elif not isinstance(asked, scf.For):
         return False
     elif is_over_budget and mark_innermost(asked):

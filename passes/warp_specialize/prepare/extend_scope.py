@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from layoutc.dialects import lc, scf
-from layoutc.ir import AnyValue, Op
+from layoutc.ir import Op
 from layoutc.rewrite.code_motion import inline
 
 from .. import marks
@@ -12,20 +12,22 @@ from .fold_views import fold_views
 
 
 def take_in(kernel: Kernel, scope: lc.Scope, ops: list[Op]) -> None:
-    """`ops` comes from `ops_to_take_in`. What is not among them ends up before the scope."""
-    block, body = scope.block, scope.body
-    assert block is not None
-    yielded: list[AnyValue] = list(body.terminator.operands)
-    for result, value in zip(scope.results, yielded, strict=True):
+    """`ops` comes from `ops_to_take_in`. What stood between them ends up before the scope."""
+    *own, end = scope.body
+    for result, value in zip(scope.results, end.operands, strict=True):
         result.replace_uses(value)
-    scope.drop_results(range(len(yielded)))
-    anchor = body.first
-    for op in ops:
-        if op is scope:
-            anchor = body.terminator
-        else:
-            body.insert(op, anchor)
-    scope.move_before(block.terminator)
+    scope.drop_results(range(len(scope.results)))
+    for op in own:
+        op.move_before(scope)
+    if ops[-1] is not scope:
+        scope.move_after(ops[-1])
+    taken = [inner for op in ops for inner in (own if op is scope else [op])]
+    for op in taken:
+        op.move_before(end)
+    for value in (value for op in taken for value in op.results):
+        if later := [user for user in value.uses if not scope.contains(user)]:
+            value.replace_uses(scope.add_result(value.type, value.name), later)
+            scf.yield_also(scope.body, value)
     for other in scope.find(lc.Scope)[1:]:
         _dissolve(other)
     marks.unmark(*scope.find(scf.For))

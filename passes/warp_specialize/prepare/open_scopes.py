@@ -9,6 +9,7 @@ from layoutc.dialects.scope_plan import MOST_STAGES, ScopePlan, plan_of, set_pla
 from layoutc.ir import Block, Builder, Region
 from layoutc.ir.attributes import UNIT
 from layoutc.passmanager import option
+from layoutc.rewrite.early_returns import fold_early_returns
 
 from .. import marks
 from ..kernel import Kernel
@@ -33,7 +34,8 @@ class OpenScopes(Step[scf.For], name="open-scopes"):
       lc.yield %inner
     }
     ```
-    A marked loop that has no plan yet gets one first.
+    A marked loop that has no plan yet gets one first. On Hopper, early returns become an `scf.if`
+    around the rest of the kernel, which a scope can take in.
     """
 
     takes = Form.MARKED
@@ -73,3 +75,8 @@ class OpenScopes(Step[scf.For], name="open-scopes"):
         for op in loop.walk():  # Triton's own partitioner may have been here.
             op.attributes.pop(lc.PARTITION, None)
         return scope
+
+    def finish(self, kernel: Kernel) -> None:
+        if kernel.is_hopper:
+            kept = [*kernel.function.find(lc.Scope), *marks.marked_loops(kernel.function)]
+            fold_early_returns(kernel.function, kept)
