@@ -34,7 +34,8 @@ def two_in_a_nest(a, b, c, out, K, T):
         for k in range(0, K, 64):
             total = tl.dot(a.load([t, k]), b.load([0, k]).T, total)
         for k in range(0, K, 64):
-            total = tl.dot(a.load([k, t]), b.load([k, 0]).T, total)
+            square = c.load([k, t])  # Of another size, so that it needs a ring of its own.
+            total = tl.dot(square, square.T, total)
         out.store([t, 0], total.to(tl.float16))
 
 
