@@ -56,14 +56,19 @@ def can_run_a_trip_ahead(op: ttg.WarpSpecialize, loop: scf.For) -> set[str]:
 
     Then what a reader waits for in trip i + 1 depends on nobody's trip i, so it cannot deadlock.
     """
-    channels, nesting = channels_of(op), len(loops_around(loop, op)) + 1
+    return filled_ahead(op, len(loops_around(loop, op)))
+
+
+def filled_ahead(op: ttg.WarpSpecialize, nesting: int) -> set[str]:
+    """The same, for any loop that has so many around it."""
+    channels = channels_of(op)
     filled: set[str] = set()
     for region in op.workers:
         ops = region.blocks[0].collect([])
         if any(isinstance(inner, lc.Wait | ttng.QueuedMma) for inner in ops):
             continue
         for publish in (inner for inner in ops if isinstance(inner, lc.Publish)):
-            if channels[publish.channel].depth < 2 and len(loops_around(publish, op)) >= nesting:
+            if channels[publish.channel].depth < 2 and len(loops_around(publish, op)) > nesting:
                 return set()
             filled.add(publish.channel)
     return filled

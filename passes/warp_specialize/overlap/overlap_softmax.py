@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from layoutc.analysis.cost_model import is_bound_by_exponentials
 from layoutc.analysis.dataflow import free_values, underlying
 from layoutc.analysis.effects import writes_global
-from layoutc.analysis.kernel import innermost_loops
+from layoutc.analysis.kernel import innermost_loops, loops_around
 from layoutc.analysis.resources.registers import (
     CONSUMER_REGISTERS,
     needed_registers,
@@ -25,7 +25,7 @@ from ..distribute.divide_rows.rendezvous import rendezvous_channels
 from ..kernel import Kernel
 from ..step import Step
 from ..step_order import Form
-from .issue_ahead import can_run_a_trip_ahead
+from .issue_ahead import filled_ahead
 from .overlap_dots import make_asynchronous, may_be_asynchronous, wait_for_dots
 
 _CASTS = arith.TruncF | tt.FpToFp | ttg.ConvertLayout
@@ -69,8 +69,9 @@ class OverlapSoftmax(Step[ttg.WarpSpecialize], name="overlap-softmax"):
 
 def _obstacle(kernel: Kernel, scope: ttg.WarpSpecialize, schedule: _Schedule) -> str | None:
     loop = schedule.loop
-    channels = {op.channel for op in loop.find(lc.ChannelOp)} - rendezvous_channels(scope)
-    if not channels <= can_run_a_trip_ahead(scope, loop):
+    channels = {op.channel for op in loop.find(lc.ChannelOp)}
+    channels -= kernel.analyses.get(rendezvous_channels, scope)
+    if not channels <= kernel.analyses.get(filled_ahead, scope, len(loops_around(loop, scope))):
         return "the loader cannot be a trip ahead"
     if not is_disjoint(scope) and writes_global(loop):
         return "the loop may overwrite a tile that would be waited for a trip late"
