@@ -20,8 +20,8 @@ class _Kernel:
 
     def __init__(self, program: PointerProgram, column_tiles: int) -> None:
         p = self.p = program
-        self.bm, self.bn = p.pick(64, 64, 128), p.pick(32, 64, 64)
-        p.num_warps = p.pick(4, 4, 8) if self.bm == 128 else 4
+        self.bm, self.bn = p.pick(64, 64, 128), p.pick(32, 32, 64, 64, 64, 64, 128)
+        p.num_warps = 4 if self.bm == 64 else 8 if self.bn == 128 else p.pick(4, 4, 8)
         p.num_stages = p.pick(1, 2, 3, 3, 4)
         self.column_tiles, self.batches = column_tiles, p.pick(1, 2, 2, BATCHES)
         self.is_persistent = p.chance(0.15)
@@ -48,7 +48,8 @@ class _Kernel:
         if self.is_persistent:
             p.grid, tiles = (p.pick(1, 2, 3),), p.integer("tiles", lambda rng: each * self.batches)
             bounds = f"tl.program_id(0), {tiles}, tl.num_programs(0)"
-            loop = p.block(f"for t in tl.range({bounds}, {p.mark(p.chance(0.5))}):")
+            hints = p.mark(p.chance(0.5)) + ", flatten=True" * p.chance(0.25)
+            loop = p.block(f"for t in tl.range({bounds}, {hints}):")
         else:
             p.grid = each, self.batches
             p.line(f"t = tl.program_id(1) * {each} + tl.program_id(0)")
@@ -201,7 +202,8 @@ class PointerAttention(_Kernel):
 
     def _tile(self) -> None:
         p = self.p
-        self.type, d = p.pick("tl.float16", "tl.float16", "tl.bfloat16"), p.pick(32, 64, 64)
+        self.type = p.pick("tl.float16", "tl.float16", "tl.bfloat16")
+        d = 128 if self.bn < 128 and p.chance(0.12) else p.pick(32, 64, 64)
         self.head = Axis("0", d, str(d), d, 16)
         if p.chance(0.3):
             self.head = new_axis(p, "D", "0", d, 1, self._multiple(0.2))
