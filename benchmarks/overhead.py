@@ -56,8 +56,8 @@ def _source(kernel: Any, types: str, **constants: int) -> ASTSource:
     return ASTSource(kernel, signature, constants, aligned)
 
 
-def _gemm_source(rows: int, columns: int, depth: int) -> ASTSource:
-    tile = {"BM": rows, "BN": columns, "BK": depth}
+def _gemm_source(rows: int, columns: int, depth: int, **constants: int) -> ASTSource:
+    tile = {"BM": rows, "BN": columns, "BK": depth, **constants}
     return _source(everyday.gemm, "*fp16 *fp16 *fp16", a_k=1, b_n=1, c_n=1, **tile)
 
 
@@ -75,6 +75,7 @@ def kernels() -> dict[str, ASTSource]:
         "layer_norm": _source(reductions.layer_norm, f"{floats} {floats}", BLOCK=1024),
         "column_sums": _source(column_sums, floats, BLOCK=1024),
         "gemm 16x32x32": _gemm_source(16, 32, 32),
+        "gemm 64x64x32, three trips": _gemm_source(64, 64, 32, K=96),
         "gemm 64x64x32": _gemm_source(64, 64, 32),
         "gemm 128x128x64": _gemm_source(128, 128, 64),
         "prefill 16x32x64": prefill_source(16, 32, 64),
@@ -82,8 +83,9 @@ def kernels() -> dict[str, ASTSource]:
     }
 
 
-def _hook(is_on: bool) -> AbstractContextManager[object]:
-    return layoutc.jit_hook(loops="auto", on_remark=lambda _: None) if is_on else nullcontext()
+def _hook(is_on: bool, remarks: list[Any] | None = None) -> AbstractContextManager[object]:
+    on_remark = None if remarks is None else remarks.append
+    return layoutc.jit_hook(loops="auto", on_remark=on_remark) if is_on else nullcontext()
 
 
 def _cpu_seconds() -> float:
@@ -91,7 +93,7 @@ def _cpu_seconds() -> float:
     return sum(usage.ru_utime + usage.ru_stime for usage in usages)
 
 
-def compile_ratios(pattern: str, chip: int, rounds: int) -> None:
+def compile_ratios(pattern: str, chip: int, rounds: int, with_remarks: bool) -> None:
     triton.knobs.compilation.always_compile = True
     print("| kernel | plain, ms | with the hook ÷ plain |\n|---|---|---|")
     for name, source in kernels().items():
@@ -101,7 +103,7 @@ def compile_ratios(pattern: str, chip: int, rounds: int) -> None:
         cubins = set()
         for turn in range(rounds):
             for is_on in (False, True)[:: 1 if turn % 2 else -1]:
-                with _hook(is_on):
+                with _hook(is_on, [] if with_remarks else None):
                     start = _cpu_seconds()
                     cubins.add(triton.compile(source, GPUTarget("cuda", chip, 32)).asm["cubin"])
                     seconds[is_on].append(_cpu_seconds() - start)
@@ -157,9 +159,11 @@ def main() -> None:
     parser.add_argument("pattern", nargs="?", default="", help="a regex for the kernels' names")
     parser.add_argument("--target", choices=["sm_90", "sm_100"], default="sm_90", help="to compile")
     parser.add_argument("--rounds", type=int, default=11)
+    parser.add_argument("--remarks", action="store_true", help="compile with an `on_remark`")
     given = parser.parse_args()
     if given.what == "compile":
-        compile_ratios(given.pattern, int(given.target.removeprefix("sm_")), given.rounds)
+        chip = int(given.target.removeprefix("sm_"))
+        compile_ratios(given.pattern, chip, given.rounds, given.remarks)
     else:
         launch_times(given.pattern, given.rounds)
 

@@ -72,7 +72,7 @@ class Builder:
                 self.remarks.append(hook_remark("missed", f"left the kernel to Triton: {unserved}"))
         try:
             is_mended = not unserved and self._mend()
-            passes = with_work(passes, self.ttir)
+            passes = self._with_work(passes, self.ttir)
             ours = self._rewrite(passes, self.ttir, bool(unserved))
             if ours and ours.excess:
                 ours = self._within_less_memory(passes, ours) or ours
@@ -111,13 +111,19 @@ class Builder:
             return f"layoutc does not specialize a kernel of {options.num_warps} warp(s)"
         return None
 
+    def _with_work(self, passes: Sequence[Pass], ir: str) -> list[Pass]:
+        return with_work(passes, ir, is_heard=self.route.on_remark is not None)
+
     def _rewrite(self, passes: Sequence[Pass], ttir: str, is_unserved: bool) -> Build | None:
         if not passes:
             return None
         toolchain, stock = self.toolchain, self.stock
         if ttir != stock.ttir:
             stock = StockStage(toolchain, toolchain.parse(ttir))
-        result = Rewriter(toolchain, self.limits).run(stock.front_half(), passes, self.remarks)
+        ttgir = stock.front_half()
+        if not self._with_work(passes, ttgir):
+            return None
+        result = Rewriter(toolchain, self.limits).run(ttgir, passes, self.remarks)
         if result.is_in_vain:
             return self._unspecialized(passes)
         if result.module is None:

@@ -17,20 +17,28 @@ from layoutc.target import WITH_TENSOR_MEMORY
 
 CHOOSER, _WINDOWS, PLANNER = "choose-loops", "pointers-to-descriptors", "warp-specialize"
 _SPECIALIZERS = CHOOSER, _WINDOWS, PLANNER
-IN_PLACE_OF_TRITONS = {"optimize-scales": "tt.dot_scaled"} | dict.fromkeys(_SPECIALIZERS, "scf.for")
-"""The passes that stand in for Triton's specializer, each with the TTIR op that it works on."""
+IN_PLACE_OF_TRITONS = frozenset({"optimize-scales", *_SPECIALIZERS})
+"""The passes that stand in for Triton's specializer."""
 
 
 def hook_remark(kind: Kind, message: str) -> Remark:
     return Remark(kind, "jit-hook", message, None, None)
 
 
-def with_work(passes: Sequence[Pass], ttir: str) -> list[Pass]:
-    """Goes by the text, so that a kernel that gives them none is not even parsed."""
+def with_work(passes: Sequence[Pass], ir: str, is_heard: bool) -> list[Pass]:
+    """Goes by the text of TTIR or TTGIR, so that a kernel that gives them none is not even parsed.
+
+    The cost model takes no unmarked loop without an asynchronous dot. It looks only to say so.
+    """
     names = {current.name for current in passes}
-    if PLANNER not in names or not names <= IN_PLACE_OF_TRITONS.keys():
+    if PLANNER not in names or not names <= IN_PLACE_OF_TRITONS:
         return list(passes)
-    return [current for current in passes if IN_PLACE_OF_TRITONS[current.name] in ttir]
+    is_auto = any(getattr(current, "unmarked", False) for current in passes)
+    dots = ("ttng.warp_group_dot", "ttng.tc_gen5_mma") if "ttg.target" in ir else ("tt.dot",)
+    is_worth_a_look = is_auto and "scf.for" in ir and (is_heard or any(dot in ir for dot in dots))
+    has_loops = is_worth_a_look or "tt.warp_specialize" in ir
+    has_scales = "tt.dot_scaled" in ir or "ttng.tc_gen5_mma_scaled" in ir
+    return [p for p in passes if (has_loops if p.name in _SPECIALIZERS else has_scales)]
 
 
 def without_specializers(passes: Sequence[Pass]) -> list[Pass]:

@@ -94,10 +94,17 @@ def untidy_planner(monkeypatch, eager_model):
 
 
 @pytest.mark.parametrize(
-    ("name", "chip", "parses"),
-    [("add", 90, 0), ("column_sums", 90, 1), ("row_sum", 100, 1), ("gemm 16x32x32", 90, 1)],
+    ("name", "chip", "hook", "parses"),
+    [
+        ("add", 90, {"loops": "auto", "on_remark": print}, 0),
+        ("column_sums", 90, {"loops": "auto"}, 0),
+        ("row_sum", 100, {"loops": "auto", "on_remark": print}, 1),
+        ("row_sum", 90, {"loops": "marked", "on_remark": print}, 0),
+        ("gemm 16x32x32", 90, {"loops": "auto"}, 0),
+        ("gemm 16x32x32", 90, {"loops": "auto", "on_remark": print}, 1),
+    ],
 )
-def test_triton_takes_no_step_twice(monkeypatch, name, chip, parses):
+def test_triton_takes_no_step_twice(monkeypatch, name, chip, hook, parses):
     source, target = kernels()[name], GPUTarget("cuda", chip, 32)
     steps = counting(
         monkeypatch, compat.loaded("triton._C.libtriton").passes.ttgpuir, "add_coalesce"
@@ -105,7 +112,7 @@ def test_triton_takes_no_step_twice(monkeypatch, name, chip, parses):
     plain = triton.compile(source, target)
     copies = counting(monkeypatch, compat, "parse_module")
     readings = [counting(monkeypatch, module, "read_module") for module in (rewriting, mending)]
-    with layoutc.jit_hook(loops="auto"):
+    with layoutc.jit_hook(**hook):
         ours = triton.compile(source, target)
     assert ours.hash != plain.hash and code_of(ours) == code_of(plain)
     assert (len(steps), copies, sum(map(len, readings))) == (2, [], parses)
