@@ -107,9 +107,9 @@ def compile_ratios(pattern: str, chip: int, rounds: int, with_remarks: bool) -> 
                     start = _cpu_seconds()
                     cubins.add(triton.compile(source, GPUTarget("cuda", chip, 32)).asm["cubin"])
                     seconds[is_on].append(_cpu_seconds() - start)
-        ratio = median(ours / plain for plain, ours in zip(*seconds.values(), strict=True))
+        plain, ours = map(min, seconds.values())  # Other work on the machine only ever adds time.
         note = "" if len(cubins) == 1 else " (not left alone)"
-        print(f"| {name}{note} | {median(seconds[False]) * 1e3:.0f} | {ratio:.2f} |", flush=True)
+        print(f"| {name}{note} | {plain * 1e3:.0f} | {ours / plain:.2f} |", flush=True)
 
 
 def _microseconds(launch: Callable[[], object]) -> float:
