@@ -60,4 +60,6 @@ def draw_pointers(seed: int, has_block_pointers: bool) -> Draw[PointerProgram]:
     (PointerAttention if is_attention else PointerProduct)(program)
     options = f"multiprocessors={random.choice([1, 2])}" * (random.random() < 0.5)
     options += " consumers=2" * (loops == "forced" and random.random() < 0.2)
-    return Draw(program, loops, f"optimize-scales,warp-specialize{{{options}}}")
+    # Named by the user, the pass takes stores and loads outside loops too.
+    windows = "pointers-to-descriptors," * (random.random() < 0.25)
+    return Draw(program, loops, f"optimize-scales,{windows}warp-specialize{{{options}}}")

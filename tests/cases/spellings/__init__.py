@@ -16,6 +16,7 @@ from tools.gpu_judge.pointer_trial import HAS_BLOCK_POINTERS, PointerTrial
 from tools.gpu_judge.verdicts import Feature
 
 TMA, COPIES, ANYHOW = Feature.TMA_LOADS, Feature.ASYNC_COPIES, Feature.SPECIALIZED
+STORES = Feature.TMA_STORES
 _TABLE = {
     addresses.moving_pointers: TMA,
     addresses.fresh_offsets_of_64_bits: TMA,
@@ -41,11 +42,11 @@ _TABLE = {
     masks.triangle: ANYHOW,
     masks.ones_behind_the_mask: TMA,
     masks.infinity_and_negative_zero: TMA,
-    masks.store_within_two_bounds: TMA,
-    masks.store_from_a_lower_bound: TMA,
-    masks.store_to_wrapped_contiguous_rows: TMA,
+    masks.store_within_two_bounds: STORES,
+    masks.store_from_a_lower_bound: STORES,
+    masks.store_to_wrapped_rows: STORES,
 } | ({addresses.block_pointers: TMA} if HAS_BLOCK_POINTERS else {})
-"""How the tiles of `a` are to be loaded."""
+"""How the tile that each spells out is to be moved."""
 SPELLINGS = {kernel.__name__: (kernel, feature) for kernel, feature in _TABLE.items()}
 
 _NUMBERS = Endless(np.random.default_rng(0).integers(-2, 3, 4099).astype(np.float16))
@@ -92,5 +93,7 @@ def launches_of(kernel):
 
 
 def trial_of(name, chip, run):
-    kernel, _ = SPELLINGS[name]
-    return PointerTrial(kernel, launches_of(kernel), {"num_warps": 4, "num_stages": 3}, chip, run)
+    kernel, feature = SPELLINGS[name]
+    pipeline = "pointers-to-descriptors," * (feature is STORES) + "warp-specialize"
+    options = {"num_warps": 4, "num_stages": 3}
+    return PointerTrial(kernel, launches_of(kernel), options, chip, run, "forced", pipeline)

@@ -62,13 +62,13 @@ def store_within_two_bounds(a, out, M, K, any_K, stride, shift, WS: tl.constexpr
 
 
 @triton.jit
-def store_from_a_lower_bound(a, out, M, K, any_stride, low, WS: tl.constexpr):
+def store_from_a_lower_bound(a, out, M, K, stride, low, WS: tl.constexpr):
     rows, ks, result = product(a, K, WS)
     mask = (rows[:, None] >= low) & (rows[:, None] < M)
-    tl.store(out + rows[:, None] * any_stride + ks[None, :], result, mask)
+    tl.store(out + rows[:, None] * stride + ks[None, :], result, mask)
 
 
 @triton.jit
-def store_to_wrapped_contiguous_rows(a, out, M, K, stride, WS: tl.constexpr):
+def store_to_wrapped_rows(a, out, M, K, stride, WS: tl.constexpr):
     rows, ks, result = product(a, K, WS)
-    tl.store(out + (rows % M)[:, None] + ks[None, :] * stride, result, rows[:, None] < M)
+    tl.store(out + (rows % M)[:, None] * stride + ks[None, :], result, rows[:, None] < M)
