@@ -17,6 +17,7 @@ from layoutc.sim.global_memory import Descriptor, Tensormap
 from layoutc.sim.interpreter import handles
 from layoutc.sim.machine import Partition
 from layoutc.sim.numbers import Array, dtype_of
+from layoutc.target import TMA_STRIDE_LIMIT
 
 
 class _InScratch(NamedTuple):
@@ -33,6 +34,10 @@ def make_descriptor(
         raise Fault(
             "invalid", "TMA needs a tensor's start and its strides to be multiples of 16 bytes"
         )
+    if any(
+        n > 1 and not 0 <= s < TMA_STRIDE_LIMIT for n, s in zip(shape, byte_strides, strict=True)
+    ):
+        raise Fault("invalid", "TMA needs strides that are not negative, and under 2^40 bytes")
     if byte_strides[-1] != dtype_of(type_.element).itemsize:
         raise Fault("invalid", "TMA needs a tensor whose last dimension is contiguous")
     return Descriptor(type_, base, tuple(shape), tuple(byte_strides), nan)

@@ -62,3 +62,10 @@ def test_faults(steps, kind, phrase):
     with pytest.raises(layoutc.SimulationError, match=phrase) as caught:
         simulate(*steps)
     assert caught.value.kind == kind
+
+
+@pytest.mark.parametrize("stride", [-128, 1 << 40])
+def test_a_stride_that_tma_cannot_hold_is_a_fault(stride):
+    write = f"%bad = arith.constant {stride} : i64\n{WRITE.replace('%stride', '%bad')}"
+    with pytest.raises(layoutc.SimulationError, match="not negative, and under 2"):
+        simulate(write, FENCE, COPY, WAIT)

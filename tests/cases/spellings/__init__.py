@@ -60,10 +60,12 @@ _LAUNCHES = {
     "with no rows": {"M": 0, "starts": [7, 7, 7]},
     "with no columns": {"K": 0, "any_K": 0, "starts": [0, 0, 70]},
     "with one row": {"M": 1, "stride": 1 << 30, "any_stride": 1 << 30},
-    "with negative strides": _RAGGED | {"stride": -144, "any_stride": -144, "low": 70},
+    "with negative strides": _RAGGED
+    | {"stride": -144, "any_stride": -144, "shift": 1 << 16, "low": 70},
     "with strides of 0": _RAGGED | {"stride": 0, "any_stride": 0},
     "with odd or overlapping strides": _RAGGED | {"stride": 16, "any_stride": 131},
     "across 2^31": _RAGGED | {"shift": (1 << 31) - 4096, "lift": (1 << 31) // 144 - 30},
+    "wrapping at the first live row": {"low": 16, "stride": 256, "lift": (1 << 23) - 16},
     "across 32 GiB": _RAGGED | {"shift": (1 << 34) - 4096, "lift": (1 << 34) // 144 - 30},
     "far back": _RAGGED | {"shift": -(1 << 35), "lift": -(1 << 28) - 30},
 }

@@ -35,11 +35,11 @@ def rows_aligned_to_four_bytes(a, out, M, K, any_stride, WS: tl.constexpr):
 
 
 @triton.jit
-def carried_offsets_that_wrap(a, out, M, K, stride, lift, WS: tl.constexpr):
+def carried_offsets_that_wrap(a, out, M, K, stride, lift, low, WS: tl.constexpr):
     rows, ks, acc = begin()
     offsets = (rows + lift)[:, None] * stride + ks[None, :]
     for _ in tl.range(0, tl.cdiv(K, 32), warp_specialize=WS):
-        acc = add(acc, tl.load(a + offsets, rows[:, None] < M, 0.0))
+        acc = add(acc, tl.load(a + offsets, rows[:, None] >= low, 0.0))
         offsets += 32
     write(out, acc, rows, M)
 

@@ -139,7 +139,7 @@ def further_condition(p: PointerProgram, axes: tuple[Axis, Axis], indices: list[
     axis, own = axes[side], indices[side]
     rows, columns = spread(indices[0], 0), spread(indices[1], 1)
     kind = p.weigh(
-        lower=5, second=2, scalar=4, oblique=3, either=1, flags=1, periodic=1, wrapping=2
+        lower=5, second=2, scalar=4, oblique=3, either=1, flags=1, periodic=1, wrapping=4
     )
     if kind == "lower":
         skipped = p.length(axis.most, axis.size, axis.multiple)
