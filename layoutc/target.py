@@ -26,6 +26,14 @@ DESCRIPTOR_BYTES = 128
 """A tensor map, which is also aligned to that."""
 SWIZZLE_PERIOD = 1024
 """The bytes after which every swizzle pattern of TMA and the tensor core repeats."""
+INSTRUCTIONS = {
+    "math.exp": 2,
+    "arith.divf": 8,
+    "tt.precise_divf": 10,
+    **dict.fromkeys(("math.log", "math.log2", "math.erf", "math.sin", "math.cos"), 25),
+    "tt.extern_elementwise": 40,
+}
+"""Roughly, for one element, where an op is more than one. The last is any function of libdevice."""
 FIRST_WITH_TMA = 90
 """A compute capability."""
 WITH_TENSOR_MEMORY = range(100, 120)

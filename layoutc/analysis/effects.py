@@ -20,7 +20,6 @@ _LEAVE_GLOBAL_MEMORY_ALONE = (
 )
 _PASS_POINTERS_ON = (
     arith.Select,
-    lc.Window,
     tt.AddPtr,
     tt.Bitcast,
     tt.MakeDescriptor,
@@ -63,7 +62,9 @@ Roots = frozenset[AnyValue] | None
 
 def roots_of(address: AnyValue) -> Roots:
     roots = frozenset(origins_of(address))
-    return roots if all(map(_is_kernel_argument, roots)) else None
+    # A window in scratch memory reaches anywhere, but the access that it stands for is beside it.
+    known = (_is_kernel_argument(v) or isinstance(v.op, ttg.GlobalScratchAlloc) for v in roots)
+    return roots if all(known) else None
 
 
 def origins_of(address: AnyValue) -> list[AnyValue]:
@@ -73,6 +74,8 @@ def origins_of(address: AnyValue) -> list[AnyValue]:
 
 
 def _earlier_addresses(address: AnyValue) -> list[AnyValue]:
+    if isinstance(address.op, lc.Window):
+        return [address.op.pointer]
     if isinstance(address.op, _PASS_POINTERS_ON):
         return list(filter(is_global, address.op.operands))
     return merged_into(address) or []

@@ -39,8 +39,8 @@ class _Mixed(Exception):
 class Spread:
     source: Op
     holders: list[AnyValue]
-    stores: list[tuple[tt.Store, int]]
-    """Each with the axis along which it stores the rows."""
+    writes: list[tuple[AnyValue | None, int]]
+    """The mask of each store, and the axis along which that stores the rows."""
 
     def can_foresee(self, values: Iterable[AnyValue]) -> bool:
         """Whether, where the tile is loaded, it can be told what these will be when it is stored."""
@@ -62,14 +62,16 @@ class Spread:
 
 def spread_of(tile: AnyValue, axis: int) -> Spread | None:
     """None if something else than a store through pointers may come to depend on a row."""
-    stores: list[tuple[tt.Store, int]] = []
+    writes: list[tuple[AnyValue | None, int]] = []
 
     def reaches(lanes: _Lanes) -> list[_Lanes]:
         value, axis = lanes
         found = []
         for user in value.uses:
-            if isinstance(user, tt.Store) and value not in (user.pointer, user.mask):
-                stores.append((user, axis))
+            if isinstance(user, tt.Store | tt.AtomicRmw):
+                if value in (user.pointer, user.mask) or any(v.uses for v in user.results):
+                    raise _Mixed
+                writes.append((user.mask, axis))
             else:
                 found += [(v, axis) for v in passed_on_as(value, user)] or _after(user, value, axis)
         return found
@@ -79,7 +81,7 @@ def spread_of(tile: AnyValue, axis: int) -> Spread | None:
     except _Mixed:
         return None
     assert tile.op is not None
-    return Spread(tile.op, holders, stores)
+    return Spread(tile.op, holders, writes)
 
 
 def _after(op: Op, value: AnyValue, axis: int) -> list[_Lanes]:

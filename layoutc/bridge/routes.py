@@ -45,7 +45,8 @@ class Route:
             raise UsageError(f"loops is one of {', '.join(map(repr, _CHOICES))}, not {loops!r}")
         passes, names = list(passes), [current.name for current in passes]
         if _SPECIALIZER in names:
-            specializer = passes[index := names.index(_SPECIALIZER)]
+            specializer = passes[names.index(_SPECIALIZER)]
+            index = min(names.index(name) for name in (_WINDOWS, _SPECIALIZER) if name in names)
             passes[index:index] = parse_pipeline(_CHOICES[loops])
             if _WINDOWS not in names:
                 disjoint = str(getattr(specializer, "assume_disjoint", True)).lower()

@@ -20,6 +20,7 @@ from layoutc.ir import (
     PureOp,
     TensorType,
     boolean,
+    flag,
     integer,
     keyword,
     operand,
@@ -108,13 +109,18 @@ class Window(PureOp, name="lc.window"):
     fits = operand(I1)
     result = single_result(Like("pointer"))
     column_axis = integer("column_axis", 1)
+    is_doubtful = flag("doubtful")
+    """Whether `fits` may well be false time after time."""
 
     def verify(self, version: TritonVersion) -> None:
         block, shape = self.descriptor.type.shape, self.pointer.type.shape
         require(len(self.corner) == len(block), f"needs {len(block)} indices")
         require(self.column_axis in (0, 1), "its column axis must be 0 or 1")
         rows_first = shape if self.column_axis else shape[::-1]
-        require(block == (1, *rows_first), "the pointers do not match the descriptor's block")
+        require(
+            block == (1,) * (len(block) - 2) + rows_first,
+            "the pointers do not match the descriptor's block",
+        )
 
 
 class ChannelOp(Op):

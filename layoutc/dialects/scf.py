@@ -23,6 +23,7 @@ from layoutc.ir import (
     require,
     result_list,
 )
+from layoutc.ir.attributes import Attribute, Opaque
 from layoutc.ir.graph import Argument
 from layoutc.ir.parser import Parser
 from layoutc.ir.printer import Printer
@@ -45,6 +46,14 @@ class Condition(Terminator, name="scf.condition"):
     syntax = "`(` $condition `)` attr-dict ($values `:` type($values))?"
     condition = operand(I1)
     values = operand_list()
+
+
+LLVM_OPTIONS = "llvm.loop_annotation"
+
+
+def llvm_options(without: str) -> Attribute:
+    """For that key of a loop: one of LLVM's optimizations is to leave it alone."""
+    return Opaque((f"#llvm.loop_annotation<{without} = <disable = true>>",))
 
 
 def types_of(values: Iterable[AnyValue]) -> list[Type]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from layoutc.analysis.affine.algebra import Polynomial, signed
 from layoutc.dialects import arith
 from layoutc.ir import AnyValue, Builder, Op, Type
-from layoutc.ir.types import I1, I64
+from layoutc.ir.types import I1, I32, I64
 
 _RELATIONS: dict[str, Callable[[int, int], bool]] = {
     "eq": operator.eq,
@@ -35,7 +35,7 @@ class Scalars:
         known = arith.known_integer(source)
         if known is None and source.type is not I64:
             return Scalar(self, self.builder.value(arith.ExtSI, I64, source=source))
-        return Scalar(self, source if known is None else known)
+        return Scalar(self, source if known is None else signed(known, source.type.bits))
 
     def of_grid(self, kind: type[Op], axis: str) -> Scalar:
         return self(self.builder.value(kind, axis=axis))
@@ -121,6 +121,10 @@ class Scalar:
 
     def __and__(self, other: Scalar | int) -> Scalar:
         return self._apply(arith.AndI, operator.and_, other)
+
+    def narrowed(self) -> Scalar:
+        """The same number, which must fit in 32 bits, in a form that shows LLVM that it does."""
+        return self if self.known is not None else self.scalars(self.to(I32))
 
     def __floordiv__(self, other: Scalar | int) -> Scalar:
         return self._apply(arith.DivSI, quotient, other, 1)

@@ -16,9 +16,9 @@ _PADDED_FP4 = 14
 """These are the codes of `.elemtype`, in PTX's `tensormap.replace`."""
 
 
-def allocate_tensormaps(builder: Builder, count: int) -> AnyValue:
+def allocate_tensormaps(builder: Builder, count: int, name: str = "tensormaps") -> AnyValue:
     sizes = {"alignment": DESCRIPTOR_BYTES, "size": count * DESCRIPTOR_BYTES}
-    return builder.value(ttg.GlobalScratchAlloc, PointerType(I8), name="tensormaps", **sizes)
+    return builder.value(ttg.GlobalScratchAlloc, PointerType(I8), name=name, **sizes)
 
 
 def write_tensormap(make: tt.MakeDescriptor, address: AnyValue) -> None:

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from layoutc.analysis.affine.windows import TileAccess
 from layoutc.analysis.kernel import loops_around
 from layoutc.analysis.triton_pipeliner import NUM_STAGES
 from layoutc.dialects import lc, scf, tt
@@ -17,25 +18,30 @@ from layoutc.ir.types import I32
 from layoutc.layouts import Blocked, Linear
 from layoutc.rewrite.code_motion import inline
 from layoutc.rewrite.dead_code import erase_unused
+from layoutc.rewrite.direct_stores import can_store_unconverted, store_unconverted
 from layoutc.target import TritonVersion
 
 _WINDOW = "lc.window"
 """On such a branch: the axis along which the tile's elements are adjacent."""
+_DOUBTFUL = "lc.doubtful"
+"""Likewise: it may well take its second arm time after time."""
 _OWN_STAGES = "lc.own_stages"
 """On a loop around one: its `tt.num_stages` as it was, or unit if it had none."""
 _TRANSPOSE = 1, 0
 
 
 def branch_around(
-    op: tt.Load | tt.Store,
+    access: TileAccess,
     window: AnyValue,
     corner: Sequence[AnyValue],
     fits: AnyValue,
-    column_axis: int,
     version: TritonVersion,
 ) -> None:
+    op, column_axis = access.op, access.column_axis
     branch = scf.If.build(Builder.before(op), fits)
     branch.attributes[_WINDOW] = Integer(column_axis)
+    if access.is_doubtful:
+        branch.attributes[_DOUBTFUL] = UNIT
     builder, tile = Builder.at_end(branch.then), op.result if isinstance(op, tt.Load) else op.value
     assert isinstance(tile.type, TensorType)
     moved = tile.type if column_axis else _transposed(tile.type, version)
@@ -44,6 +50,8 @@ def branch_around(
         if not column_axis:
             tile = builder.value(tt.Trans, moved, source=tile, order=_TRANSPOSE)
         builder.add(tt.DescriptorStore, descriptor=window, indices=corner, source=tile)
+        if can_store_unconverted(op):  # So the rare case takes no shared memory from the rings.
+            store_unconverted(op, version)
         return
     loaded = builder.value(tt.DescriptorLoad, moved, descriptor=window, indices=corner)
     if not column_axis:
@@ -84,6 +92,7 @@ def fold_branches(function: Op) -> None:
             corner=copy.indices,
             fits=branch.condition,
             column_axis=axis,
+            is_doubtful=_DOUBTFUL in branch.attributes,
         )
         inline(branch.otherwise(), branch)
     for loop in function.find(scf.For):

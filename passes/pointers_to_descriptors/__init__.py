@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from layoutc.analysis.affine.alignment import Alignment
-from layoutc.analysis.affine.guarded_forms import scalar_forms
-from layoutc.analysis.affine.windows import TileAccess, tile_access
+from layoutc.analysis.affine.windows import Access, TileAccess, TileReader
 from layoutc.analysis.dataflow import shape_of
 from layoutc.analysis.kernel import target_name
 from layoutc.analysis.prefetchable_loads import tile_loads
@@ -19,9 +17,7 @@ from layoutc.target import FIRST_WITH_TMA, capability_of
 
 from ..warp_specialize import marks
 from .legality import Hazards
-from .windows import Windows
-
-_Access = tt.Load | tt.Store
+from .windows import open_windows
 
 
 @dataclass(frozen=True)
@@ -33,9 +29,9 @@ class PointersToDescriptors(Pass, name="pointers-to-descriptors"):
     ```
     becomes
     ```mlir
-    %window = tt.make_tensor_descriptor %base, [%c2147483647, %c128, %c64], [%c8, %stride, %c1]
+    %window = tt.make_tensor_descriptor %anchor, [..., %c128, %c64], [..., %stride, %c1]
     %tile = scf.if %fits {
-      %0 = tt.descriptor_load %window[%step, %row, %column]
+      %0 = tt.descriptor_load %window[%far, %near, %row, %column]
       scf.yield %0
     } else {
       %0 = tt.load %pointers, %mask, %zeros
@@ -52,30 +48,33 @@ class PointersToDescriptors(Pass, name="pointers-to-descriptors"):
 
     def run(self, module: Module, remarks: Remarks) -> None:
         for function in module.find(tt.Func):
-            if not (accesses := self._candidates(function)):
+            candidates = self._candidates(function)
+            accesses = [op for op in candidates if sum(n > 1 for n in shape_of(op.pointer)) > 1]
+            if not accesses:
                 continue
             name = target_name(function)
             if (capability_of(name) or 0 if name else module.capability) < FIRST_WITH_TMA:
                 remarks.missed(function, "kept the pointers: the chip has no TMA")
                 continue
             marks.forget_schedule(function)
-            carry_offsets(function, (v for op in accesses for v in (op.pointer, op.mask) if v))
+            carry_offsets(function, (v for op in candidates for v in (op.pointer, op.mask) if v))
             self._rewrite(module, function, accesses, remarks)
 
-    def _candidates(self, function: tt.Func) -> list[_Access]:
+    def _candidates(self, function: tt.Func) -> list[Access]:
         if self.marked and not marks.marked_loops(function):
             return []
         loads = tile_loads(function) if self.marked else function.find(tt.Load)
         ops = [*loads, *(function.find(tt.Store) if self.stores else ())]
-        return [op for op in ops if isinstance(op, _Access) and len(shape_of(op.pointer)) > 1]
+        return [op for op in ops if isinstance(op, Access)]
 
     def _rewrite(
-        self, module: Module, function: tt.Func, accesses: list[_Access], remarks: Remarks
+        self, module: Module, function: tt.Func, accesses: list[Access], remarks: Remarks
     ) -> None:
-        forms, alignment = scalar_forms(), Alignment()
+        is_asked = not self.marked or any(map(marks.is_asked, marks.marked_loops(function)))
+        reader = TileReader(is_bold=is_asked)
         hazards, tiles = Hazards(function, self.assume_disjoint), list[TileAccess]()
         for op in accesses:
-            tile = hazards.why_not_by_tma(op) or tile_access(op, forms, alignment)
+            tile = hazards.why_not_by_tma(op) or reader.read(op)
             if isinstance(tile, str):
                 remarks.missed(op, f"TMA cannot move this tile: {tile}")
             else:
@@ -83,5 +82,5 @@ class PointersToDescriptors(Pass, name="pointers-to-descriptors"):
                 size = "x".join(map(str, tile.block.shape))
                 remarks.applied(op, f"TMA can move this {size} tile, through a window")
         if tiles:
-            Windows(module.version, alignment).open(function, tiles)
+            open_windows(function, tiles, module.version)
             erase_dead_code(function)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cache
+from itertools import dropwhile, takewhile
 
 from layoutc.analysis.control_flow import may_run_before
 from layoutc.analysis.effects import (
@@ -12,12 +13,14 @@ from layoutc.analysis.effects import (
     roots_of,
     writes_global,
 )
+from layoutc.analysis.kernel import loops_around
 from layoutc.analysis.special_registers import only_controls_the_grid
 from layoutc.dialects import builtin, tt, ttg
 from layoutc.ir import Op
 from layoutc.rewrite.elements import has_elements
 
 from ..warp_specialize import marks
+from ..warp_specialize.plan_specialization.extents import inherits_promise
 
 
 class Hazards:
@@ -41,14 +44,15 @@ class Hazards:
             if may_run_before(op, other) and self._may_overlap(other, op):
                 return f"'{other.name}' may touch the same memory afterwards"
         if not has_elements(value for value in (op.pointer, op.mask) if value):
-            return "its addresses or its mask are not computed from indices alone"
+            return "its addresses or its mask come out of a loop, a branch or a reduction"
         return None
 
     def _may_overlap(self, other: Op, op: tt.Load | tt.Store) -> bool:
         address = global_address(other)
         if address is None or orders_everything(other) or not self._assume_disjoint:
             return True
-        is_promised = any(marks.is_asked(o) and o.contains(other) for o in op.ancestors())
+        loops = dropwhile(lambda loop: not marks.is_asked(loop), loops_around(op))
+        is_promised = any(loop.contains(other) for loop in takewhile(inherits_promise, loops))
         return not (is_promised and are_apart(self._roots(address), self._roots(op.pointer)))
 
 

@@ -7,10 +7,11 @@ is extended: such a sum is linear unless it wraps round within the tile. Nothing
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from layoutc.analysis.affine.algebra import Atom, Polynomial, lane
+from layoutc.analysis.affine.bounds import Span
 from layoutc.analysis.affine.polynomials import Polynomials, bits_of, long_axes, uniform_integer
 from layoutc.analysis.affine.runs import element_bytes
 from layoutc.analysis.dataflow import is_tensor
@@ -20,7 +21,7 @@ from layoutc.layouts.linear import Shape, is_power_of_two
 
 Axes = tuple[int, ...]
 """For each long axis of a value, the axis of the tile that it becomes."""
-_DEEPEST = 24
+_DEEPEST, _MOST_STEPS = 24, 1000
 _WIDEST = 62
 """Numbers of so many bits can be added and subtracted in 64."""
 NOT_BOUNDS = "its mask is not made of bounds on its rows and columns"
@@ -32,15 +33,8 @@ class NotLinear(Exception):
         self.reason = reason
 
 
-class Conjunction(NamedTuple):
-    """A mask: true where no slack is negative, if the first elements of all the flags are true."""
-
-    slacks: list[Polynomial]
-    flags: list[AnyValue]
-
-    def join(self, other: Conjunction) -> None:
-        self.slacks.extend(other.slacks)
-        self.flags.extend(other.flags)
+Slacks = list[Polynomial]
+"""A condition: true where none of them is negative."""
 
 
 def scalar_forms() -> Polynomials:
@@ -55,9 +49,9 @@ class GuardedForms:
     """Reads values that meet in one tile. A tensor in a result stands for its first element."""
 
     def __init__(self, forms: Polynomials, shape: Shape) -> None:
-        self._forms, self._shape, self._depth = forms, shape, 0
+        self._forms, self._shape, self._depth, self._steps = forms, shape, 0, 0
         self._known: dict[tuple[AnyValue, Axes], Polynomial | NotLinear] = {}
-        self.expected = Conjunction([], [])
+        self.expected: Slacks = []
         """A result is right on each box of lanes, from the first on, on which this is true..."""
         self.ranges: dict[Polynomial, int] = {}
         """...and on which each of these numbers fits in so many bits."""
@@ -78,26 +72,30 @@ class GuardedForms:
         self.ranges[form] = min(bits_of(value), self.ranges.get(form, _WIDEST))
         return form
 
-    def conjunction(self, mask: AnyValue, axes: Axes) -> Conjunction:
-        form, found = self._placed(mask, axes), Conjunction([], [])
-        if not form.terms:
-            found.slacks.append(Polynomial.of(-1))
-        for atom in form.atoms:
-            assert atom.value is not None
-            if self._is_flag(atom.value, atom.axes):
-                found.flags.append(atom.value)
-            else:
-                found.slacks.append(self._slack(atom.value, atom.axes, truth=True))
-        return found
+    def where(self, mask: AnyValue, axes: Axes, truth: bool = True) -> Slacks:
+        """Says exactly where a mask has this truth."""
+        form = self._placed(mask, axes)
+        if form.constant is not None:
+            return [] if bool(form.constant) == truth else [Polynomial.of(-1)]
+        parts = [(atom.value, atom.axes) for atom in form.atoms if atom.value]
+        if truth:
+            return [slack for part in parts for slack in self._where_atom(*part, truth)]
+        return self._where_any(parts, truth)
 
     def _read(self, value: AnyValue, axes: Axes) -> Polynomial | NotLinear:
-        if self._depth == _DEEPEST:
-            return NotLinear("its indices take too many steps to compute")
-        self._depth += 1
         try:
-            return (self._of_op if self._forms.is_opaque(value) else self._of_form)(value, axes)
+            with self._step():
+                return (self._of_op if self._forms.is_opaque(value) else self._of_form)(value, axes)
         except NotLinear as fault:
             return fault
+
+    @contextmanager
+    def _step(self) -> Iterator[None]:
+        if self._depth == _DEEPEST or self._steps == _MOST_STEPS:
+            raise NotLinear("its indices take too many steps to compute")
+        self._depth, self._steps = self._depth + 1, self._steps + 1
+        try:
+            yield
         finally:
             self._depth -= 1
 
@@ -137,15 +135,26 @@ class GuardedForms:
     def _is_flag(self, mask: AnyValue, axes: Axes) -> bool:
         """Whether all its elements are the same."""
         try:
-            return not self.lanes(mask, axes).terms
+            return not is_tensor(mask) or not self.lanes(mask, axes).terms
         except NotLinear:
             return False
 
-    def _slack(self, condition: AnyValue, axes: Axes, truth: bool) -> Polynomial:
-        """Not negative where one atom of a mask has this truth."""
+    def _where_atom(self, condition: AnyValue, axes: Axes, truth: bool) -> Slacks:
         op = condition.op
-        if isinstance(op, arith.XOrI) and uniform_integer(op.rhs):
-            return self._only_slack(op.lhs, axes, not truth)
+        if self._is_flag(condition, axes):
+            return [self._holds(condition, truth) - 1]
+        with self._step():
+            if isinstance(op, arith.XOrI) and uniform_integer(op.rhs):
+                return self.where(op.lhs, axes, not truth)
+            if isinstance(op, arith.OrI) and truth:
+                return self._where_any([(side, axes) for side in op.operands], truth)
+            if isinstance(op, arith.OrI):
+                return self.where(op.lhs, axes, truth) + self.where(op.rhs, axes, truth)
+            if isinstance(op, arith.Select) and self._is_flag(op.condition, axes):
+                first, second = (self.where(side, axes, truth) for side in op.operands[1:])
+                return self._unless(op.condition, False, first) + self._unless(
+                    op.condition, True, second
+                )
         if not isinstance(op, arith.CmpI) or op.predicate in ("eq", "ne") or bits_of(op.lhs) == 1:
             raise NotLinear(NOT_BOUNDS)
         sides = [self.number(side, axes) for side in op.operands]
@@ -153,16 +162,38 @@ class GuardedForms:
             self._require(*sides)
         relation = op.predicate[1:] if truth else _NEGATED[op.predicate[1:]]
         small, large = sides if relation[0] == "l" else sides[::-1]
-        return large - small - (relation[1] == "t")
+        return [large - small - (relation[1] == "t")]
 
-    def _only_slack(self, mask: AnyValue, axes: Axes, truth: bool) -> Polynomial:
-        atoms = self._placed(mask, axes).atoms
-        if len(atoms) != 1 or atoms[0].value is None:
+    def _where_any(self, parts: list[tuple[AnyValue, Axes]], truth: bool) -> Slacks:
+        """That is a box only if all but one of the parts are flags."""
+        *flags, last = sorted(parts, key=lambda part: not self._is_flag(*part))
+        if not all(self._is_flag(*flag) for flag in flags):
             raise NotLinear(NOT_BOUNDS)
-        return self._slack(atoms[0].value, atoms[0].axes, truth)
+        is_atom = self._forms.is_opaque(last[0])
+        slacks = (self._where_atom if is_atom else self.where)(*last, truth)
+        for flag, _ in flags:
+            slacks = self._unless(flag, truth, slacks)
+        return slacks
+
+    def _holds(self, flag: AnyValue, truth: bool) -> Polynomial:
+        """1 if the flag has this truth, and else 0. With a sign, true is -1."""
+        first = self._forms.first_element(flag)
+        is_true = first * -1 if first.constant is None else Polynomial.of(int(bool(first.constant)))
+        return is_true if truth else is_true * -1 + 1
+
+    def _unless(self, flag: AnyValue, truth: bool, slacks: Slacks) -> Slacks:
+        """Also true throughout where the flag has this truth."""
+        holds, found = self._holds(flag, truth), []
+        for slack in slacks:
+            if (
+                span := Span.of(slack - slack.at_first_lane, self._shape)
+            ) is None or span.base.terms:
+                raise NotLinear(NOT_BOUNDS)
+            found.append(slack - holds * (slack.at_first_lane + span.low))
+        return found
 
     def _require(self, *slacks: Polynomial) -> None:
-        self.expected.slacks.extend(slacks)
+        self.expected += slacks
 
     def _loaded(self, load: tt.Load, axes: Axes) -> Polynomial:
         try:
@@ -172,20 +203,20 @@ class GuardedForms:
         if is_gathered:
             raise NotLinear("its rows are gathered through a table")
         if load.mask is not None:
-            self.expected.join(self.conjunction(load.mask, axes))
+            self._require(*self.where(load.mask, axes))
         return Polynomial()
 
     def _chosen(self, select: arith.Select, axes: Axes) -> Polynomial:
         """Of a row and what stands in for it, the row is expected."""
         first, second = (self.lanes(side, axes) for side in (select.if_true, select.if_false))
-        if not is_tensor(select.condition) or self._is_flag(select.condition, axes):
+        if self._is_flag(select.condition, axes):
             if first != second:
                 raise NotLinear("it chooses between tiles with different strides")
         elif second.terms and not first.terms:
-            self._require(self._only_slack(select.condition, axes, truth=False))
+            self._require(*self.where(select.condition, axes, truth=False))
             return second
         else:
-            self.expected.join(self.conjunction(select.condition, axes))
+            self._require(*self.where(select.condition, axes))
         return first
 
     def _clamped(self, op: Op, axes: Axes) -> Polynomial:

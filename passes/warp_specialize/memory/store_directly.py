@@ -4,13 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from layoutc.dialects import tt, ttg
+from layoutc.dialects import ttg
 from layoutc.dialects.scope_plan import plan_of
-from layoutc.ir import Builder
-from layoutc.layouts import RegisterEncoding
 from layoutc.passmanager import option
-from layoutc.rewrite.dead_code import erase_unused
-from layoutc.rewrite.recompute_in_layout import Relayout
+from layoutc.rewrite.direct_stores import store_unconverted
 
 from ..kernel import Kernel
 from ..plan_specialization.options import SHARED_HELP
@@ -40,18 +37,6 @@ class StoreDirectly(Step[ttg.WarpSpecialize], name="store-directly"):
 
     def rewrite(self, kernel: Kernel, scope: ttg.WarpSpecialize) -> None:
         for store in storable_from_registers(scope) if plan_of(scope).direct_stores else ():
-            _store_directly(store)
+            store_unconverted(store, kernel.version)
             message = "the tile is stored from its registers, to leave room for the rings"
             kernel.remarks.applied(store, message)
-
-
-def _store_directly(store: tt.Store) -> None:
-    conversion, old = store.value.op, store.operands
-    assert isinstance(conversion, ttg.ConvertLayout)
-    tile = conversion.source
-    assert isinstance(tile.type.encoding, RegisterEncoding)
-    moved = Relayout(is_recomputed=bool, builder=Builder.before(store))
-    store.set_operands(
-        [tile if v is store.value else moved.get(v, tile.type.encoding) for v in old]
-    )
-    erase_unused(value.op for value in old)
