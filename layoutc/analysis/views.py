@@ -33,6 +33,14 @@ def step_of(op: Op) -> ViewStep | None:
     return None
 
 
+def undoing_step_of(op: Op) -> ViewStep | None:
+    """The step that leads from a view back to its source."""
+    if (step := step_of(op)) and isinstance(source := op.operands[0].type, ShapedType):
+        order = step.order and tuple(map(step.order.index, range(len(step.order))))
+        return ViewStep(source.shape, order)
+    return None
+
+
 def compose(layout: LinearLayout, steps: Iterable[ViewStep]) -> LinearLayout:
     for step in steps:
         layout = step.apply(layout)
@@ -53,12 +61,7 @@ class ViewChain:
     @property
     def undoing_steps(self) -> list[ViewStep]:
         """The steps that lead back from the chain's end to the tile."""
-        undoing = []
-        for op in reversed(self.ops):
-            if (step := step_of(op)) and isinstance(source := op.operands[0].type, ShapedType):
-                order = step.order and tuple(map(step.order.index, range(len(step.order))))
-                undoing.append(ViewStep(source.shape, order))
-        return undoing
+        return [step for op in reversed(self.ops) if (step := undoing_step_of(op))]
 
     def passes_through(self, value: AnyValue) -> bool:
         return value is self.tile or value.op in self.ops

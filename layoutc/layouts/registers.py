@@ -24,7 +24,7 @@ class RegisterEncoding(Encoding):
         raise NotImplementedError
 
 
-def _without_register_copies(layout: LinearLayout) -> LinearLayout:
+def without_register_copies(layout: LinearLayout) -> LinearLayout:
     if all(layout["register"]):
         return layout
     return layout.replacing(register=filter(None, layout["register"]))
@@ -61,7 +61,7 @@ class Blocked(RegisterEncoding):
 
     def _build(self, shape: Shape, version: TritonVersion) -> LinearLayout:
         layout = self._tiled(shape, whole=None)
-        return _without_register_copies(layout) if version > TRITON_3_6 else layout
+        return without_register_copies(layout) if version > TRITON_3_6 else layout
 
     def _tiled(self, shape: Shape, whole: int | None) -> LinearLayout:
         """The layout, with each thread holding all of dimension `whole` if that is given."""
@@ -198,7 +198,7 @@ class Slice(_Derived):
     def _build(self, shape: Shape, version: TritonVersion) -> LinearLayout:
         self._require(self.dimension <= self.rank, f"its parent has no dim {self.dimension}")
         expanded = (*shape[: self.dimension], 1, *shape[self.dimension :])
-        return _without_register_copies(self.base.layout(expanded, version).reshape(shape))
+        return without_register_copies(self.base.layout(expanded, version).reshape(shape))
 
 
 @dataclass(frozen=True, eq=False)

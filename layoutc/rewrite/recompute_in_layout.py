@@ -5,13 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from layoutc.analysis.dataflow import is_tensor
+from layoutc.analysis.dataflow import is_tensor, shape_of
 from layoutc.analysis.slices import backward_slice, postorder
+from layoutc.analysis.views import undoing_step_of
 from layoutc.dialects import arith, tt, ttg
 from layoutc.ir import AnyValue, Builder, Op, TensorType
 from layoutc.ir.attributes import Dense
-from layoutc.layouts import RegisterEncoding, Slice
+from layoutc.layouts import Linear, LinearLayout, RegisterEncoding, Slice
+from layoutc.layouts.pairs import paired, unpaired
+from layoutc.layouts.registers import without_register_copies
 from layoutc.rewrite.relayout import retype
+from layoutc.target import TritonVersion
 
 _Node = tuple[AnyValue, RegisterEncoding]
 _FOLLOW_ANY_LAYOUT = arith.Elementwise | tt.Splat | tt.MakeRange | tt.Broadcast | tt.ExpandDims
@@ -30,6 +34,12 @@ def takes_any_layout(values: Iterable[AnyValue]) -> bool:
     return all(follows_any_layout(value.op) for value in tensors)
 
 
+def renames_registers(op: Op | None) -> bool:
+    """Whether the op leaves each element in its thread, so its result's layout gives its operands'."""
+    is_reshape = isinstance(op, tt.Reshape) and not op.may_reorder
+    return is_reshape or isinstance(op, tt.Trans | tt.Join | tt.Split)
+
+
 class Relayout:
     """Clones the ops behind a tensor as far as `is_recomputed` wants, and converts their inputs.
 
@@ -37,9 +47,12 @@ class Relayout:
     """
 
     def __init__(
-        self, is_recomputed: Callable[[AnyValue], object], builder: Builder | None = None
+        self,
+        version: TritonVersion,
+        is_recomputed: Callable[[AnyValue], object],
+        builder: Builder | None = None,
     ) -> None:
-        self._is_recomputed, self._builder = is_recomputed, builder
+        self._version, self._is_recomputed, self._builder = version, is_recomputed, builder
         self._copies: dict[_Node, AnyValue] = {}
 
     def get(self, value: AnyValue, encoding: RegisterEncoding) -> AnyValue:
@@ -50,25 +63,62 @@ class Relayout:
                 self._copies[node] = self._copy(*node)
         return self._copies[value, encoding]
 
-    def _cloned_op(self, value: AnyValue) -> Op | None:
-        return value.op if follows_any_layout(value.op) and self._is_recomputed(value) else None
+    def converted(self, value: AnyValue, encoding: RegisterEncoding) -> list[AnyValue]:
+        """The tensors that `get` would convert."""
+        nodes = postorder([(value, encoding)], self._inputs)
+        return [node[0] for node in nodes if self._operands_encoding(*node) is None]
+
+    def _layout(self, value: AnyValue, encoding: RegisterEncoding) -> LinearLayout:
+        return without_register_copies(encoding.layout(shape_of(value), self._version))
+
+    def _operands_encoding(
+        self, value: AnyValue, encoding: RegisterEncoding
+    ) -> RegisterEncoding | None:
+        """None if the value is not computed again."""
+        op = value.op
+        if op is None or not self._is_recomputed(value):
+            return None
+        if follows_any_layout(op):
+            return Slice(op.axis, encoding) if isinstance(op, tt.ExpandDims) else encoding
+        if not renames_registers(op):
+            return None
+        layout = self._layout(value, encoding)
+        if _repeats(op):
+            return Slice(len(layout.shape) - 1, encoding)
+        if step := undoing_step_of(op):
+            return Linear.of(step.apply(layout))
+        before = unpaired(layout) if isinstance(op, tt.Join) else paired(layout)
+        return Linear.of(before) if before else None
 
     def _inputs(self, node: _Node) -> list[_Node]:
-        value, encoding = node
-        op = self._cloned_op(value)
-        inner = Slice(op.axis, encoding) if isinstance(op, tt.ExpandDims) else encoding
-        return [(source, inner) for source in op.operands if is_tensor(source)] if op else []
+        op, inner = node[0].op, self._operands_encoding(*node)
+        return [(v, inner) for v in op.operands if is_tensor(v)] if op and inner else []
 
     def _copy(self, value: AnyValue, encoding: RegisterEncoding) -> AnyValue:
         assert isinstance(value.type, TensorType)
-        type_, op = replace(value.type, encoding=encoding), self._cloned_op(value)
-        beside = Builder.after(value.op) if value.op else Builder.at_start(value.block)
-        builder = self._builder or beside
-        if op is None:
+        type_, op = replace(value.type, encoding=encoding), value.op
+        builder = self._builder or (Builder.after(op) if op else Builder.at_start(value.block))
+        if op is None or self._operands_encoding(value, encoding) is None:
             return builder.value(ttg.ConvertLayout, type_, source=value)
         inputs = {node[0]: self._copies[node] for node in self._inputs((value, encoding))}
         if isinstance(op, ttg.ConvertLayout):
             return inputs[op.source]
-        result = builder.insert(op.clone(inputs)).results[0]
-        retype(result, type_)
-        return result
+        if _repeats(op):
+            *shape, _ = type_.shape
+            thin, source = replace(type_, shape=(*shape, 1)), inputs[op.operands[0]]
+            source = builder.value(tt.ExpandDims, thin, source=source, axis=len(shape))
+            return builder.value(tt.Broadcast, type_, source=source)
+        made = type_
+        # Where a thread holds an element twice, Triton's versions count its registers differently.
+        if renames_registers(op) and 0 in type_.layout(self._version)["register"]:
+            made = replace(type_, encoding=Linear.of(self._layout(value, encoding)))
+        results = builder.insert(op.clone(inputs)).results
+        for result in results:
+            retype(result, made)
+        result = results[op.results.index(value)]
+        return result if made is type_ else builder.value(ttg.ConvertLayout, type_, source=result)
+
+
+def _repeats(op: Op) -> bool:
+    """A join of a tensor with itself is a broadcast, whose pairs may lie across threads."""
+    return isinstance(op, tt.Join) and op.lhs is op.rhs

@@ -11,14 +11,13 @@ from layoutc.analysis.views import step_of
 from layoutc.dialects import arith, tt, ttg
 from layoutc.ir import AnyValue, Builder, Op, TensorType, UnknownOp
 from layoutc.ir.attributes import Dense
-from layoutc.layouts import Blocked, DotOperand, Linear, NvidiaMma, Slice
+from layoutc.layouts import Blocked, DotOperand, Linear, LinearLayout, NvidiaMma, Slice
 from layoutc.layouts.linear import Shape
+from layoutc.layouts.pairs import paired, unpaired
 from layoutc.layouts.registers import RegisterEncoding
 from layoutc.target import TritonVersion
 
-_TIED_TO_THEIR_LAYOUTS = (
-    tt.Join | tt.Split | tt.Cat | tt.Gather | tt.Histogram | tt.MapElementwise | ttg.Fp4ToFp
-)
+_TIED_TO_THEIR_LAYOUTS = tt.Cat | tt.Gather | tt.Histogram | tt.MapElementwise | ttg.Fp4ToFp
 
 
 def pins_layouts(ops: Iterable[Op]) -> Op | None:
@@ -96,6 +95,8 @@ def lay_out_anew(
     for op in ops:
         if isinstance(op, tt.Trans | tt.Reshape):
             _follow_source(op, version)
+        elif isinstance(op, tt.Join | tt.Split):
+            _follow_halves(op, version)
 
 
 def _follow_source(op: tt.Trans | tt.Reshape, version: TritonVersion) -> None:
@@ -104,10 +105,28 @@ def _follow_source(op: tt.Trans | tt.Reshape, version: TritonVersion) -> None:
     assert step is not None
     layout = step.apply(op.source.type.layout(version))
     if layout != wanted.layout(version):
-        users = list(op.result.uses)
-        op.result.type = replace(wanted, encoding=Linear.of(layout))
-        converted = Builder.after(op).value(ttg.ConvertLayout, wanted, source=op.result)
-        op.result.replace_uses(converted, users)
+        _give_in(op, layout)
+
+
+def _follow_halves(op: tt.Join | tt.Split, version: TritonVersion) -> None:
+    """A thread must hold both elements of a pair, and the halves must lie as the pairs do."""
+    half, pairs = (op.lhs, op.result) if isinstance(op, tt.Join) else (op.first, op.source)
+    layout = half.type.layout(version)
+    if unpaired(pairs.type.layout(version)) == layout:
+        return
+    if isinstance(op, tt.Join):
+        _give_in(op, paired(layout))
+    else:
+        type_ = replace(pairs.type, encoding=Linear.of(paired(layout)))
+        op.source = Builder.before(op).value(ttg.ConvertLayout, type_, source=pairs)
+
+
+def _give_in(op: tt.Trans | tt.Reshape | tt.Join, layout: LinearLayout) -> None:
+    """Lays the result out so, and converts it back for its users."""
+    wanted, users = op.result.type, list(op.result.uses)
+    op.result.type = replace(wanted, encoding=Linear.of(layout))
+    converted = Builder.after(op).value(ttg.ConvertLayout, wanted, source=op.result)
+    op.result.replace_uses(converted, users)
 
 
 def retype(value: AnyValue, type_: TensorType) -> None:

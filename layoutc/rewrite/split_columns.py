@@ -5,6 +5,7 @@ from __future__ import annotations
 from layoutc.dialects import tt
 from layoutc.ir import AnyValue, Builder, TensorType
 from layoutc.layouts import Linear, LinearLayout
+from layoutc.layouts.pairs import unpaired
 from layoutc.target import TritonVersion
 
 
@@ -34,7 +35,7 @@ def split_columns(
     order = (*range(len(outer)), len(outer) + 1, len(outer))
     layout = layout.transpose(order)
     pairs = builder.value(tt.Trans, typed(layout), source=pairs, order=order)
-    bases = {name: [b[:-1] for b in listed if not b[-1]] for name, listed in layout.bases.items()}
-    half = typed(LinearLayout.from_bases(bases, (*outer, width // 2)))
-    halves = builder.add(tt.Split, half, half, source=pairs).results
+    half = unpaired(layout)
+    assert half is not None
+    halves = builder.add(tt.Split, typed(half), typed(half), source=pairs).results
     return [piece for h in halves for piece in split_columns(builder, h, count // 2, version)]

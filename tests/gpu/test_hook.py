@@ -7,7 +7,7 @@ import triton
 
 import layoutc
 from examples.kernels.matmuls import matmul
-from tests.cases import CASES, HOPPER, wide_results
+from tests.cases import CASES, HOPPER, packed, wide_results
 from tools.sim_judge.trial import generate, options_for, solved
 
 pytestmark = pytest.mark.gpu
@@ -38,6 +38,17 @@ def test_a_tile_stored_from_its_registers_is_right(launcher):
     with layoutc.jit_hook(loops="forced"):
         problem.check(launch())
     assert is_specialized(launch) and "convert_layout" not in launch.compiled.asm["ttgir"]
+
+
+@pytest.mark.parametrize("name", packed.CASES)
+def test_packed_weights_give_plain_tritons_bits(launcher, name):
+    case = packed.CASES[name]
+    launch = launcher(case, problem := case.problem())
+    plain = launch(WS=False)
+    with layoutc.jit_hook(loops="forced"):
+        problem.check(ours := launch())
+    assert is_specialized(launch)
+    assert ours["c"].tobytes() == plain["c"].tobytes()
 
 
 @pytest.mark.parametrize("name", HOPPER)

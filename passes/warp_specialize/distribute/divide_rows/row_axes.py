@@ -62,6 +62,10 @@ def _ties(op: Op, value: AnyValue, axis: int, block: Block) -> _Ties:
         raise Declined(op, f"'{op.name}' combines different rows")
     if isinstance(op, _SAME_SHAPE):
         return [(tensor, axis) for tensor in tensors]
+    if isinstance(op, tt.Join | tt.Split):
+        if any(axis == len(shape_of(tensor)) for tensor in tensors):
+            raise Declined(op, f"'{op.name}' pairs a row of one half with a row of the other")
+        return [(tensor, axis) for tensor in tensors]
     if isinstance(op, tt.Reduce):
         full = axis + (is_result and axis >= op.axis)
         return [(v, full) for v in op.sources] + [(v, full - (full > op.axis)) for v in op.results]

@@ -1,0 +1,46 @@
+"""Weights that threads unpack, judged by the simulator and by Triton's own verifier and lowering."""
+
+from functools import cache
+
+import pytest
+
+import layoutc
+from layoutc.bridge.toolchain import installed_version
+from tests.cases.model import assemble, finish, simulate, ttgir
+from tests.cases.packed import CASES
+
+ROUND_TRIP = {"ttg.local_store", "ttg.local_alloc", "ttg.convert_layout"}
+
+
+@cache
+def compiled(name):
+    case, remarks, version = CASES[name], [], str(installed_version())
+    ours = layoutc.optimize(
+        ttgir(case, 90), "warp-specialize", version=version, on_remark=remarks.append
+    )
+    return finish(case, 90, ours), "\n".join(remark.message for remark in remarks)
+
+
+def names_in_loops(text):
+    loops = [loop for loop in layoutc.parse(text).walk() if loop.name == "scf.for"]
+    return {op.name for loop in loops for op in loop.walk()}
+
+
+@pytest.mark.parametrize("name", sorted(set(CASES) - {"crumbs"}))
+def test_words_are_unpacked_in_the_registers_that_wgmma_reads(name):
+    finished, _ = compiled(name)
+    assert names_in_loops(finished).isdisjoint(ROUND_TRIP | {"arith.sitofp", "arith.uitofp"})
+    simulate(finished, CASES[name].problem())
+    assemble(CASES[name], 90, finished)
+
+
+@pytest.mark.parametrize("name", ["joined", "shifted", "split"])
+def test_two_consumers_take_turns(name):
+    assert "channel 'turn'" in compiled(name)[1]
+
+
+def test_pairs_that_lie_across_threads_stay_on_the_right():
+    finished, said = compiled("crumbs")
+    assert "not transposed: 'tt.join' pairs elements" in said
+    assert "ttg.local_alloc" in names_in_loops(finished)
+    simulate(finished, CASES["crumbs"].problem())
