@@ -11,16 +11,23 @@ PROGRAMS_THAT_FILL_AN_SM = 2
 
 FEWEST_SPECIALIZED_TRIPS = 4
 """A shorter loop does not pay for the start of its workers."""
+LONGEST_TRIP = 1400
+"""A thread's instructions on floats in one trip, beyond which a loop is left to Triton."""
 DEEP_ENOUGH_RING = 3
 """A kernel is not made persistent if that leaves its innermost rings fewer slots."""
+RING_BYTES = 200 << 10
+"""What the ring of a product takes, where the planner and not the author chooses its depth."""
 ACCUMULATOR_SLOTS = 2
 """With two, an epilogue overlaps the next tile's MMAs."""
 MOST_LOADS_IN_A_SLOT = 8
 """Nothing of a slot can be used until all of it has landed."""
 REPLANNING_MARGIN = 16 << 10
 """The bytes by which the hook lowers the budget of a kernel that has come out too large."""
-MOST_ADDED_SPILL_BYTES = 64
-"""An unmarked kernel is left to Triton if, once specialized, a thread spills more than this on top."""
+MOST_ADDED_SPILL_BYTES = 128
+"""An unmarked kernel is left to Triton if, once specialized, a thread spills more than this on top.
+
+So little is mostly spilled around the loops, once a tile. If Triton's spills too, the limit doubles.
+"""
 CHANNELS_SEARCHED = 4
 """A load looks at so many of the last channels for one to share."""
 BULK_LOAD_BYTES = 4096
@@ -30,13 +37,19 @@ FEWEST_STORE_SLICES, MOST_STORE_SLICES = 4, 8
 TMA_LOADER_REGISTERS = 40
 """What a loader's thread keeps if it holds only scalars."""
 POINTER_LOADER_REGISTERS = 88
-"""What it keeps if it holds tensors of addresses."""
+"""What it keeps if it holds tensors of addresses, as far as the consumers can spare them."""
+GATHERING_LOADER_REGISTERS = 56
+"""What it keeps at least, if its threads copy whole tiles."""
+CONSUMER_MARGIN = 16
+"""The registers beyond their estimated need that consumers keep before they spare any."""
+ADDRESS_REGISTERS = 16
+"""What a consumer saves, at least, once its tiles' addresses are the loader's."""
 MOST_HELD_ADDRESSES = 8
 """A loader's thread copies so many vectors of a tile at once. A larger tile is copied in pieces."""
+FEW_VECTORS = 512
+"""One warp copies so many in about the time of a trip."""
 ROLLED_VECTORS = 4
 """Those of each piece. Their indices are loaded together."""
-FALLBACK_VECTORS = 1
-"""Likewise, for the rare tile that does not fit its window."""
 MOST_RESIDENT_PROGRAMS = 4
 REGISTERS_BESIDE_A_DOT = 16
 """What a load may hold if it starts early, before one dot."""

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+from layoutc.analysis.affine.alignment import Alignment
 from layoutc.analysis.dependences import Dependences
 from layoutc.analysis.effects import is_global
 from layoutc.analysis.kernel import loops_around
 from layoutc.analysis.slices import forward_slice
 from layoutc.analysis.views import chains_from, tma_buffer
-from layoutc.dialects import scf, tt
+from layoutc.dialects import arith, scf, tt, ttng
 from layoutc.heuristics import BULK_LOAD_BYTES
 from layoutc.ir import AnyValue, FloatType, Op, TensorType
 from layoutc.ir.types import I32, element_of
-from layoutc.target import TMA_BUFFER_ALIGNMENT
+from layoutc.target import LEAST_COPY_BYTES, TMA_BUFFER_ALIGNMENT
 
 
 def movable_ops(root: Op) -> list[Op]:
@@ -30,7 +31,10 @@ def movable_ops(root: Op) -> list[Op]:
 
 
 def tile_loads(root: Op) -> list[Op]:
-    """Descriptor loads, and pointer loads that feed an MMA or are large. Failing all those, any."""
+    """Descriptor loads, pointer loads that feed an MMA or are large, and small ones beside those.
+
+    Failing all those, any.
+    """
     ops = movable_ops(root)
     pointers = {op: op.result.type for op in ops if isinstance(op, tt.Load) and _is_data(op)}
     bulk = {
@@ -39,12 +43,34 @@ def tile_loads(root: Op) -> list[Op]:
         if isinstance(tile, TensorType) and tile.bytes >= BULK_LOAD_BYTES
     }
     steady = set(filter(_is_innermost, {op.parent for op in bulk}))
-    wanted = {op for op in bulk if op.parent in steady} | {
+    wanted: set[Op] = {op for op in bulk if op.parent in steady} | {
         op for op in pointers if chains_from(op.result)
     }
-    return [op for op in ops if op in wanted or _is_descriptor_tile(op)] or [
-        op for op in ops if op in pointers
-    ]
+    wanted.update(filter(_is_descriptor_tile, ops))
+    if not wanted:
+        return list(pointers)
+    small = [op for op in pointers if op not in wanted and _is_copied_whole(op)]
+    beside = {op.parent for op in small} & {op.parent for op in wanted}
+    loops = {op for op in beside if op and _is_innermost(op) and op.find(ttng.WarpGroupDot)}
+    wanted.update(op for op in small if op.parent in loops)
+    return [op for op in ops if op in wanted]
+
+
+def is_small_operand(load: Op) -> bool:
+    """Of a load in `tile_loads`: whether it is one of scales, biases or statistics."""
+    tile = load.results[0]
+    is_small = isinstance(tile.type, TensorType) and tile.type.bytes < BULK_LOAD_BYTES
+    return isinstance(load, tt.Load) and is_small and not chains_from(tile)
+
+
+def _is_copied_whole(load: tt.Load) -> bool:
+    """Whether `cp.async` can do it. A loader that had to wait for it would hold up its tiles."""
+    tile = load.result.type
+    assert isinstance(tile, TensorType)
+    if (load.other and not arith.is_zero(load.other)) or tile.element.bits < 8:
+        return False
+    least = 8 * LEAST_COPY_BYTES // tile.element.bits
+    return least <= 1 or Alignment().vector_width(load, len(tile.shape) - 1, least) == least
 
 
 def _is_innermost(op: Op | None) -> bool:

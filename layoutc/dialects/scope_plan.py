@@ -7,7 +7,7 @@ channels are lowered. An entry that is missing has not been decided yet.
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, is_dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -44,6 +44,27 @@ def _are_register_counts(counts: tuple[int, ...]) -> bool:
 
 
 @dataclass(frozen=True)
+class Baseline:
+    """What plain Triton would make of the kernel's loops."""
+
+    programs: int | None = _count(0)
+    """Those on one multiprocessor. With 0, it could not launch."""
+    warps: int | None = _count(1)
+    prefetches: bool | None = _truth()
+    """Whether the dots' operands are loaded in an earlier trip."""
+    by_pointers: bool | None = _truth()
+    copies: bool | None = _truth()
+    """Whether a right operand goes from registers through shared memory."""
+    spills: bool | None = _truth()
+    is_crowded: bool | None = _truth()
+    """Whether it has more warps than two consumers, and a frugal plan could keep them all."""
+
+    @property
+    def programs_to_keep(self) -> int:
+        return (self.is_crowded and self.programs) or 1
+
+
+@dataclass(frozen=True)
 class PlanOptions:
     """What the planner was told: the options of `warp-specialize` that are not at their defaults."""
 
@@ -53,6 +74,8 @@ class PlanOptions:
     shared_bytes: int | None = _count(0)
     consumers: int | None = _count(1, 2)
     multiprocessors: int | None = _count(0)
+    baseline: Baseline | None = field(default=None, metadata={"kind": Baseline})
+    """From `choose-loops`: the plan is given up unless it beats this."""
     deal: str | None = _entry(str, _DEALS.__contains__, '"auto", "strided" or "halving"')
     join_scopes: bool | None = _truth()
 
@@ -75,6 +98,8 @@ class ScopePlan:
     roles: tuple[str, ...] | None = _entry(
         [str], _are_roles, '"compute", then "mma", "load" or both'
     )
+    loader_warps: int | None = _entry(int, (1, 4).__contains__, "1 or 4")
+    """Those of a loader whose threads compute addresses."""
     direct_stores: bool | None = _truth()
     """Whether results leave through pointers in the dot's own layout."""
     store_slices: tuple[int, ...] | None = _entry(
@@ -117,8 +142,8 @@ def _decode_record(kind: Any, attribute: Attribute, name: str) -> Any:
             key in declared, f"'{name}' has no entry {quote(key)}; it has {', '.join(declared)}"
         )
         entry = declared[key]
-        if entry["kind"] is PlanOptions:
-            values[key] = _decode_record(PlanOptions, written, key)
+        if is_dataclass(entry["kind"]):
+            values[key] = _decode_record(entry["kind"], written, key)
             continue
         values[key] = _decode(entry["kind"], written)
         is_valid = values[key] is not None and entry["allows"](values[key])
@@ -138,7 +163,7 @@ def _decode(kind: Any, attribute: Attribute) -> Any:
 
 
 def _encode(value: object) -> Attribute:
-    if isinstance(value, ScopePlan | PlanOptions):
+    if isinstance(value, ScopePlan | PlanOptions | Baseline):
         entries = (
             (entry.name, getattr(value, entry.name), entry.default) for entry in fields(value)
         )

@@ -13,7 +13,14 @@ from .distribute import (
 )
 from .lower import buffer_descriptors, lower_channels, order_accesses, share_registers
 from .memory import fit_rings, stage_stores, store_directly
-from .overlap import issue_ahead, lighten_scores, overlap_dots, overlap_softmax, take_turns
+from .overlap import (
+    issue_ahead,
+    lighten_scores,
+    overlap_dots,
+    overlap_reads,
+    overlap_softmax,
+    take_turns,
+)
 from .prepare import (
     deal_tiles,
     fold_views,
@@ -40,6 +47,7 @@ __all__ = [
     "open_scopes",
     "order_accesses",
     "overlap_dots",
+    "overlap_reads",
     "overlap_softmax",
     "partition",
     "place_buffers",

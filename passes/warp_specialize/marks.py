@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+from layoutc.analysis.dataflow import is_tensor
 from layoutc.analysis.kernel import loops_around
 from layoutc.analysis.triton_pipeliner import NUM_STAGES
-from layoutc.dialects import scf
+from layoutc.dialects import scf, tt
 from layoutc.dialects.lc import PIPELINED, PROGRAMS
 from layoutc.dialects.scope_plan import PLAN, ScopePlan, plan_of, set_plan
 from layoutc.ir import Op
@@ -113,3 +114,10 @@ def awaits_retry(loop: Op) -> bool:
     return (
         not loop.attributes.keys().isdisjoint([ALONE, *_FORGOING]) and PLAN not in loop.attributes
     )
+
+
+def keep_invariants_in(root: Op) -> None:
+    """LLVM would compute an epilogue's addresses once for all tiles, and spill them meanwhile."""
+    for loop in loops_over_programs(root.find(scf.For)):
+        if any(is_tensor(store.pointer) for store in loop.find(tt.Store)):
+            loop.attributes[scf.LLVM_OPTIONS] = scf.llvm_options(without="licm")

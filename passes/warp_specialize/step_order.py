@@ -40,6 +40,7 @@ STEP_ORDER = (
     "overlap-softmax",
     "overlap-dots",
     "take-turns",
+    "overlap-reads",
     "share-registers",
     "order-accesses",
     "buffer-descriptors",

@@ -21,7 +21,7 @@ from .kernel import Declined, Kernel
 CAP = "ttg.maxnreg"
 
 
-def shrink_worker(kernel: Kernel, worker: Block) -> int:
+def shrink_worker(kernel: Kernel, worker: Block, most: int) -> int:
     """Puts a worker on no more warps than it can use, and returns their number."""
     ops = worker.collect([])
     if not tensors_of(ops):
@@ -33,7 +33,7 @@ def shrink_worker(kernel: Kernel, worker: Block) -> int:
     # Triton 3.6 fails if one scope's workers fill fewer groups of warps than another's.
     scopes = kernel.analyses.get(count_scopes, kernel.function)
     must_share_a_group = kernel.target.has_tensor_memory and scopes > 1
-    warps = 2 if gathers or must_share_a_group else WARP_GROUP
+    warps = 2 if gathers else min(2, most) if must_share_a_group else most
     lay_out_anew(ops, warps, kernel.version)
     return warps
 

@@ -134,13 +134,18 @@ def test_a_flattened_loop_with_a_bias_keeps_a_deep_ring_and_its_twin_for_no_trip
     check(kernel, k=0)
 
 
-def test_softmax_that_takes_as_long_as_its_dots_is_not_overlapped_with_them():
+def test_softmax_that_takes_as_long_as_its_dots_is_overlapped_without_turns():
     kernel = compiled("attention", D=64)
-    assert "its exponentials take as long as its dots" in kernel.said
-    assert "pendings = 1" not in kernel.finished
+    assert "pendings = 1" in kernel.finished
+    assert "lower rows" in kernel.said and "channel 'turn'" not in kernel.said
 
 
-@pytest.mark.parametrize("name", ["guarded_store_nested", "attention_dk_dv"])
-def test_small_loads_start_before_the_dots(name):
-    kernel = compiled(name, num_warps=8)
+def test_row_statistics_come_through_the_ring():
+    kernel = compiled("attention_dk_dv", num_warps=8)
+    assert "tt.load" not in kernel.ours and "ttg.async_copy_global_to_local" in kernel.ours
+    check(kernel)
+
+
+def test_small_loads_start_before_the_dots():
+    kernel = compiled("guarded_store_nested", num_warps=8)
     assert kernel.ours.index("tt.load") < kernel.ours.index("ttng.warp_group_dot")

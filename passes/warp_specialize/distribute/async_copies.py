@@ -6,14 +6,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 from itertools import takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
 from layoutc.analysis.affine.alignment import Alignment
 from layoutc.analysis.dataflow import in_text_order
+from layoutc.analysis.prefetchable_loads import is_small_operand
 from layoutc.analysis.views import ViewStep, tma_buffer
 from layoutc.dialects import arith, lc, scf, tt, ttg, ttng
 from layoutc.dialects.interfaces import LoadOp
-from layoutc.heuristics import FALLBACK_VECTORS, MOST_HELD_ADDRESSES, ROLLED_VECTORS
+from layoutc.dialects.scope_plan import plan_of
+from layoutc.heuristics import MOST_HELD_ADDRESSES, ROLLED_VECTORS
 from layoutc.ir import BufferType, Builder, Op, TensorType, Value
 from layoutc.ir.types import I1
 from layoutc.layouts import NvmmaShared
@@ -31,9 +33,15 @@ from layoutc.target import (
     TritonVersion,
 )
 
-from ..channel_builder import PartitionBuilder
-from ..kernel import Kernel
-from .rolled_copies import cache_hints, can_roll, copy_in_pieces
+from ..channel_builder import PartitionBuilder, Wiring
+from .rolled_copies import cache_hints, can_roll, copy_at_once, copy_in_pieces, is_asynchronous
+
+
+class Copy(NamedTuple):
+    load: Op
+    slot: Value[BufferType]
+    width: int
+    """The elements that a thread copies at once, if threads do it."""
 
 
 def landing_buffer(load: LoadOp) -> BufferType:
@@ -52,80 +60,91 @@ def landing_buffer(load: LoadOp) -> BufferType:
     return buffer
 
 
-def copy_by_tma(
-    builder: PartitionBuilder, channel: lc.Channel, loads: Sequence[Op], version: TritonVersion
-) -> None:
-    slots = builder.enter(lc.Acquire, channel)
-    barrier = builder.value(lc.Landing, channel=channel.channel, name="landed")
-    shared: dict[str, Any] = {"barrier": barrier, "predicate": arith.constant(builder, True, I1)}
-    builder.add(ttng.BarrierExpect, size=sum(slot.type.bytes for slot in slots), **shared)
-    for load, slot in zip(loads, slots, strict=True):
-        assert isinstance(load, tt.DescriptorRead)
-        builder.origin = load
-        shared |= {
-            "descriptor": load.descriptor,
-            "destination": slot,
-            "attributes": cache_hints(load),
-        }
-        *outer, column = load.operands[1:]
-        # A padded copy counts 4-bit elements. After 3.6, Triton's lowering doubles the index.
-        encoding = slot.type.encoding
-        if isinstance(encoding, NvmmaShared) and encoding.fp4_padded and version <= TRITON_3_6:
-            column = builder.value(arith.MulI, lhs=column, rhs=arith.constant(builder, 2))
-        if isinstance(load, tt.DescriptorGather):
-            builder.add(ttng.TmaGather, rows=load.rows, column=column, **shared)
-        else:
-            builder.add(ttng.TmaLoad, indices=[*outer, column], **shared)
-    builder.leave(lc.Publish, channel, "copies")
+class SlotFiller:
+    """Writes the copies into one slot of a ring. Those by `cp.async` must come first."""
+
+    def __init__(
+        self, wiring: Wiring[lc.Scope], builder: PartitionBuilder, channel: lc.Channel
+    ) -> None:
+        self._kernel, self._builder = wiring.kernel, builder
+        self._threads = (plan_of(wiring.scope).loader_warps or WARP_GROUP) * WARP_SIZE
+        self.slots = builder.enter(lc.Acquire, channel)
+        self._barrier = builder.value(lc.Landing, channel=channel.channel, name="landed")
+
+    def by_threads(self, copies: Sequence[Copy]) -> None:
+        kernel, builder = self._kernel, self._builder
+        for load, slot, width in copies:
+            assert isinstance(load, tt.Load)
+            builder.origin = load
+            is_long = slot.type.size // width > MOST_HELD_ADDRESSES * self._threads
+            if is_long and can_roll(load, slot.type):
+                copy_in_pieces(kernel, builder, load, slot, width, ROLLED_VECTORS * self._threads)
+            elif _is_copied_by_elements(load, slot.type):
+                copy_at_once(kernel, builder, load, slot, width)
+            else:
+                operands = {"pointer": load.pointer, "destination": slot, "mask": load.mask}
+                builder.add(
+                    ttg.AsyncCopy, contiguity=width, attributes=cache_hints(load), **operands
+                )
+        # This holds the phase open until the copies land, whatever the number of threads.
+        builder.add(ttng.AsyncCopyArrive, barrier=self._barrier)
+
+    def by_descriptors(self, copies: Sequence[Copy]) -> None:
+        builder, shared = self._builder, self._expect(self._builder, copies)
+        for load, slot, _ in copies:
+            assert isinstance(load, tt.DescriptorRead)
+            builder.origin = load
+            shared |= {"descriptor": load.descriptor, "attributes": cache_hints(load)}
+            *outer, column = load.operands[1:]
+            # A padded copy counts 4-bit elements. After 3.6, Triton's lowering doubles the index.
+            encoding = slot.type.encoding
+            is_padded = isinstance(encoding, NvmmaShared) and encoding.fp4_padded
+            if is_padded and self._kernel.version <= TRITON_3_6:
+                column = builder.value(arith.MulI, lhs=column, rhs=arith.constant(builder, 2))
+            if isinstance(load, tt.DescriptorGather):
+                builder.add(
+                    ttng.TmaGather, rows=load.rows, column=column, destination=slot, **shared
+                )
+            else:
+                builder.add(ttng.TmaLoad, indices=[*outer, column], destination=slot, **shared)
+
+    def by_windows(self, copies: Sequence[Copy]) -> None:
+        """Unless all the tiles fit their windows, threads copy them all, and wait for that."""
+        kernel, builder = self._kernel, self._builder
+        windows = [window for copy in copies if (window := window_of(copy.load))]
+        branch = scf.If.build(builder, reduce(Scalars(builder).both, (w.fits for w in windows)))
+        fast, slow = (
+            PartitionBuilder(Builder.at_end(block), builder.partition)
+            for block in (branch.then, branch.otherwise())
+        )
+        shared = self._expect(fast, copies)
+        for (load, slot, width), window in zip(copies, windows, strict=True):
+            assert isinstance(load, tt.Load)
+            fast.origin = slow.origin = load
+            turn = ViewStep(slot.type.shape[::-1], (1, 0))
+            rows = slot if window.column_axis else add_view(fast, slot, turn, kernel.version)
+            shared |= {"descriptor": window.descriptor, "attributes": cache_hints(load)}
+            fast.add(ttng.TmaLoad, indices=window.corner, destination=rows, **shared)
+            load.pointer = window.pointer
+            # A load that blocks needs company, if it is not the rare case.
+            is_slow = window.is_doubtful and not is_asynchronous(load, width)
+            count = self._threads * (MOST_HELD_ADDRESSES if is_slow else 1)
+            copy_in_pieces(kernel, slow, load, slot, width, count)
+        if branch.find(ttg.AsyncCopy):
+            slow.add(ttg.AsyncWait, tokens=[slow.value(ttg.AsyncCommitGroup)], pending=0)
+        slow.fence()
+        slow.add(ttng.ArriveBarrier, barrier=self._barrier, count=1)
+
+    def _expect(self, builder: Builder, copies: Sequence[Copy]) -> dict[str, Any]:
+        """Returns the operands that the copies then share."""
+        shared = {"barrier": self._barrier, "predicate": arith.constant(builder, True, I1)}
+        builder.add(ttng.BarrierExpect, size=sum(copy.slot.type.bytes for copy in copies), **shared)
+        return shared
 
 
-def copy_through_windows(
-    kernel: Kernel, builder: PartitionBuilder, channel: lc.Channel, loads: Sequence[tuple[Op, int]]
-) -> None:
-    """Unless all the tiles fit their windows, threads copy them all, in vectors of the given widths."""
-    slots = builder.enter(lc.Acquire, channel)
-    barrier = builder.value(lc.Landing, channel=channel.channel, name="landed")
-    windows = [window for load, _ in loads if (window := window_of(load))]
-    branch = scf.If.build(builder, reduce(Scalars(builder).both, (w.fits for w in windows)))
-    fast, slow = (
-        PartitionBuilder(Builder.at_end(block), builder.partition)
-        for block in (branch.then, branch.otherwise())
-    )
-    shared: dict[str, Any] = {"barrier": barrier, "predicate": arith.constant(fast, True, I1)}
-    fast.add(ttng.BarrierExpect, size=sum(slot.type.bytes for slot in slots), **shared)
-    for (load, width), window, slot in zip(loads, windows, slots, strict=True):
-        assert isinstance(load, tt.Load)
-        fast.origin = slow.origin = load
-        turn = ViewStep(slot.type.shape[::-1], (1, 0))
-        rows = slot if window.column_axis else add_view(fast, slot, turn, kernel.version)
-        shared |= {"descriptor": window.descriptor, "indices": window.corner, "destination": rows}
-        fast.add(ttng.TmaLoad, attributes=cache_hints(load), **shared)
-        load.pointer = window.pointer
-        copy_in_pieces(kernel, slow, load, slot, width, FALLBACK_VECTORS)
-    if branch.find(ttg.AsyncCopy):
-        slow.add(ttg.AsyncWait, tokens=[slow.value(ttg.AsyncCommitGroup)], pending=0)
-    slow.fence()
-    slow.add(ttng.ArriveBarrier, barrier=barrier, count=1)
-    builder.leave(lc.Publish, channel, "copies")
-
-
-def copy_asynchronously(
-    kernel: Kernel, builder: PartitionBuilder, channel: lc.Channel, loads: Sequence[tuple[Op, int]]
-) -> None:
-    """Each load comes with the number of elements that one `cp.async` moves."""
-    slots: Sequence[Value[BufferType]] = builder.enter(lc.Acquire, channel)
-    for (load, width), slot in zip(loads, slots, strict=True):
-        assert isinstance(load, tt.Load)
-        builder.origin = load
-        is_long = slot.type.size // width > MOST_HELD_ADDRESSES * WARP_GROUP * WARP_SIZE
-        if is_long and can_roll(load, slot.type):
-            copy_in_pieces(kernel, builder, load, slot, width, ROLLED_VECTORS)
-        else:
-            operands = {"pointer": load.pointer, "destination": slot, "mask": load.mask}
-            builder.add(ttg.AsyncCopy, contiguity=width, attributes=cache_hints(load), **operands)
-    # This holds the phase open until the copies land, whatever the number of threads.
-    builder.add(ttng.AsyncCopyArrive, barrier=builder.value(lc.Landing, channel=channel.channel))
-    builder.leave(lc.Publish, channel)
+def _is_copied_by_elements(load: tt.Load, buffer: BufferType) -> bool:
+    """A small operand's own layout is that of its user, in which many threads hold each element."""
+    return is_small_operand(load) and can_roll(load, buffer)
 
 
 def async_width(
@@ -141,7 +160,8 @@ def async_width(
     # Consecutive offsets must be in one thread's first registers.
     pairs = zip(tile.layout(version)["register"], buffer.layout(version)["offset"], strict=False)
     most = 1 << len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
-    width = min(most, vector_width(load, buffer, version, alignment))
+    width = vector_width(load, buffer, version, alignment)
+    width = width if _is_copied_by_elements(load, buffer) else min(most, width)
     if (size := width * tile.element.bits // 8) < LEAST_COPY_BYTES:
         return f"only {size} byte(s) at a time are known to be adjacent, aligned and masked alike"
     return width

@@ -7,24 +7,23 @@ vectors, and each thread asks the load's own ops for the address of the vector t
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 from functools import reduce
 
 from layoutc.analysis.effects import may_change_memory
 from layoutc.analysis.triton_pipeliner import NUM_STAGES
-from layoutc.dialects import arith, scf, tt, ttg
+from layoutc.dialects import arith, lc, scf, tt, ttg
 from layoutc.ir import AnyValue, BufferType, Builder, Op, TensorType, Value
-from layoutc.ir.attributes import Attribute, Dense, Integer, Opaque
+from layoutc.ir.attributes import Attribute, Dense, Integer
 from layoutc.ir.types import I32, with_element
 from layoutc.layouts import Blocked, SharedEncoding, Slice, SwizzledShared
 from layoutc.layouts.linear import log2, unpack
-from layoutc.rewrite.elements import Elements, has_elements, tensors_behind
-from layoutc.target import LEAST_COPY_BYTES, WARP_GROUP, WARP_SIZE
+from layoutc.rewrite.elements import Elements, Index, has_elements, tensors_behind
+from layoutc.target import LEAST_COPY_BYTES, WARP_SIZE, TritonVersion
 
 from ..channel_builder import PartitionBuilder
 from ..kernel import Kernel
-
-_NOT_UNROLLED = Opaque(("#llvm.loop_annotation<unroll = <disable = true>>",))
 
 
 def can_roll(load: tt.Load, buffer: BufferType) -> bool:
@@ -56,45 +55,74 @@ def copy_in_pieces(
     load: tt.Load,
     slot: Value[BufferType],
     width: int,
-    per_thread: int,
+    count: int,
 ) -> None:
-    """In vectors of `width` elements, of which a thread copies `per_thread` in each trip."""
+    """In a loop, each trip of which copies `count` vectors of `width` elements."""
     vectors = slot.type.size // width
-    count = min(vectors, per_thread * WARP_GROUP * WARP_SIZE)
-    piece = BufferType(
-        (count, width), slot.type.element, SwizzledShared(1, 1, 1, (1, 0)), mutable=True
-    )
-    pieces = replace(piece, shape=(vectors // count, *piece.shape))
+    piece = _plain(slot.type, min(count, vectors), width)
+    trips = vectors // piece.shape[0]
+    pieces = replace(piece, shape=(trips, *piece.shape))
     plain = builder.value(ttg.MemdescReinterpret, pieces, source=slot, name="pieces")
-    loop = scf.For.build(builder, [arith.constant(builder, n) for n in (0, vectors // count, 1)])
-    loop.attributes |= {NUM_STAGES: Integer(0, I32), "llvm.loop_annotation": _NOT_UNROLLED}
+    loop = scf.For.build(builder, [arith.constant(builder, n) for n in (0, trips, 1)])
+    loop.attributes |= {
+        NUM_STAGES: Integer(0, I32),
+        scf.LLVM_OPTIONS: scf.llvm_options(without="unroll"),
+    }
     inside = PartitionBuilder(Builder.at_end(loop.body), builder.partition)
     inside.origin = load
-    spread = TensorType(
-        piece.shape, I32, Blocked((1, width), (WARP_SIZE, 1), (kernel.warps, 1), (1, 0))
-    )
-    writer = _Vectors(inside, spread)
+    destination = inside.value(ttg.MemdescIndex, piece, source=plain, index=loop.counter)
+    index = _Vectors(inside, piece, kernel.warps).places(slot.type, kernel.version, loop.counter)
+    _copy(kernel, inside, load, destination, index, lambda value: inside)
 
-    bases = slot.type.layout(kernel.version)["offset"][log2(width) :]
-    places = [unpack(basis, slot.type.shape) for basis in bases]
-    numbers = writer.numbers(loop.counter)
-    index = [
-        writer.mapped(numbers, [p[axis] for p in places]) for axis in range(len(slot.type.shape))
-    ]
-    elements = Elements(lambda value: inside, numbers.type)
+
+def copy_at_once(
+    kernel: Kernel, builder: PartitionBuilder, load: tt.Load, slot: Value[BufferType], width: int
+) -> None:
+    """Each step of an address is computed where the kernel computes it, and so no more often."""
+    whole = _plain(slot.type, slot.type.size // width, width)
+    entry = Builder.at_start(kernel.function.regions[0].blocks[0])
+    index = _Vectors(entry, whole, kernel.warps).places(slot.type, kernel.version)
+
+    def beside(value: AnyValue) -> Builder:
+        place = Builder.after(value.op) if value.op else Builder.at_start(value.block)
+        holder = place.block.op
+        assert holder is not None
+        if any(isinstance(op, lc.Scope) for op in (holder, *holder.ancestors())):
+            return PartitionBuilder(place, builder.partition)
+        return entry if place.block is entry.block and not value.op else place
+
+    destination = builder.value(ttg.MemdescReinterpret, whole, source=slot)
+    _copy(kernel, builder, load, destination, index, beside)
+
+
+def _plain(buffer: BufferType, vectors: int, width: int) -> BufferType:
+    return BufferType(
+        (vectors, width), buffer.element, SwizzledShared(1, 1, 1, (1, 0)), mutable=True
+    )
+
+
+def _copy(
+    kernel: Kernel,
+    builder: Builder,
+    load: tt.Load,
+    destination: Value[BufferType],
+    index: Index,
+    place: Callable[[AnyValue], Builder],
+) -> None:
+    vectors, width = _Vectors(builder, destination.type, kernel.warps), destination.type.shape[1]
+    elements = Elements(place, vectors.along(0))
     pointer, mask, other = (
-        value and writer.widened(elements.at(value, index))
-        for value in (load.pointer, load.mask, load.other)
+        value and vectors.widened(elements.at(value, index))
+        for value in (load.pointer, load.mask, None if is_asynchronous(load, width) else load.other)
     )
     assert pointer is not None
-    pointer = writer.counted_up(pointer, width * piece.element.bits // 8)
-    destination = inside.value(ttg.MemdescIndex, piece, source=plain, index=loop.counter)
+    pointer = vectors.counted_up(pointer, width * destination.type.element.bits // 8)
     if is_asynchronous(load, width):
         fields = {"pointer": pointer, "mask": mask, "destination": destination}
-        inside.add(ttg.AsyncCopy, contiguity=width, attributes=cache_hints(load), **fields)
+        builder.add(ttg.AsyncCopy, contiguity=width, attributes=cache_hints(load), **fields)
     else:
-        tile = inside.value(tt.Load, pointer=pointer, mask=mask, other=other)
-        inside.add(ttg.LocalStore, source=tile, destination=destination)
+        tile = builder.value(tt.Load, pointer=pointer, mask=mask, other=other)
+        builder.add(ttg.LocalStore, source=tile, destination=destination)
 
 
 def cache_hints(load: Op) -> dict[str, Attribute]:
@@ -104,26 +132,36 @@ def cache_hints(load: Op) -> dict[str, Attribute]:
 class _Vectors:
     """Writes tensors with an element for each vector of a piece, and makes them a vector wide."""
 
-    def __init__(self, builder: Builder, spread: TensorType) -> None:
-        assert isinstance(spread.encoding, Blocked)
-        self._builder, self._spread, self._encoding = builder, spread, spread.encoding
+    def __init__(self, builder: Builder, piece: BufferType, warps: int) -> None:
+        self._builder = builder
+        self._encoding = Blocked((1, piece.shape[1]), (WARP_SIZE, 1), (warps, 1), (1, 0))
+        self._spread = TensorType(piece.shape, I32, self._encoding)
 
-    def _range(self, axis: int) -> Value[TensorType]:
-        length = self._spread.shape[axis]
-        type_ = TensorType((length,), I32, Slice(1 - axis, self._encoding))
-        return self._builder.value(tt.MakeRange, type_, start=0, end=length)
+    def along(self, axis: int) -> TensorType:
+        return TensorType((self._spread.shape[axis],), I32, Slice(1 - axis, self._encoding))
+
+    def _range(self, axis: int) -> AnyValue:
+        type_ = self.along(axis)
+        return self._builder.value(tt.MakeRange, type_, start=0, end=type_.size)
 
     def _apply(self, kind: type[Op], lhs: AnyValue, number: int) -> AnyValue:
         rhs = arith.constant(self._builder, number, lhs.type)
         return self._builder.value(kind, lhs=lhs, rhs=rhs)
 
-    def numbers(self, piece: AnyValue) -> AnyValue:
-        """Those of a piece's vectors, within the slot."""
-        within, first = self._range(0), self._apply(arith.MulI, piece, self._spread.shape[0])
-        firsts = self._builder.value(tt.Splat, within.type, source=first)
-        return self._builder.value(arith.OrI, lhs=firsts, rhs=within, name="vector")
+    def places(
+        self, slot: BufferType, version: TritonVersion, piece: AnyValue | None = None
+    ) -> Index:
+        """Where in the tile each vector of a piece starts."""
+        (count, width), numbers = self._spread.shape, self._range(0)
+        if piece is not None:
+            first = self._apply(arith.MulI, piece, count)
+            firsts = self._builder.value(tt.Splat, numbers.type, source=first)
+            numbers = self._builder.value(arith.OrI, lhs=firsts, rhs=numbers, name="vector")
+        bases = [unpack(b, slot.shape) for b in slot.layout(version)["offset"][log2(width) :]]
+        axes = range(len(slot.shape))
+        return tuple(self._mapped(numbers, [basis[axis] for basis in bases]) for axis in axes)
 
-    def mapped(self, numbers: AnyValue, images: list[int]) -> AnyValue | None:
+    def _mapped(self, numbers: AnyValue, images: list[int]) -> AnyValue | None:
         """The linear map that takes bit i to `images[i]`. Bits that move equally far move at once."""
         masks: dict[int, int] = defaultdict(int)
         for source, image in enumerate(images):

@@ -5,10 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from layoutc.analysis.dataflow import tensors_of
 from layoutc.dialects import lc, scf, ttg
-from layoutc.dialects.lc import PARTITION
+from layoutc.dialects.lc import LOAD, PARTITION
+from layoutc.dialects.scope_plan import plan_of
 from layoutc.ir import Block, Builder, Op, Region
 from layoutc.rewrite.dead_code import erase_unused
+from layoutc.target import WARP_GROUP
 
 from ..captures import bring_tensors_in, capture
 from ..kernel import Declined, Kernel
@@ -67,10 +70,16 @@ def _split(kernel: Kernel, scope: lc.Scope) -> ttg.WarpSpecialize:
     )
     sources = [value.op for inner in scope.walk() for value in inner.operands]
     scope.replace_with(*op.results)
-    erase_unused(sources)
+    # A mask that a copy has replaced is still the loader's, where the consumers need it too.
+    masks = tensors_of(inner for block in blocks[1:] for inner in block.collect([]))
+    erase_unused([*sources, *(value.op for value in masks)])
     bring_tensors_in(kernel, op, blocks[1:])
     capture(op)
-    op.worker_warps = tuple(shrink_worker(kernel, block) for block in blocks[1:])
+    most = {LOAD: plan_of(op).loader_warps}
+    op.worker_warps = tuple(
+        shrink_worker(kernel, block, most.get(role) or WARP_GROUP)
+        for block, role in zip(blocks[1:], lc.roles_of(op)[1:], strict=True)
+    )
     check_warps(kernel, op)
     return op
 

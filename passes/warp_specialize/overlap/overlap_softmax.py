@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from layoutc.analysis.cost_model import is_bound_by_exponentials
 from layoutc.analysis.dataflow import free_values, underlying
 from layoutc.analysis.effects import writes_global
 from layoutc.analysis.kernel import innermost_loops, loops_around
@@ -15,7 +14,7 @@ from layoutc.analysis.resources.registers import (
 )
 from layoutc.analysis.slices import backward_slice, users_through_views
 from layoutc.dialects import arith, lc, scf, tt, ttg, ttng
-from layoutc.dialects.lc import COMPUTE, is_disjoint
+from layoutc.dialects.lc import is_disjoint
 from layoutc.dialects.scope_plan import plan_of
 from layoutc.ir import AnyValue, Builder, Effects, Op
 from layoutc.rewrite.expand_schedule import skew
@@ -77,8 +76,6 @@ def _obstacle(kernel: Kernel, scope: ttg.WarpSpecialize, schedule: _Schedule) ->
         return "the loop may overwrite a tile that would be waited for a trip late"
     if plan_of(scope).resident_programs != 1:
         return "another program on the multiprocessor fills the gaps"
-    if lc.roles_of(scope).count(COMPUTE) > 1 and is_bound_by_exponentials(loop, kernel.target):
-        return "its exponentials take as long as its dots, so the other consumer fills the gaps"
     needed = needed_registers(loop, kernel.version)
     needed += operand_registers(schedule.second, kernel.version)
     if kernel.warps > 2 * WARP_GROUP:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from layoutc.analysis.cost_model import waits_for_registers
+from layoutc.analysis.cost_model import is_bound_by_exponentials, waits_for_registers
+from layoutc.analysis.dataflow import is_tensor
 from layoutc.analysis.effects import accesses_in
 from layoutc.analysis.kernel import innermost_loops
 from layoutc.dialects import lc, scf, ttg, ttng
@@ -16,6 +17,7 @@ from ..kernel import Kernel
 from ..step import Step
 from ..step_order import Form
 from .overlap_dots import make_asynchronous, may_be_asynchronous, wait_for_dots
+from .overlap_reads import reads_small_operand
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,8 @@ class TakeTurns(Step[ttg.WarpSpecialize], name="take-turns"):
     def rewrite(self, kernel: Kernel, scope: ttg.WarpSpecialize) -> None:
         if lc.roles_of(scope).count(COMPUTE) != 2:
             return
-        loops = list(filter(_issues_dots_at_once, innermost_loops(scope)))
+        at_once = filter(_issues_dots_at_once, innermost_loops(scope))
+        loops = [loop for loop in at_once if _gains_by_turns(kernel, loop)]
         first, second = (
             [loop for loop in loops if loop.ancestor_in(region.blocks[0])]
             for region in scope.regions[:2]
@@ -51,6 +54,15 @@ class TakeTurns(Step[ttg.WarpSpecialize], name="take-turns"):
                 _take_turn(loop, turn, lc.Acquire, lc.Publish)
             for loop in second:
                 _take_turn(loop, turn, lc.Wait, lc.Release)
+
+
+def _gains_by_turns(kernel: Kernel, loop: scf.For) -> bool:
+    """A turn costs a barrier. That is lost on a product that is only scaled, as it is where the
+    exponentials keep a consumer from its next turn anyway."""
+    first, *others = loop.find(ttng.WarpGroupDot)
+    if others:
+        return not is_bound_by_exponentials(loop, kernel.target)
+    return is_tensor(first.a) or not any(map(reads_small_operand, loop.find(ttg.LocalLoad)))
 
 
 def _take_turn(loop: scf.For, turn: str, enter: type[lc.Entry], leave: type[lc.Exit]) -> None:

@@ -8,18 +8,29 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from layoutc.analysis.affine.alignment import Alignment
 from layoutc.analysis.dataflow import is_tensor
 from layoutc.analysis.dependences import Dependences
 from layoutc.analysis.effects import is_removable
-from layoutc.analysis.prefetchable_loads import held_back, movable_ops, tile_loads
+from layoutc.analysis.prefetchable_loads import (
+    held_back,
+    movable_ops,
+    tile_loads,
+)
 from layoutc.analysis.slices import forward_slice
 from layoutc.dialects import lc, scf, tt, ttg, ttng
 from layoutc.dialects.interfaces import MmaOp
-from layoutc.dialects.lc import COMPUTE, LOAD, MMA
+from layoutc.dialects.lc import COMPUTE, DEFAULT, LOAD, MMA
 from layoutc.dialects.scope_plan import ScopePlan
+from layoutc.heuristics import FEW_VECTORS
 from layoutc.ir import Effects, Op
+from layoutc.rewrite.window_branches import window_of
+from layoutc.target import WARP_GROUP
 
+from ..distribute.async_copies import landing_buffer, vector_width
+from ..distribute.rolled_copies import is_asynchronous
 from ..kernel import Declined, Kernel
+from ..partition_slices import partitions_of
 
 
 def choose_roles(kernel: Kernel, scope: lc.Scope, plan: ScopePlan) -> ScopePlan:
@@ -34,6 +45,27 @@ def choose_roles(kernel: Kernel, scope: lc.Scope, plan: ScopePlan) -> ScopePlan:
     if not workers:
         raise Declined(scope, "it has no load of a tile that could run ahead")
     return replace(plan, roles=(COMPUTE, *workers))
+
+
+def choose_loader_warps(kernel: Kernel, scope: lc.Scope, plan: ScopePlan) -> ScopePlan:
+    """One warp needs no barriers of its own. With four, each has a quarter of the addresses."""
+    loads = [op for op in tile_loads(scope) if isinstance(op, tt.Load)]
+    loads = [op for op in loads if DEFAULT not in partitions_of(op)]
+    if not loads:
+        return plan
+    is_light = all(_is_light(kernel, op) for op in loads)
+    return replace(plan, loader_warps=1 if is_light else WARP_GROUP)
+
+
+def _is_light(kernel: Kernel, load: tt.Load) -> bool:
+    """Whether threads copy it seldom, or have little to copy."""
+    if (window := window_of(load)) is None:
+        return False
+    if not window.is_doubtful:
+        return True
+    buffer = landing_buffer(load)
+    width = vector_width(load, buffer, kernel.version, Alignment())
+    return is_asynchronous(load, width) and buffer.size // width <= FEW_VECTORS
 
 
 class WorkerOps:

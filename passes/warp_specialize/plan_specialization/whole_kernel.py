@@ -10,7 +10,7 @@ from layoutc.analysis.dependences import Dependences
 from layoutc.analysis.effects import accesses_in, writes_global
 from layoutc.analysis.prefetchable_loads import held_back, tile_loads
 from layoutc.analysis.views import chains_from
-from layoutc.dialects import lc, scf, tt
+from layoutc.dialects import lc, scf, tt, ttg
 from layoutc.dialects.interfaces import LoadOp, LoopOp
 from layoutc.ir import Block, BufferType, Op, TensorType
 
@@ -60,7 +60,8 @@ def ops_to_take_in(
 ) -> list[Op] | None:
     """Those that go inside, of a run of ops that holds the scope. None if loads would suffer."""
     inside: dict[Op | None, None] = {}
-    for op in span:
+    # Scratch memory lies at the same address for all of a program's tiles.
+    for op in (op for op in span if not isinstance(op, ttg.GlobalScratchAlloc)):
         is_free = not any(value.op in inside for value in free_values(op))
         if not (is_free and is_scalar(op) and may_stay(op)) or op.find(lc.Scope):
             inside[op] = None

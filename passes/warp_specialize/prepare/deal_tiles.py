@@ -125,8 +125,9 @@ def _deal(scope: lc.Scope, count: int, deal: Deal) -> None:
         tile = (first // count + wave) * count + divmod(first + wave, count)[1]
     else:
         _only_if(do, do.test(rank, "slt", count), setup, scope)
-        each = 2 if deal.shares == "paired" else 1
-        tile = _loop(do, rank * each, total, count * each)
+        # Pairs would leave half of the multiprocessors idle where there is only a tile for each.
+        each = do.choose(do.test(count, "slt", total), 2, 1) if deal.shares == "paired" else do(1)
+        tile = _loop(do, rank * each, total, each * count)
         if deal.shares == "paired":
             tile = _loop(do, tile, (tile + each).at_most(total), 1)
     ids = _banded(tile, sizes) if banded else _in_order(tile, sizes, deal)
@@ -157,7 +158,7 @@ def _only_if(do: Scalars, condition: AnyValue, setup: list[Op], scope: lc.Scope)
     do.builder = Builder.at_start(scope.body)
 
 
-def _loop(do: Scalars, lower: Scalar, upper: Scalar, step: int) -> Scalar:
+def _loop(do: Scalars, lower: Scalar, upper: Scalar, step: Scalar | int) -> Scalar:
     """Leaves the builder inside the new loop, and returns its counter."""
     loop = scf.For.build(do.builder, [lower.to(), upper.to(), do(step).to()])
     loop.attributes[lc.PROGRAMS] = UNIT

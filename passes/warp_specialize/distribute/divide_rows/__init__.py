@@ -16,7 +16,7 @@ from layoutc.dialects.lc import COMPUTE
 from layoutc.dialects.scope_plan import plan_of
 from layoutc.ir import AnyValue, Block, BufferType, Builder, Op
 from layoutc.ir.attributes import Dense, Integer
-from layoutc.layouts import NvmmaShared
+from layoutc.layouts import NvmmaShared, SwizzledShared
 from layoutc.layouts.linear import pack
 from layoutc.rewrite.dead_code import erase_unused
 from layoutc.rewrite.descriptors import shrink_block, why_fixed
@@ -178,7 +178,9 @@ class _Half:
         bit, columns = pack(offsets, type_.shape), type_.layout(self._kernel.version)["offset"]
         distance = type_.element.bits // 8 << columns.index(bit) if bit in columns else 1
         is_apart = sum(bool(column & bit) for column in columns) == 1
-        if not is_apart or distance % SWIZZLE_PERIOD or not isinstance(type_.encoding, NvmmaShared):
+        is_plain = isinstance(type_.encoding, SwizzledShared) and type_.encoding.max_phase == 1
+        is_whole = isinstance(type_.encoding, NvmmaShared) and distance % SWIZZLE_PERIOD == 0
+        if not is_apart or not (is_whole or (is_plain and isinstance(user, ttg.LocalLoad))):
             raise Declined(user, "the two halves of a tile are interleaved in shared memory")
         part = replace(type_, shape=shape, whole=type_.shape)
         offsets = tuple(offset * self._index for offset in offsets)

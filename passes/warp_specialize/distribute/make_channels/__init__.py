@@ -5,27 +5,28 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from layoutc.analysis.dataflow import in_text_order, span_in, text_order, underlying
-from layoutc.analysis.effects import uses_async_proxy
+from layoutc.analysis.effects import origins_of, uses_async_proxy
 from layoutc.analysis.kernel import loops_around
+from layoutc.analysis.prefetchable_loads import is_small_operand
 from layoutc.analysis.slices import users_through_views
 from layoutc.analysis.views import computing_users
-from layoutc.dialects import arith, lc, ttg, ttng
+from layoutc.dialects import arith, lc, tt, ttg, ttng
 from layoutc.dialects.interfaces import buffer_operands
 from layoutc.dialects.lc import DEFAULT, channels_of
-from layoutc.ir import AnyValue, BufferType, Builder, Op, TensorType, Value
+from layoutc.ir import AnyValue, Block, BufferType, Builder, Op, TensorType, Value
 from layoutc.ir.types import I1
 from layoutc.layouts import TensorMemoryScales
 from layoutc.rewrite.dead_code import erase_unused
 from layoutc.rewrite.spilling import reload, storable
 from layoutc.rewrite.views import replay_view
-from layoutc.rewrite.window_branches import close_windows, window_of
+from layoutc.rewrite.window_branches import close_windows
 
 from ...channel_builder import PartitionBuilder, Wiring, label
 from ...kernel import Declined, Kernel
 from ...partition_slices import partitions_of
 from ...step import Step
 from ...step_order import Form
-from ..async_copies import copy_asynchronously, copy_by_tma, copy_through_windows
+from ..async_copies import Copy, SlotFiller
 from .access_order import await_workers_loads, limit_prefetching
 from .accumulator_ownership import lend_accumulators
 from .transfers import Reading, Transfer, consumers_that_pull, find_transfers
@@ -138,23 +139,36 @@ class _Connector:
         slots = builder.enter(lc.Wait, channel)
         if group[0].width and not group[0].by_tma and any(map(uses_async_proxy, holders)):
             builder.fence()  # The writer has gone on without waiting for its copies.
+        riders = []
         for transfer, reading, slot in zip(group, readings, slots, strict=True):
             for alloc in transfer.allocs:
                 _redirect(builder, alloc.results[0], slot, set(reading.buffer_users))
-            if reading.value_users:
-                copy = self._receive(builder, transfer, reading, slot)
-                holders += [
-                    op for op in consumers_that_pull(copy) if op.ancestor_in(block) in self._order
-                ]
+            if transfer.rides:
+                riders.append((transfer, reading, slot))
+            elif reading.value_users:
+                holders += self._pulling(self._receive(builder, transfer, reading, slot))
                 generic = True
         if holders:
-            _, last = span_in(block, holders, self._order)
-            place = Builder.before(last) if last.is_terminator else Builder.after(last)
-            builder = PartitionBuilder(place, partition)
+            builder = self._after(block, holders, partition)
+        for transfer, reading, slot in riders:
+            # It takes registers from its first use on, or from the slot's release if that is sooner.
+            use, _ = span_in(block, reading.value_users, self._order)
+            is_held = self._order[use] <= self._order[span_in(block, holders, self._order)[1]]
+            place = PartitionBuilder(Builder.before(use), partition) if is_held else builder
+            self._receive(place, transfer, reading, slot)
         if generic and group[0].by_tma:
             builder.fence()
         queued = partition == self._wiring.mma and any(map(uses_async_proxy, holders))
         builder.leave(lc.Release, channel, "mmas" if queued else "now")
+
+    def _pulling(self, copy: AnyValue) -> list[Op]:
+        return [op for op in consumers_that_pull(copy) if op.ancestor_in(copy.block) in self._order]
+
+    def _after(self, block: Block, ops: list[Op], partition: int) -> PartitionBuilder:
+        _, last = span_in(block, ops, self._order)
+        return PartitionBuilder(
+            Builder.before(last) if last.is_terminator else Builder.after(last), partition
+        )
 
     def _receive(
         self,
@@ -168,7 +182,7 @@ class _Connector:
         assert value is not None
         copy = reload(builder, slot, value.type, self._wiring.kernel.warps)
         copy.name = value.name
-        if isinstance(value.type, TensorType):
+        if isinstance(value.type, TensorType) and not is_small_operand(transfer.source):
             self._explain_copy(transfer)
         if transfer.is_direct and sum(bool(r.value_users) for r in transfer.readers.values()) == 1:
             value.replace_uses(copy, reading.value_users)
@@ -209,18 +223,21 @@ class _Connector:
 
     def _copy(self, group: list[Transfer], channel: lc.Channel) -> None:
         builder = PartitionBuilder(Builder.before(group[-1].source), group[0].writer)
-        kernel = self._wiring.kernel
-        if group[0].width:
-            copy = copy_through_windows if group[0].by_tma else copy_asynchronously
-            copy(kernel, builder, channel, [(t.source, t.width) for t in group])
-        else:
-            copy_by_tma(builder, channel, [t.source for t in group], kernel.version)
+        filler = SlotFiller(self._wiring, builder, channel)
+        copies: dict[bool, list[Copy]] = {False: [], True: []}
+        for transfer, slot in zip(group, filler.slots, strict=True):
+            copies[transfer.by_tma].append(Copy(transfer.source, slot, transfer.width))
+        if copies[False]:
+            filler.by_threads(copies[False])
+        if copies[True]:
+            (filler.by_windows if group[0].has_window else filler.by_descriptors)(copies[True])
+        builder.leave(lc.Publish, channel, "copies" if copies[True] else "now")
 
 
 def _name(transfer: Transfer) -> str:
     source = transfer.source
-    if window := window_of(source):
-        return label(window.descriptor, "tile")
+    if isinstance(source, tt.Load) and transfer.by_tma:
+        return label(origins_of(source.pointer)[0], "tile")
     return (
         label(source.operands[0], "tile") if transfer.by_tma else label(source.results[0], "value")
     )

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 
 from layoutc.analysis.affine.alignment import Alignment
 from layoutc.analysis.dataflow import in_text_order, span_in, text_order
+from layoutc.analysis.prefetchable_loads import is_small_operand
 from layoutc.analysis.slices import users_through_views
 from layoutc.dialects import lc, scf, tt, ttg, ttng
-from layoutc.dialects.interfaces import LoadOp
+from layoutc.dialects.interfaces import LoadOp, MmaOp
 from layoutc.dialects.lc import DEFAULT
 from layoutc.heuristics import CHANNELS_SEARCHED, MOST_LOADS_IN_A_SLOT
 from layoutc.ir import AnyValue, BufferType, Op, TensorType
@@ -48,6 +49,8 @@ class Transfer:
     width: int = 0
     """The elements that a thread copies at once, if it fills the slot, or may have to."""
     readers: dict[int, Reading] = field(default_factory=dict)
+    rides: bool = False
+    """Whether it is a small operand that shares the slot of tiles."""
 
     @property
     def writer(self) -> int:
@@ -99,7 +102,46 @@ def find_transfers(kernel: Kernel, scope: lc.Scope) -> list[list[Transfer]]:
             group.append(transfer)
         else:
             groups.append([transfer])
-    return groups
+    return _with_riders(groups, order)
+
+
+def _with_riders(groups: list[list[Transfer]], order: dict[Op, int]) -> list[list[Transfer]]:
+    """A ring of its own would cost a small operand's readers a wait and a release in each trip."""
+    kept: list[list[Transfer]] = []
+    for group in groups:
+        tiles = (g for g in reversed(kept[-CHANNELS_SEARCHED:]) if _can_carry(g, group, order))
+        carrier = next(tiles, None)
+        while carrier and group and hoist_after(group[0].source, carrier[-1].source):
+            group[0].rides = True
+            carrier.append(group.pop(0))
+        kept += [group] if group else []
+    return kept
+
+
+def _can_carry(tiles: list[Transfer], group: list[Transfer], order: dict[Op, int]) -> bool:
+    """The tiles' slot must be there when the operands are needed, or have just been."""
+    first, block = tiles[0], tiles[0].source.block
+    if not first.by_tma or len(tiles) + len(group) > MOST_LOADS_IN_A_SLOT:
+        return False
+    for transfer in group:
+        is_small = transfer.is_direct and not transfer.by_tma and is_small_operand(transfer.source)
+        if not is_small or block is None or transfer.source.block is not block:
+            return False
+        if transfer.readers.keys() != first.readers.keys() or transfer.value is None:
+            return False
+        if transfer.allocs or consumers_that_pull(transfer.value):
+            return False
+        for partition, reading in transfer.readers.items():
+            holders = [op for each in tiles for op in each.readers[partition].buffer_users]
+            if not holders:
+                return False
+            (start, end), (use, _) = (
+                span_in(block, ops, order) for ops in (holders, reading.users)
+            )
+            is_after = order[use] > order[end]
+            if order[use] < order[start] or (is_after and _has_dots(end.next or use, use)):
+                return False
+    return True
 
 
 def _alignment_in(function: Op) -> Alignment:
@@ -172,18 +214,27 @@ def _belong_together(first: Transfer, second: Transfer, order: dict[Op, int]) ->
     """Two loads share barriers if the same partitions take up and finish with both at once."""
     block = first.source.block
     alike = first.is_direct and second.is_direct
+    alike &= is_small_operand(first.source) == is_small_operand(second.source)
     alike &= (first.by_tma, first.has_window) == (second.by_tma, second.has_window)
     if not alike or second.source.block is not block or block is None:
         return False
     if first.readers.keys() != second.readers.keys():
         return False
+    are_small = is_small_operand(first.source) and is_small_operand(second.source)
     for partition in first.readers:
         spans = [span_in(block, t.readers[partition].users, order) for t in (first, second)]
         for ends in zip(*spans, strict=True):
             early, late = sorted(ends, key=order.__getitem__)
-            if _has_register_work(early, late):
+            if (_has_dots if are_small else _has_register_work)(early, late):
                 return False
     return True
+
+
+def _has_dots(first: Op, last: Op) -> bool:
+    op: Op | None = first
+    while op is not None and op is not last and not op.find(MmaOp):
+        op = op.next
+    return op is not last
 
 
 def _has_register_work(first: Op, last: Op) -> bool:

@@ -65,6 +65,7 @@ class LowerChannels(Step[ttg.WarpSpecialize], name="lower-channels"):
             _Lowering(rings, ops).run(block)
         capture(scope)
         scope.attributes = {k: v for k, v in scope.attributes.items() if k in _TRITONS_ATTRIBUTES}
+        marks.keep_invariants_in(scope)
         marks.forget_order(scope)
         lower_register_cap(kernel, scope)
         for block in blocks:
