@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from layoutc.analysis.baseline import Outlook, baseline_of, why_no_better, why_too_long
 from layoutc.analysis.cost_model import waits_for_registers
+from layoutc.analysis.dataflow import shape_of
 from layoutc.analysis.kernel import innermost_loops, loops_around, target_of
 from layoutc.analysis.prefetchable_loads import tile_loads
 from layoutc.analysis.resources.loop_buffers import ring_usage
@@ -12,12 +14,15 @@ from layoutc.analysis.resources.occupancy import fits_twice, resident_programs
 from layoutc.analysis.resources.registers import CONSUMER_REGISTERS, needed_registers
 from layoutc.analysis.triton_pipeliner import requested_stages
 from layoutc.dialects import arith, scf, tt, ttg, ttng
-from layoutc.heuristics import FEWEST_SPECIALIZED_TRIPS
+from layoutc.dialects.interfaces import DotOp
+from layoutc.dialects.scope_plan import Baseline, PlanOptions, ScopePlan, set_plan
+from layoutc.heuristics import DEEP_ENOUGH_RING, FEWEST_SPECIALIZED_TRIPS
 from layoutc.ir import Module, TensorType
 from layoutc.ir.attributes import UNIT
+from layoutc.ir.types import element_of
 from layoutc.passmanager import Pass, Remarks, option
 from layoutc.passmanager.analyses import Analyses
-from layoutc.target import WARP_GROUP, WGMMA_ROWS, Target
+from layoutc.target import WARP_GROUP, WARP_SIZE, WGMMA_ROWS, Target
 
 from .warp_specialize import marks
 from .warp_specialize.plan_specialization.extents import Assumptions, widest_loop
@@ -38,31 +43,70 @@ class ChooseLoops(Pass, name="choose-loops"):
     """
 
     unmarked: bool = option(False, "also consider the loops that have no mark")
+    baseline: bool = option(True, "specialize those only if the plan beats what Triton would get")
 
     def run(self, module: Module, remarks: Remarks) -> None:
         for function in module.find(tt.Func):
             target = target_of(function)
             if target is None:
                 continue
-            asked, analyses = dict.fromkeys(marks.marked_loops(function)), Analyses()
+            asked = dict.fromkeys(marks.marked_loops(function))
             for loop in [] if target.has_tensor_memory else asked:
                 if reason := _why_no_gain(module, target, loop):
                     marks.unmark(loop)
                     remarks.declined(loop, f"did not specialize the loop: {reason}")
-            for loop in innermost_loops(function) if self.unmarked else []:
-                if asked.keys().isdisjoint([loop, *loops_around(loop)]) and tile_loads(loop):
-                    _consider(module, target, loop, remarks, analyses)
+            loops = innermost_loops(function) if self.unmarked else []
+            free = (loop for loop in loops if asked.keys().isdisjoint([loop, *loops_around(loop)]))
+            self._consider(module, target, function, list(filter(tile_loads, free)), remarks)
+
+    def _consider(
+        self,
+        module: Module,
+        target: Target,
+        function: tt.Func,
+        loops: list[scf.For],
+        remarks: Remarks,
+    ) -> None:
+        """A loader's warps stay for the whole kernel, so its loops are weighed together.
+
+        The planner weighs them again, once it knows what it gets.
+        """
+        analyses, baseline = Analyses(), None
+        reasons = {
+            loop: _why_no_gain(module, target, loop)
+            or _why_not_unasked(module, target, loop, analyses)
+            for loop in loops
+        }
+        products = [loop for loop in loops if not reasons[loop] and loop.find(ttng.WarpGroupDot)]
+        if products and self.baseline:
+            baseline = baseline_of(function, module, target)
+            best = _best_outlook(module, target, products, baseline)
+            reason = why_too_long(products, best, module) or why_no_better(baseline, best, products)
+            reasons |= dict.fromkeys(products, reason)
+        for loop, reason in reasons.items():
+            if reason:
+                remarks.missed(loop, f"left the loop to Triton: {reason}")
+                continue
+            loop.attributes |= {marks.MARK: UNIT, marks.UNASKED: UNIT}
+            if baseline:
+                set_plan(loop, ScopePlan(options=PlanOptions(baseline=baseline)))
 
 
-def _consider(
-    module: Module, target: Target, loop: scf.For, remarks: Remarks, analyses: Analyses
-) -> None:
-    if reason := _why_no_gain(module, target, loop) or _why_not_unasked(
-        module, target, loop, analyses
-    ):
-        remarks.missed(loop, f"left the loop to Triton: {reason}")
-    else:
-        loop.attributes |= {marks.MARK: UNIT, marks.UNASKED: UNIT}
+def _best_outlook(
+    module: Module, target: Target, loops: list[scf.For], baseline: Baseline
+) -> Outlook:
+    warps = baseline.warps or WARP_GROUP
+    rows = min(dot.result.type.shape[0] for loop in loops for dot in loop.find(ttng.WarpGroupDot))
+    consumers = 2 if rows >= 2 * WGMMA_ROWS else 1
+    needed = max(needed_registers(loop, module.version) for loop in loops)
+    registers = (needed * warps + target.fewest_registers * WARP_GROUP) * WARP_SIZE
+    return Outlook(
+        programs=max(target.registers // registers, baseline.programs_to_keep),
+        consumers=consumers,
+        warps=max(warps, consumers * WARP_GROUP),
+        slots=DEEP_ENOUGH_RING,
+        saves_a_copy=bool(baseline.copies),
+    )
 
 
 def _stages(module: Module, loop: scf.For) -> int:
@@ -80,7 +124,7 @@ def _why_not_unasked(
     )
     if not all(isinstance(op, bare) for op in tensor_ops):
         return None
-    if not loop.find(ttng.WarpGroupDot) or waits_for_registers(loop):
+    if not loop.find(ttng.WarpGroupDot) or waits_for_registers(loop) or _stages(module, loop) < 2:
         return None
     if loops_around(loop):
         is_confined = (
@@ -105,8 +149,23 @@ def _costs_a_program(module: Module, target: Target, loop: scf.For) -> bool:
     return has_memory and needed > CONSUMER_REGISTERS
 
 
+def _why_not_on_tensor_core(dot: DotOp, target: Target) -> str:
+    """Triton has given the dot to each warp by itself, and such a dot reads only registers."""
+    instruction = "tcgen05" if target.has_tensor_memory else "wgmma"
+    rows = shape_of(dot.a)[-2]
+    if rows < WGMMA_ROWS:
+        return f"its dots have {rows} rows, and {instruction} needs {WGMMA_ROWS}"
+    if len(shape_of(dot.a)) > 2:
+        return f"its dots are batched, and {instruction} takes only matrices"
+    sizes = "x".join(map(str, (*shape_of(dot.a), shape_of(dot.b)[-1])))
+    element = element_of(dot.a.type)
+    return f"Triton does not use {instruction} for a {sizes} dot of {element} at this precision"
+
+
 def _why_no_gain(module: Module, target: Target, loop: scf.For) -> str | None:
     if not any(isinstance(op, ttng.WarpGroupDot | ttng.QueuedMma) for op in loop.walk()):
+        if dots := loop.find(DotOp):
+            return _why_not_on_tensor_core(dots[0], target)
         return "without work for the tensor core, more programs hide latency better than more warps"
     if loop.find(ttng.WarpGroupDot) and _costs_a_program(module, target, loop):
         return "a loader would take the registers of a second program on the multiprocessor"

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from math import prod
 
-from layoutc.dialects import scf, ttng
-from layoutc.ir import TensorType
-from layoutc.target import Target
+from layoutc.analysis.slices import backward_slice
+from layoutc.analysis.views import trace
+from layoutc.dialects import arith, scf, tt, ttng
+from layoutc.ir import FloatType, TensorType
+from layoutc.target import INSTRUCTIONS, Target, TritonVersion
 
 
 def is_bound_by_exponentials(loop: scf.For, target: Target) -> bool:
@@ -29,3 +31,29 @@ def waits_for_registers(loop: scf.For) -> bool:
             if user.block is dot.block and not user.is_terminator and not adds_on:
                 return True
     return False
+
+
+def chains_dots(loop: scf.For) -> bool:
+    """Whether threads make one dot's left operand from another's result, as in attention."""
+    dots = loop.find(ttng.WarpGroupDot)
+    sources = backward_slice((dot.a for dot in dots), lambda v: bool(v.op) and loop.contains(v))
+    return any(dot.result in sources for dot in dots)
+
+
+def copies_an_operand(loop: scf.For) -> bool:
+    """Whether threads compute a dot's right operand in each trip, and write it to shared memory."""
+    tiles = (trace(dot.b).tile for dot in loop.find(ttng.WarpGroupDot))
+    return any(
+        isinstance(tile.op, arith.Elementwise | tt.Join) and loop.contains(tile) for tile in tiles
+    )
+
+
+def instructions_per_trip(loop: scf.For, version: TritonVersion) -> int:
+    """Roughly, what a thread spends on tensors of floats."""
+    total = 0
+    for op in loop.find(arith.Elementwise):
+        type_ = op.results[0].type
+        if isinstance(type_, TensorType) and isinstance(type_.element, FloatType):
+            elements = 1 << sum(map(bool, type_.layout(version)["register"]))
+            total += elements * INSTRUCTIONS.get(op.name, 1)
+    return total

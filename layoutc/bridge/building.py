@@ -147,7 +147,8 @@ class Builder:
 
     def _unless_it_loses(self, passes: Sequence[Pass], ours: Build) -> Build | None:
         """What the cost model alone has chosen must also hold up once `ptxas` has had its say."""
-        is_unasked = not self._is_marked and any(current.name == CHOOSER for current in passes)
+        is_weighed = any(p.name == CHOOSER and getattr(p, "baseline", False) for p in passes)
+        is_unasked = is_weighed and not self._is_marked
         if not (is_unasked and ours.is_specialized and ours.usage.loss_against(Usage())):
             return ours
         remarks = self.remarks

@@ -28,7 +28,8 @@ class Usage:
 
     def loss_against(self, plain: Usage) -> str | None:
         """Why this code would be the slower."""
-        if self.spill_bytes > plain.spill_bytes + MOST_ADDED_SPILL_BYTES:
+        allowed = MOST_ADDED_SPILL_BYTES * (2 if plain.spill_bytes else 1)
+        if self.spill_bytes > plain.spill_bytes + allowed:
             return (
                 f"its tiles would not fit in registers: each thread would spill {self.spill_bytes} "
                 f"bytes, against {plain.spill_bytes} under Triton"

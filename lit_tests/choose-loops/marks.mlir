@@ -1,5 +1,4 @@
-// RUN: layoutc-opt %s --choose-loops="unmarked=true" --remarks 2>%t | FileCheck %s
-// RUN: FileCheck %s --check-prefix=REMARK < %t
+// RUN: layoutc-opt %s --choose-loops="unmarked=true" | FileCheck %s
 // RUN: layoutc-opt %s --choose-loops | FileCheck %s --check-prefix=OFF
 
 // OFF-NOT: tt.warp_specialize
@@ -11,7 +10,7 @@
 !sum = tensor<64x64xf32, #mma>
 module attributes {"ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
   // CHECK-LABEL: @a_dot_with_register_work_gets_the_mark
-  // CHECK: } {tt.warp_specialize, lc.unasked}
+  // CHECK: } {tt.warp_specialize, lc.unasked, lc.plan = {options = {baseline = {programs = 4,
   tt.func public @a_dot_with_register_work_gets_the_mark(%a: !tt.tensordesc<64x64xf16, #shared>, %n: i32) -> !sum {
     %c0 = arith.constant 0 : i32
     %c64 = arith.constant 64 : i32
@@ -26,9 +25,8 @@ module attributes {"ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
     tt.return %result : !sum
   }
 
-  // REMARK: remark: left the loop to Triton: its num_stages asks for no prefetching
   // CHECK-LABEL: @one_stage
-  // CHECK-NOT: tt.warp_specialize
+  // CHECK: tt.warp_specialize, lc.unasked, {{.*}}prefetches = false
   tt.func public @one_stage(%a: !tt.tensordesc<64x64xf16, #shared>, %n: i32) -> !sum {
     %c0 = arith.constant 0 : i32
     %c64 = arith.constant 64 : i32

@@ -12,32 +12,17 @@
 !half = tensor<64x64xf16, #mma>
 module attributes {"ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
   // CHECK-LABEL: @loads_through_pointers
-  tt.func public @loads_through_pointers(%n: i32, %from: !addresses) -> !sum {
+  tt.func public @loads_through_pointers(%n: i32, %from: !addresses {tt.contiguity = dense<[1, 64]> : tensor<2xi32>, tt.divisibility = dense<16> : tensor<2xi32>}) -> !sum {
     %c0 = arith.constant 0 : i32
     %c64 = arith.constant 64 : i32
     %zero = arith.constant dense<0.0> : !sum
-    // expected-remark @below {{did not specialize the loop: without TMA, a loader needs more registers}}
+    // expected-remark @below {{left the loop to Triton: Triton prefetches its tiles, and 4 programs on a multiprocessor fill}}
     %result = scf.for %k = %c0 to %n step %c64 iter_args(%sum = %zero) -> (!sum) : i32 {
       %tile = tt.load %from : !addresses
       %buffer = ttg.local_alloc %tile : (!tile) -> !buffer
       %next = ttng.warp_group_dot %buffer, %buffer, %sum : !buffer * !buffer -> !sum
       scf.yield %next : !sum
-    } {tt.warp_specialize}
-    tt.return %result : !sum
-  }
-
-  // CHECK-LABEL: @one_stage
-  tt.func public @one_stage(%a: !desc, %n: i32) -> !sum {
-    %c0 = arith.constant 0 : i32
-    %c64 = arith.constant 64 : i32
-    %zero = arith.constant dense<0.0> : !sum
-    // expected-remark @below {{left the loop to Triton: its num_stages asks for no prefetching}}
-    %result = scf.for %k = %c0 to %n step %c64 iter_args(%sum = %zero) -> (!sum) : i32 {
-      %tile = tt.descriptor_load %a[%c0, %k] : !desc -> !tile
-      %buffer = ttg.local_alloc %tile : (!tile) -> !buffer
-      %next = ttng.warp_group_dot %buffer, %buffer, %sum : !buffer * !buffer -> !sum
-      scf.yield %next : !sum
-    } {tt.num_stages = 1 : i32}
+    }
     tt.return %result : !sum
   }
 

@@ -27,6 +27,10 @@ class Crashed(Declined):
     """A fault of layoutc's own. The kernel may well be fine."""
 
 
+class NoGain(Declined):
+    """The plan would work, and be no faster than plain Triton. Nor would a lesser one."""
+
+
 class OverBudget(Declined):
     """A smaller scope might fit."""
 

@@ -66,8 +66,8 @@ def test_auto_takes_an_unmarked_loop(loops, warps):
 
 
 def test_forced_overrules_the_cost_model():
-    source = CASES["pointer_matmul"].source()
-    with layoutc.jit_hook(), pytest.warns(layoutc.DeclinedWarning, match="without TMA"):
+    source = CASES["group_quantize"].source()
+    with layoutc.jit_hook(), pytest.warns(layoutc.DeclinedWarning, match="the tensor core"):
         assert triton.compile(source, HOPPER).metadata.num_warps == 4
     with layoutc.jit_hook(loops="forced"):
         assert triton.compile(source, HOPPER).metadata.num_warps > 4

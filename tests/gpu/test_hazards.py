@@ -14,7 +14,8 @@ def assert_same_as_plain(launcher, case, pipeline="warp-specialize"):
     launch = launcher(case, case.problem())
     unmarked = {"WS": False} if "WS" in case.kernel.arg_names else {}
     plain = launch(**unmarked)
-    with layoutc.jit_hook(pipeline, loops="auto", on_remark=id):
+    pipeline = f"choose-loops{{unmarked=true baseline=false}},{pipeline}"
+    with layoutc.jit_hook(pipeline, loops="forced", on_remark=id):
         for _ in range(RUNS):
             for name, result in launch(**unmarked).items():
                 np.testing.assert_array_equal(result, plain[name], name)

@@ -26,7 +26,7 @@ def choose(name, marked, **constants):
     return "tt.warp_specialize" in result, [(remark.kind, remark.message) for remark in remarks]
 
 
-@pytest.mark.parametrize("name", ["matmul_f16", "dequantize", "attention", "moe_gather"])
+@pytest.mark.parametrize("name", ["matmul_f16", "dequantize", "attention", "gated"])
 @pytest.mark.parametrize("marked", [True, False])
 def test_loops_that_gain_are_taken(name, marked):
     assert choose(name, marked) == (True, [])
@@ -35,7 +35,6 @@ def test_loops_that_gain_are_taken(name, marked):
 @pytest.mark.parametrize(
     ("name", "constants", "reason"),
     [
-        ("pointer_matmul", {}, "without TMA"),
         ("group_quantize", {}, "without work for the tensor core"),
         ("attention_dk_dv", {"BM": 64, "BN": 64, "D": 128}, "a second program"),
     ],
@@ -48,9 +47,15 @@ def test_loops_that_lose_are_left_to_triton(name, constants, reason, marked):
 
 
 @pytest.mark.parametrize(
-    ("name", "reason"), [("matmul_m64", "two programs"), ("split_k_atomic", "one tile")]
+    ("name", "reason"),
+    [
+        ("matmul_m64", "two programs"),
+        ("split_k_atomic", "one tile"),
+        ("pointer_matmul", "fill each other's gaps"),
+        ("moe_gather", "fill each other's gaps"),
+    ],
 )
-def test_a_bare_product_that_triton_does_as_well_is_taken_only_if_marked(name, reason):
+def test_a_product_that_triton_does_as_well_is_taken_only_if_marked(name, reason):
     assert choose(name, marked=True) == (True, [])
     is_taken, [(_, message)] = choose(name, marked=False)
     assert not is_taken

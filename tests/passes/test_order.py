@@ -14,7 +14,7 @@ from tests.cases.model import Case, Problem, Tiled, assemble, finish, normal, si
 from tools.sim_judge.trial import solved
 
 VERSION = str(installed_version())
-AUTO = "choose-loops{unmarked=true},"
+AUTO = "choose-loops{unmarked=true baseline=false},"
 
 
 def specialize(case, chip=90, is_marked=False, options="multiprocessors=1"):

@@ -17,7 +17,8 @@ _VALUES: dict[bool, list[Values]] = {
     True: ["normal", "normal", "huge", "special"],
 }
 """For products, and for attention."""
-_LOOPS: list[Literal["marked", "auto", "forced"]] = ["auto", "marked", "forced"]
+Loops = Literal["marked", "auto", "forced"]
+_LOOPS: list[Loops] = ["auto", "marked", "forced"]
 P = TypeVar("P", bound=Program)
 
 
@@ -26,12 +27,12 @@ class Draw(Generic[P]):
     """A kernel for Hopper, and what to give `layoutc.jit_hook` for it."""
 
     program: P
-    loops: Literal["marked", "auto", "forced"]
+    loops: Loops
     pipeline: str
 
 
 def draw(seed: int, assembly: bool = True) -> Draw[Program]:
-    """Most go through the README's hook. The rest are forced, so that no cost model shields a fault."""
+    """Most have no mark. The rest are forced, so that no cost model shields a fault."""
     random = Random(f"draw {seed}")
     is_attention = random.random() < 0.6
     loops = random.choices(_LOOPS, [7, 1, 2] if is_attention else [4, 1, 5])[0]
@@ -47,7 +48,7 @@ def draw(seed: int, assembly: bool = True) -> Draw[Program]:
         # So few multiprocessors that each program has several tiles to do.
         options = f"multiprocessors={random.choice([0, 1, 2])}"
         options += " consumers=2" * (random.random() < 0.4)
-    return Draw(program, loops, f"optimize-scales,warp-specialize{{{options}}}")
+    return _hooked(program, loops, f"warp-specialize{{{options}}}", seed)
 
 
 def draw_pointers(seed: int, has_block_pointers: bool) -> Draw[PointerProgram]:
@@ -62,4 +63,11 @@ def draw_pointers(seed: int, has_block_pointers: bool) -> Draw[PointerProgram]:
     options += " consumers=2" * (loops == "forced" and random.random() < 0.2)
     # Named by the user, the pass takes stores and loads outside loops too.
     windows = "pointers-to-descriptors," * (random.random() < 0.25)
-    return Draw(program, loops, f"optimize-scales,{windows}warp-specialize{{{options}}}")
+    return _hooked(program, loops, f"{windows}warp-specialize{{{options}}}", seed)
+
+
+def _hooked(program: P, loops: Loops, passes: str, seed: int) -> Draw[P]:
+    """Few such small kernels beat Triton's, so three in four unmarked ones need not."""
+    if loops == "auto" and seed % 4:
+        loops, passes = "forced", f"choose-loops{{unmarked=true baseline=false}},{passes}"
+    return Draw(program, loops, f"optimize-scales,{passes}")

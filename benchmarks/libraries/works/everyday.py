@@ -51,7 +51,13 @@ def int4_gemm(M: int = 2048, N: int = 8192, K: int = 4096) -> Setup:
     a, weights, c, dense = _half(M, K), random_bytes(N, K // 2), _half(M, N), _half(N, K)
     scales = uniform(K // 128, N, dtype=torch.float16)
     bind = _by_tile(everyday.int4_gemm, c, a, weights, c, scales, M, N, K)
-    tiles = _tiles("BM BN BK", (128, 128, 64, 4, 3), (128, 128, 64, 8, 4), (256, 128, 64, 8, 3))
+    tiles = _tiles(
+        "BM BN BK",
+        (128, 128, 64, 4, 3),
+        (128, 128, 64, 8, 4),
+        (256, 128, 64, 8, 4),
+        (256, 128, 128, 8, 2),
+    )
     return Setup(bind, tiles, lambda: a @ dense.T)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from functools import reduce
 from operator import or_
 
+from layoutc.analysis.dataflow import underlying
 from layoutc.analysis.kernel import loops_around
 from layoutc.analysis.prefetchable_loads import tile_loads
 from layoutc.analysis.resources.accounting import Usage
@@ -66,7 +67,7 @@ def staging_bytes(stored: Iterable[Type]) -> int:
 def operands_of(ops: Iterable[Op]) -> set[AnyValue]:
     """The factors that the dots among these ops read from shared memory. In TTIR, any may be."""
     factors = (value for op in ops if isinstance(op, MmaOp) for value in (op.a, op.b))
-    return set(filter(_may_be_in_shared_memory, factors))
+    return set(map(underlying, filter(_may_be_in_shared_memory, factors)))
 
 
 def bytes_of(values: Iterable[AnyValue]) -> int:

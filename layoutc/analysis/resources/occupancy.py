@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from layoutc.analysis.kernel import innermost_loops
 from layoutc.analysis.resources.loop_buffers import ring_usage
 from layoutc.analysis.resources.registers import (
     CONSUMER_REGISTERS,
-    needed_registers,
-    operand_registers,
+    registers_with_operands,
 )
-from layoutc.dialects import ttng
 from layoutc.ir import Op
 from layoutc.target import WARP_GROUP, WARP_SIZE, Target, TritonVersion
 
@@ -22,6 +19,11 @@ def resident_programs(target: Target, shared_bytes: int, warps: int = 1, registe
         target.multiprocessor_warps // warps,
         target.registers // (warps * WARP_SIZE * allotted),
     )
+
+
+def shared_bytes_for(target: Target, programs: int) -> int:
+    """The most that each of so many resident programs can have."""
+    return target.multiprocessor_shared_bytes // programs - target.driver_shared_bytes
 
 
 def even_share(target: Target, warps: int, programs: int = 1) -> int:
@@ -42,8 +44,6 @@ def consumer_share(target: Target, start: int, consumers: int, loaders: int, kep
 
 def fits_twice(target: Target, root: Op, stages: int, warps: int, version: TritonVersion) -> bool:
     """Whether a multiprocessor would hold two programs, once this loop or scope is specialized."""
-    dots = (loop.find(ttng.WarpGroupDot) for loop in innermost_loops(root))
-    operands = max((operand_registers(each, version) for each in dots), default=0)
-    needed = needed_registers(root, version) + operands
+    needed = registers_with_operands(root, version)
     has_registers = needed * warps <= CONSUMER_REGISTERS * WARP_GROUP
     return has_registers and resident_programs(target, ring_usage(root, stages).data) > 1

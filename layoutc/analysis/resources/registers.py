@@ -9,7 +9,7 @@ from layoutc.analysis.dataflow import tensors_of, text_order
 from layoutc.analysis.kernel import innermost_loops, loops_around
 from layoutc.analysis.slices import web_of
 from layoutc.analysis.views import computing_users
-from layoutc.dialects import arith, tt, ttng
+from layoutc.dialects import arith, tt, ttg, ttng
 from layoutc.dialects.interfaces import LoadOp
 from layoutc.ir import AnyValue, FloatType, Op, TensorType
 from layoutc.layouts import NvidiaMma
@@ -31,6 +31,13 @@ def operand_registers(dots: Iterable[ttng.WarpGroupDot], version: TritonVersion)
     return sum(registers_of(dot.a, version) for dot in dots if isinstance(dot.a.type, TensorType))
 
 
+def registers_with_operands(root: Op, version: TritonVersion) -> int:
+    """As `needed_registers`, and with the left operands of the loop that takes the most."""
+    dots = (loop.find(ttng.WarpGroupDot) for loop in innermost_loops(root))
+    operands = max((operand_registers(each, version) for each in dots), default=0)
+    return needed_registers(root, version) + operands
+
+
 def instruction_registers(root: Op) -> int:
     """What the widest `wgmma` needs. Whatever `setmaxnreg` says, ptxas wants that under `maxnreg`."""
     encodings = (dot.result.type.encoding for dot in root.find(ttng.WarpGroupDot))
@@ -47,7 +54,8 @@ def registers_of(value: AnyValue, version: TritonVersion) -> int:
 def _stays_in_registers(value: AnyValue) -> bool:
     """The compiler makes indices, masks and repeated elements where it needs them."""
     assert isinstance(value.type, TensorType)
-    if isinstance(value.op, arith.Constant | tt.Splat | tt.Broadcast):
+    source = value.op.source if isinstance(value.op, ttg.ConvertLayout) else value
+    if isinstance(source.op, arith.Constant | tt.Splat | tt.Broadcast):
         return False
     if isinstance(value.op, LoadOp) and not computing_users(value):
         return False

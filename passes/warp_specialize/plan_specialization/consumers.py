@@ -21,6 +21,7 @@ from layoutc.rewrite.relayout import pins_layouts
 from layoutc.target import WARP_GROUP, WGMMA_ROWS
 
 from ..kernel import Declined, Kernel
+from .frugal_plans import programs_to_keep
 from .whole_kernel import block_to_the_end, ops_to_take_in
 
 
@@ -39,7 +40,7 @@ def choose_consumers(kernel: Kernel, scope: lc.Scope, plan: ScopePlan) -> ScopeP
         if asked == 2:
             report_undivided(kernel, scope, reason, is_asked=True)
         return unchanged
-    divides = asked == 2 if asked else _gains_by_dividing(kernel, scope)
+    divides = asked == 2 if asked else _gains_by_dividing(kernel, scope, plan)
     needed = needed_registers(scope, kernel.version)
     is_too_large = kernel.warps == WARP_GROUP and needed > CONSUMER_REGISTERS
     if not divides and not is_too_large:
@@ -66,13 +67,15 @@ def choose_consumers(kernel: Kernel, scope: lc.Scope, plan: ScopePlan) -> ScopeP
     return replace(unchanged, warps=2 * WARP_GROUP)
 
 
-def _gains_by_dividing(kernel: Kernel, scope: lc.Scope) -> bool:
+def _gains_by_dividing(kernel: Kernel, scope: lc.Scope, plan: ScopePlan) -> bool:
     has_idle_time = any(map(waits_for_registers, innermost_loops(scope)))
-    return has_idle_time and not runs_twice_at_once(kernel, scope)
+    return has_idle_time and not runs_twice_at_once(kernel, scope, plan)
 
 
-def runs_twice_at_once(kernel: Kernel, scope: lc.Scope) -> bool:
+def runs_twice_at_once(kernel: Kernel, scope: lc.Scope, plan: ScopePlan) -> bool:
     """Whether two programs fit on a multiprocessor, so that each fills the other's gaps."""
+    if programs_to_keep(plan) > 1:
+        return True
     return fits_twice(kernel.target, scope, scope.stages, kernel.warps, kernel.version)
 
 

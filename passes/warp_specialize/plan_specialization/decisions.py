@@ -21,8 +21,9 @@ from .joined_scopes import choose_joining
 from .persistent_grid import choose_persistence
 from .register_shares import choose_registers
 from .ring_depths import choose_depths
-from .roles import choose_roles
+from .roles import choose_loader_warps, choose_roles
 from .stores import choose_direct_stores, choose_store_slices
+from .weighing import weigh, weigh_early
 
 
 class Decision(NamedTuple):
@@ -38,6 +39,7 @@ _DECISIONS = (
     Decision(choose_consumers, ("consumers", "warps"), ("size-consumers",)),
     Decision(choose_persistence, ("persistent",), ("deal-tiles",)),
     Decision(choose_roles, ("roles",), ("partition",)),
+    Decision(choose_loader_warps, ("loader_warps",), ("make-channels", "split-partitions")),
     Decision(choose_direct_stores, ("direct_stores",), ("store-directly",)),
     Decision(choose_store_slices, ("store_slices",), ("stage-stores",)),
     Decision(choose_depths, ("depths",), ("fit-rings",)),
@@ -45,6 +47,10 @@ _DECISIONS = (
         choose_registers, ("resident_programs", "registers"), ("overlap-softmax", "share-registers")
     ),
 )
+_WEIGHINGS: dict[str, Callable[[Kernel, Any, ScopePlan], None]] = {
+    "partition": weigh_early,
+    "overlap-softmax": weigh,
+}
 
 
 def decided_for(step: str, kernel: Kernel, scope: Op) -> ScopePlan:
@@ -56,6 +62,8 @@ def decided_for(step: str, kernel: Kernel, scope: Op) -> ScopePlan:
         elif step in steps and getattr(plan, entries[0]) is None:
             count: dict[str, Any] = {entries[0]: 1}
             plan = replace(plan, **count)
+    if step in _WEIGHINGS:
+        _WEIGHINGS[step](kernel, scope, plan)
     return plan
 
 

@@ -14,10 +14,11 @@ from layoutc.analysis.dependences import Dependences
 from layoutc.analysis.effects import writes_global
 from layoutc.analysis.kernel import inherited, loops_around
 from layoutc.analysis.prefetchable_loads import held_back, tile_loads
+from layoutc.analysis.resources.loop_buffers import bytes_of
 from layoutc.analysis.triton_pipeliner import pipelined_loops, requested_stages
 from layoutc.dialects import arith, lc, scf, tt, ttg, ttng
 from layoutc.dialects.scope_plan import MOST_STAGES, ScopePlan, plan_of, set_plan
-from layoutc.heuristics import DEEP_ENOUGH_RING
+from layoutc.heuristics import DEEP_ENOUGH_RING, DEEPEST_PIPELINE, RING_BYTES
 from layoutc.ir import Module, Op
 from layoutc.ir.attributes import UNIT, integer_value
 from layoutc.passmanager.analyses import Analyses
@@ -54,7 +55,23 @@ def choose_stages(kernel: Kernel, loop: scf.For, plan: ScopePlan) -> ScopePlan:
     stages = kernel.module.num_stages if stages is None else stages
     if stages < 2 and marks.UNASKED in loop.attributes and not plan.options.num_stages:
         stages = DEEP_ENOUGH_RING
+    if not plan.options.num_stages:
+        stages = max(stages, _stages_to_hide_latency(loop, plan))
     return replace(plan, stages=min(max(stages, 1), MOST_STAGES))
+
+
+def _stages_to_hide_latency(loop: scf.For, plan: ScopePlan) -> int:
+    """A kernel tuned for plain Triton's pointer loads has too few for a product's short trips.
+
+    A loop that writes may pass no more trips' stores than it does under Triton.
+    """
+    baseline = plan.options.baseline
+    if not baseline or baseline.programs != 1 or not baseline.by_pointers or writes_global(loop):
+        return 0
+    if len(loop.find(ttng.WarpGroupDot)) != 1:
+        return 0
+    slot = bytes_of(load.results[0] for load in tile_loads(loop))
+    return min(RING_BYTES // max(slot, 1), DEEPEST_PIPELINE)
 
 
 class Extents:
@@ -120,7 +137,7 @@ def widest_loop(
         held = analyses.get(_held_loads, outer, assumptions).intersection(tile_loads(loop))
         if held != analyses.get(_held_loads, loop, assumptions):
             break
-        if assumptions.is_disjoint and not _inherits_promise(outer):
+        if assumptions.is_disjoint and not inherits_promise(outer):
             break
         widest = outer
     return widest
@@ -148,7 +165,7 @@ def mark_innermost(loop: scf.For) -> bool:
     return True
 
 
-def _inherits_promise(loop: scf.For) -> bool:
+def inherits_promise(loop: scf.For) -> bool:
     """Whether to take it that no trip reads what an earlier one wrote through another argument.
 
     The user says so by marking a loop. A loop that deals tiles out over the programs cannot rely

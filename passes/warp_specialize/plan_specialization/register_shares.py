@@ -13,11 +13,17 @@ from layoutc.analysis.resources.occupancy import (
     resident_programs,
     whole_steps,
 )
-from layoutc.analysis.resources.registers import instruction_registers, needed_registers
+from layoutc.analysis.resources.registers import (
+    instruction_registers,
+    needed_registers,
+    registers_with_operands,
+)
 from layoutc.dialects import lc, ttg
 from layoutc.dialects.lc import COMPUTE
 from layoutc.dialects.scope_plan import ScopePlan
 from layoutc.heuristics import (
+    CONSUMER_MARGIN,
+    GATHERING_LOADER_REGISTERS,
     MOST_RESIDENT_PROGRAMS,
     POINTER_LOADER_REGISTERS,
     TMA_LOADER_REGISTERS,
@@ -25,6 +31,7 @@ from layoutc.heuristics import (
 
 from ..kernel import Kernel
 from ..warp_counts import count_scopes, register_cap, total_warps
+from .frugal_plans import programs_to_keep
 
 
 def choose_registers(kernel: Kernel, scope: ttg.WarpSpecialize, plan: ScopePlan) -> ScopePlan:
@@ -34,6 +41,11 @@ def choose_registers(kernel: Kernel, scope: ttg.WarpSpecialize, plan: ScopePlan)
         else ()
     )
     programs = plan.resident_programs or next((n for n in counts if _fits(kernel, scope, n)), 1)
+    if counts and not plan.resident_programs and programs < (kept := programs_to_keep(plan)):
+        fewest = kernel.target.fewest_registers
+        is_light = scope.worker_warps[-1] == 1
+        if is_light and not why_unavailable(kernel, scope, kept, [fewest]):
+            return replace(plan, resident_programs=kept, registers=(fewest,))
     if starting_registers(kernel, scope, programs) >= kernel.target.thread_registers:
         return replace(plan, resident_programs=programs, registers=())
     loader, consumer = _shares(kernel, scope, programs)
@@ -85,12 +97,18 @@ def _shares(kernel: Kernel, op: ttg.WarpSpecialize, programs: int) -> tuple[int,
     """The registers of a loading thread, and of a computing one."""
     loader = TMA_LOADER_REGISTERS if programs == 1 else kernel.target.fewest_registers
     if tensors_of(op.regions[-1].blocks[0].collect([])):
-        loader = TMA_LOADER_REGISTERS if _holds_few_addresses(op) else POINTER_LOADER_REGISTERS
+        least = TMA_LOADER_REGISTERS if op.worker_warps[-1] == 1 else GATHERING_LOADER_REGISTERS
+        most = GATHERING_LOADER_REGISTERS if op.worker_warps[-1] == 1 else POINTER_LOADER_REGISTERS
+        most = min(most, starting_registers(kernel, op, programs))
+        wanted = kernel.analyses.get(registers_with_operands, kernel.function, kernel.version)
+        counts = range(most, least, -kernel.target.register_step)
+        spared = (
+            count
+            for count in counts
+            if _most_for_consumers(kernel, op, programs, count) >= wanted + CONSUMER_MARGIN
+        )
+        loader = next(spared, least)
     return loader, _most_for_consumers(kernel, op, programs, loader)
-
-
-def _holds_few_addresses(op: ttg.WarpSpecialize) -> bool:
-    return True
 
 
 def _fits(kernel: Kernel, op: ttg.WarpSpecialize, programs: int) -> bool:

@@ -14,6 +14,7 @@ from layoutc.ir import Op
 
 from ..kernel import Kernel, OverBudget, Starved
 from ..marks import own_loops_around
+from .frugal_plans import shared_memory_for
 
 Depths = dict[lc.Channel, int]
 
@@ -23,7 +24,7 @@ def rings_of(scope: Op) -> list[lc.Channel]:
 
 
 def memories_for(kernel: Kernel, plan: ScopePlan) -> tuple[Memory, Memory]:
-    return kernel.tensor_memory(), kernel.shared_memory(plan.options.shared_bytes)
+    return kernel.tensor_memory(), shared_memory_for(kernel, plan)
 
 
 def choose_depths(kernel: Kernel, scope: ttg.WarpSpecialize, plan: ScopePlan) -> ScopePlan:
@@ -45,7 +46,7 @@ def _fit(
             f"it needs {least} {memory.unit} of {memory.name} even with rings of one slot, "
             f"and there are {memory.limit}",
         )
-    busiest, loaded = _busiest_channels(scope), _loaded_channels(scope)
+    busiest, loaded = busiest_channels(scope), _loaded_channels(scope)
     steady = [ring for ring in room.rings if ring.channel in busiest]
     occasional = [ring for ring in room.rings if ring.channel not in busiest]
     computed = [ring for ring in steady if ring.channel not in loaded]
@@ -75,7 +76,7 @@ def _has_smaller_scopes(kernel: Kernel, scope: ttg.WarpSpecialize, ring: lc.Chan
     return kernel.may_shrink_scopes and is_nested and ring.channel in _loaded_channels(scope)
 
 
-def _busiest_channels(scope: ttg.WarpSpecialize) -> set[str]:
+def busiest_channels(scope: ttg.WarpSpecialize) -> set[str]:
     """Those filled deepest in loops, and there under the fewest branches, as a flattened loop has."""
     ranks: dict[str, tuple[int, int]] = {}
     for op in scope.find(lc.Publish):

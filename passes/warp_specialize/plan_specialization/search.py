@@ -21,7 +21,7 @@ from layoutc.passmanager.base import Timer
 from layoutc.rewrite.window_branches import close_windows, fold_branches
 
 from .. import marks
-from ..kernel import Checkpoint, Crashed, Declined, Kernel, OverBudget, Starved
+from ..kernel import Checkpoint, Crashed, Declined, Kernel, NoGain, OverBudget, Starved
 from ..step_order import PLANNER, Form, form_of, scopes_in
 from .consumers import report_undivided
 from .decisions import entries_for, reopened
@@ -168,7 +168,11 @@ def _give_up_part(
     plan = reopened(plan_of(asked), steps[0].name)
     is_divided = tried.consumers == 2 and "size-consumers" in names
     is_persistent = tried.persistent and "deal-tiles" in names
-    if isinstance(failure, Starved) and isinstance(asked, scf.For) and mark_innermost(asked):
+    if isinstance(failure, NoGain) and isinstance(asked, scf.For):
+        remarks.missed(culprit, f"left the loop to Triton: {failure.reason}")
+        loops = marks.marked_loops(kernel.function)  # They were weighed together.
+        marks.unmark(asked, *(loop for loop in loops if plan_of(loop).options.baseline))
+    elif isinstance(failure, Starved) and isinstance(asked, scf.For) and mark_innermost(asked):
         remarks.missed(asked, f"{_NO_NEXT_TILE}: {failure.reason}")
     # Dividing is more often what failed, and a kernel is worth making persistent without it.
     elif is_divided and not (is_persistent and is_over_budget):

@@ -19,18 +19,19 @@ from layoutc.heuristics import FEWEST_STORE_SLICES, MOST_STORE_SLICES
 from layoutc.ir import AnyValue, Block, Op, TensorType, Value
 from layoutc.layouts import NvidiaMma, NvmmaShared
 from layoutc.rewrite.descriptors import why_fixed
-from layoutc.rewrite.recompute_in_layout import takes_any_layout
+from layoutc.rewrite.direct_stores import can_store_unconverted
 from layoutc.rewrite.split_columns import most_pieces
 from layoutc.target import TritonVersion
 
 from ..kernel import Kernel
+from .frugal_plans import shared_memory_for
 
 _FILLS_A_SECTOR = 32
 """Four threads hold eight neighbours of a row. With this many bits each, they are 32 bytes."""
 
 
 def choose_direct_stores(kernel: Kernel, scope: ttg.WarpSpecialize, plan: ScopePlan) -> ScopePlan:
-    memory = kernel.shared_memory(plan.options.shared_bytes)
+    memory = shared_memory_for(kernel, plan)
     stores = storable_from_registers(scope)
     if not stores or (lacking := memory.needed(scope) - memory.limit) <= 0:
         return replace(plan, direct_stores=False)
@@ -48,15 +49,15 @@ def storable_from_registers(scope: ttg.WarpSpecialize) -> list[tt.Store]:
 def _can_skip(store: tt.Store) -> bool:
     if not isinstance(conversion := store.value.op, ttg.ConvertLayout):
         return False
-    type_, addresses = conversion.source.type, [v for v in store.operands if v is not store.value]
+    type_ = conversion.source.type
     is_wide = isinstance(type_.encoding, NvidiaMma) and type_.element.bits >= _FILLS_A_SECTOR
-    return is_wide and takes_any_layout(addresses)
+    return is_wide and can_store_unconverted(store)
 
 
 def choose_store_slices(kernel: Kernel, scope: ttg.WarpSpecialize, plan: ScopePlan) -> ScopePlan:
     """Cuts descriptors' blocks until the rings have their room."""
     groups = kernel.analyses.get(deferrable_stores, scope, kernel.version)
-    memory = kernel.shared_memory(plan.options.shared_bytes)
+    memory = shared_memory_for(kernel, plan)
     deferred = [store for stores in groups.values() for store in stores]
     lacking, counts = _needed_if_whole(memory, scope, deferred) - memory.limit if groups else 0, []
     for descriptor, stores in groups.items():

@@ -1,0 +1,83 @@
+"""Unmarked pointer kernels under the hook: which are taken, and what the others are told."""
+
+import re
+from functools import cache
+
+import pytest
+import triton
+from triton.compiler import ASTSource
+
+import layoutc
+from examples.kernels.everyday import gemm, prefill
+from layoutc.analysis.resources.occupancy import resident_programs
+from layoutc.target import TARGETS
+from tests.bridge.kernels import HOPPER
+
+ARRAYS = dict.fromkeys(["a", "b", "c", "q", "k", "v", "out"], "*fp16")
+TYPES = ARRAYS | {"lse": "*fp32", "scale": "fp32"}
+
+
+def attention(rows, keys, head):
+    return prefill, (("BM", rows), ("BN", keys), ("D", head))
+
+
+def product(rows, columns):
+    return gemm, (("BM", rows), ("BN", columns), ("BK", 64), ("a_k", 1), ("b_k", 1), ("c_n", 1))
+
+
+def compile_plainly(kernel, constants, warps, stages):
+    constants, names = dict(constants), kernel.arg_names
+    signature = {n: "constexpr" if n in constants else TYPES.get(n, "i32") for n in names}
+    hinted = (i for i, name in enumerate(names) if signature[name] not in ("constexpr", "fp32"))
+    source = ASTSource(
+        kernel, signature, constants, {(i,): [["tt.divisibility", 16]] for i in hinted}
+    )
+    return triton.compile(source, HOPPER, {"num_warps": warps, "num_stages": stages})
+
+
+@cache
+def compile_hooked(work, warps, stages):
+    remarks = []
+    with layoutc.jit_hook(loops="auto", on_remark=remarks.append):
+        kernel = compile_plainly(*work, warps, stages)
+    return kernel, "\n".join(remark.message for remark in remarks)
+
+
+@pytest.mark.parametrize(
+    ("work", "warps", "stages"),
+    [
+        (product(128, 256), 8, 3),
+        (product(128, 128), 4, 1),
+        (attention(128, 64, 128), 8, 1),
+        (attention(64, 64, 64), 4, 3),
+    ],
+)
+def test_a_kernel_that_gains_loads_by_tma(work, warps, stages):
+    kernel, said = compile_hooked(work, warps, stages)
+    assert "specialized the loop" in said
+    assert "cp.async.bulk.tensor" in kernel.asm["ptx"]
+
+
+def test_a_loop_with_one_stage_gets_a_ring():
+    assert re.search(r"from load to compute: 3 x", compile_hooked(product(128, 128), 4, 1)[1])
+
+
+def test_a_frugal_plan_keeps_tritons_programs():
+    kernel, _ = compile_hooked(attention(64, 64, 64), 4, 3)
+    cap = int(re.search(r"\.maxnreg (\d+)", kernel.asm["ptx"])[1])
+    assert (
+        resident_programs(TARGETS[90], kernel.metadata.shared, kernel.metadata.num_warps, cap) == 4
+    )
+
+
+@pytest.mark.parametrize(
+    ("work", "reason"),
+    [
+        (product(128, 128), "2 programs on a multiprocessor fill each other's gaps"),
+        (product(32, 64), "its dots have 32 rows, and wgmma needs 64"),
+    ],
+)
+def test_a_kernel_that_would_not_gain_is_tritons(work, reason):
+    kernel, said = compile_hooked(work, 4, 3)
+    assert said == f"left the loop to Triton: {said.partition(': ')[2]}" and reason in said
+    assert kernel.asm["cubin"] == compile_plainly(*work, 4, 3).asm["cubin"]
