@@ -83,6 +83,20 @@ module attributes {"ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
     tt.return
   }
 
+  // CHECK-LABEL: @other_from_the_last_trip
+  tt.func public @other_from_the_last_trip(%n: i32, %from: !addresses, %mask: tensor<64x64xi1, #blocked>, %first: !tile, %zero: !sum) -> !sum {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %last:2 = scf.for %k = %c0 to %n step %c64 iter_args(%old = %first, %sum = %zero) -> (!tile, !sum) : i32 {
+      // expected-remark @below {{no load can run ahead: its 'other' comes from what the loop computes}}
+      %tile = tt.load %from, %mask, %old : !addresses
+      %buffer = ttg.local_alloc %tile : (!tile) -> !buffer
+      %next = ttng.warp_group_dot %buffer, %buffer, %sum : !buffer * !buffer -> !sum
+      scf.yield %tile, %next : !tile, !sum
+    } {tt.warp_specialize}
+    tt.return %last#1 : !sum
+  }
+
   // CHECK-LABEL: @inside_a_partition
   tt.func public @inside_a_partition(%a: !desc, %c: !desc, %n: i32) {
     %c0 = arith.constant 0 : i32

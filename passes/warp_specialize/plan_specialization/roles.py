@@ -92,8 +92,10 @@ class WorkerOps:
         return is_free or isinstance(op, ttg.View)
 
     def _why_held(self, load: Op) -> str | None:
-        if not self._computed.isdisjoint(load.operands):
-            return "its addresses come from what the loop computes"
+        if computed := next((v for v in load.operands if v in self._computed), None):
+            parts = {load.mask: "mask", load.other: "'other'"} if isinstance(load, tt.Load) else {}
+            subject = f"{parts[computed]} comes" if computed in parts else "addresses come"
+            return f"its {subject} from what the loop computes"
         return held_back(load, self._dependences)
 
     def _is_plain(self, op: Op) -> bool:
