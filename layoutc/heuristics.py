@@ -1,11 +1,13 @@
 """The thresholds that the passes go by. They are choices, where `target.py` has facts.
 
-After changing one, time `benchmarks.hopper` or `benchmarks.scheduling` again.
+After changing one, time `benchmarks.hopper` and `benchmarks.libraries`, or `benchmarks.scheduling`.
 None of them decides whether code is right.
 """
 
 PROGRAMS_THAT_FILL_AN_SM = 2
 """With so many programs for each multiprocessor, one hides another's waits."""
+DEEPEST_PIPELINE = 6
+"""The most stages that a product gets, where a pass and not the author chooses them."""
 
 # Warp specialization
 
@@ -14,7 +16,10 @@ FEWEST_SPECIALIZED_TRIPS = 4
 LONGEST_TRIP = 1400
 """A thread's instructions on floats in one trip, beyond which a loop is left to Triton."""
 DEEP_ENOUGH_RING = 3
-"""A kernel is not made persistent if that leaves its innermost rings fewer slots."""
+"""A kernel is not made persistent if that leaves its innermost rings fewer slots.
+
+An unmarked loop with `num_stages=1` gets so many.
+"""
 RING_BYTES = 200 << 10
 """What the ring of a product takes, where the planner and not the author chooses its depth."""
 ACCUMULATOR_SLOTS = 2
@@ -35,21 +40,21 @@ BULK_LOAD_BYTES = 4096
 FEWEST_STORE_SLICES, MOST_STORE_SLICES = 4, 8
 """With four, two buffers take turns, and half the tile's room is saved."""
 TMA_LOADER_REGISTERS = 40
-"""What a loader's thread keeps if it holds only scalars."""
+"""What a loader's thread keeps if it holds only scalars, and the least if it is one warp."""
 POINTER_LOADER_REGISTERS = 88
-"""What it keeps if it holds tensors of addresses, as far as the consumers can spare them."""
+"""The most in a loader of four warps that holds addresses, if the consumers can spare them."""
 GATHERING_LOADER_REGISTERS = 56
-"""What it keeps at least, if its threads copy whole tiles."""
+"""The least in such a loader, and the most in one of a single warp."""
 CONSUMER_MARGIN = 16
 """The registers beyond their estimated need that consumers keep before they spare any."""
 ADDRESS_REGISTERS = 16
 """What a consumer saves, at least, once its tiles' addresses are the loader's."""
 MOST_HELD_ADDRESSES = 8
 """A loader's thread copies so many vectors of a tile at once. A larger tile is copied in pieces."""
-FEW_VECTORS = 512
-"""One warp copies so many in about the time of a trip."""
 ROLLED_VECTORS = 4
-"""Those of each piece. Their indices are loaded together."""
+"""The vectors that a thread copies of each such piece. Their indices are loaded together."""
+FEW_VECTORS = 512
+"""One warp copies so many vectors by `cp.async` in about the time of a trip."""
 MOST_RESIDENT_PROGRAMS = 4
 REGISTERS_BESIDE_A_DOT = 16
 """What a load may hold if it starts early, before one dot."""
@@ -100,7 +105,6 @@ FULL_TILE_AREA = 128 * 128
 """A tile of so many sums keeps a multiprocessor busy on its own."""
 COMBINING_WARPS = 16
 """Few programs read all the partial tiles, so each needs many loads in flight. Small tiles get half."""
-DEEPEST_PIPELINE = 6
 
 # The shared-memory epilogue
 

@@ -22,7 +22,7 @@ def may_run_before(first: Op, second: Op) -> bool:
     if theirs.block in reachable(_successors(mine.block), _successors):
         return True
     if mine.block is theirs.block:
-        return _precedes(mine, theirs)
+        return precedes(mine, theirs)
     return mine.block.region is not theirs.block.region and not isinstance(shared[0], scf.If)
 
 
@@ -30,7 +30,7 @@ def is_available_at(value: AnyValue, op: Op) -> bool:
     """Whether the op could take the value as an operand."""
     block = value.block
     if holder := op.ancestor_in(block):
-        return value.op is None or _precedes(value.op, holder)
+        return value.op is None or precedes(value.op, holder)
     assert block.region is not None
     blocks = block.region.blocks
     if len(blocks) == 1:
@@ -43,7 +43,8 @@ def _successors(block: Block) -> tuple[Block, ...]:
     return block.terminator.successors
 
 
-def _precedes(first: Op, second: Op) -> bool:
+def precedes(first: Op, second: Op) -> bool:
+    """Whether `second` stands later in the same block."""
     op = first.next
     while op is not None and op is not second:
         op = op.next

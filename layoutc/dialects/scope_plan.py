@@ -53,14 +53,16 @@ class Baseline:
     prefetches: bool | None = _truth()
     """Whether the dots' operands are loaded in an earlier trip."""
     by_pointers: bool | None = _truth()
+    """Whether any of those operands is loaded through pointers."""
     copies: bool | None = _truth()
     """Whether a right operand goes from registers through shared memory."""
     spills: bool | None = _truth()
     is_crowded: bool | None = _truth()
-    """Whether it has more warps than two consumers, and a frugal plan could keep them all."""
+    """Whether over eight warps are resident, and would still fit beside the smallest loaders."""
 
     @property
     def programs_to_keep(self) -> int:
+        """The resident programs for which a plan gives up registers and slots."""
         return (self.is_crowded and self.programs) or 1
 
 

@@ -24,6 +24,8 @@ from ..warp_specialize.plan_specialization.extents import inherits_promise
 
 
 class Hazards:
+    """The accesses and fences of a function, with which a copy by TMA might race."""
+
     def __init__(self, function: tt.Func, assume_disjoint: bool) -> None:
         self._function, self._assume_disjoint = function, assume_disjoint
         ops = function.walk()[1:]

@@ -34,7 +34,7 @@ class NotLinear(Exception):
 
 
 Slacks = list[Polynomial]
-"""A condition: true where none of them is negative."""
+"""A condition that is true where none of these forms is negative: `i < n` is `[n - 1 - i]`."""
 
 
 def scalar_forms() -> Polynomials:

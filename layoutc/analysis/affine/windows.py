@@ -1,4 +1,4 @@
-"""Reads a load or a store through pointers as a tile of which a box is live, for a window to move.
+"""Reads a load or a store through pointers as a strided tile, of which the mask leaves a rectangle.
 
 `tiles.py` finds the whole matrix, for a descriptor that the host can make, and needs proof. This
 finds only a stride, and leaves what it cannot prove to be tested when the kernel runs.
@@ -38,7 +38,7 @@ _AXES = 0, 1
 
 @dataclass(frozen=True)
 class TileAccess:
-    """In each form, a tensor stands for its first element."""
+    """A load or store that a window can move. In each form, a tensor stands for its first element."""
 
     op: Access
     block: TensorType
@@ -50,7 +50,7 @@ class TileAccess:
     is_doubtful: bool
     """Whether, with ordinary arguments, the tests may fail for tile after tile."""
     mask: Slacks
-    """Each has at most one lane, with a constant factor."""
+    """The bounds of the live rectangle. Each has at most one lane, with a constant factor."""
     on_all: Slacks
     """What must be true of the whole tile."""
     on_live: Slacks
@@ -67,7 +67,10 @@ class TileAccess:
 
 
 class TileReader:
-    """If it `is_bold`, it expects all that an address takes from memory to keep that aligned."""
+    """Leaves the alignment of a loaded base or stride to a test, since that is likely to pass.
+
+    If it `is_bold`, it does the same for a loaded offset, as in `a + tl.load(starts)`.
+    """
 
     def __init__(self, is_bold: bool) -> None:
         self._forms, self._alignment, self._is_bold = scalar_forms(), Alignment(), is_bold

@@ -51,16 +51,12 @@ class IssueAhead(Step[ttg.WarpSpecialize], name="issue-ahead"):
                 skew(loop, early, sorted(body, key=lambda inner: inner not in early))
 
 
-def can_run_a_trip_ahead(op: ttg.WarpSpecialize, loop: scf.For) -> set[str]:
-    """The channels that a loader fills, if it can always be one trip ahead of this loop; else none.
-
-    Then what a reader waits for in trip i + 1 depends on nobody's trip i, so it cannot deadlock.
-    """
-    return filled_ahead(op, len(loops_around(loop, op)))
-
-
 def filled_ahead(op: ttg.WarpSpecialize, nesting: int) -> set[str]:
-    """The same, for any loop that has so many around it."""
+    """The channels that a loader fills, if it can always be one trip ahead of a loop; else none.
+
+    That loop has `nesting` others around it. What a reader waits for in its trip i + 1 then depends
+    on nobody's trip i, so it cannot deadlock.
+    """
     channels = channels_of(op)
     filled: set[str] = set()
     for region in op.workers:
@@ -78,7 +74,7 @@ def _early_mmas(op: ttg.WarpSpecialize, loop: scf.For) -> set[Op] | None:
     body = list(loop.body)
     if not any(isinstance(inner, ttng.QueuedMma) for inner in body):
         return None
-    loaded = can_run_a_trip_ahead(op, loop)
+    loaded = filled_ahead(op, len(loops_around(loop, op)))
     rings = {name for name, c in channels_of(op).items() if c.depth > 1 and c.buffers}
 
     def is_independent(inner: Op) -> bool:

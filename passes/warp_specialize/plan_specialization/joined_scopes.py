@@ -17,6 +17,7 @@ from .whole_kernel import blocks_around, ops_to_take_in
 
 
 def choose_joining(kernel: Kernel, scope: lc.Scope, plan: ScopePlan) -> ScopePlan:
+    """The first scope's plan decides for all."""
     if scope is not kernel.scopes[0] or len(kernel.scopes) == 1:
         return plan
     is_wanted = plan.options.join_scopes is not False and _share_their_rings(kernel)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from layoutc.analysis.control_flow import precedes
 from layoutc.analysis.dependences import Dependences
 from layoutc.dialects import lc, scf, tt
 from layoutc.dialects.interfaces import LoadOp
@@ -67,5 +68,4 @@ def _is_beside(op: Op, load: Op) -> bool:
 
 def _comes_before(load: Op, holder: Op) -> bool:
     assert holder.block is not None
-    ops = list(holder.block)
-    return ops.index(load.ancestor_in(holder.block) or holder) < ops.index(holder)
+    return precedes(load.ancestor_in(holder.block) or holder, holder)
