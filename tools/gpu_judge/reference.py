@@ -142,7 +142,7 @@ def _block_pointer(
 
 
 def _load(
-    at: Any, mask: Any = True, other: Any = 0, boundary_check: Any = (), padding_option: str = ""
+    at: Any, mask: Any = True, other: Any = 0, boundary_check: Any = (), **hints: str
 ) -> Tensor:
     """With no `other`, Triton's code gives zeros, and kernels count on that."""
     if isinstance(at, _BlockPointer):

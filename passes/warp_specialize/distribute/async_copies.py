@@ -17,6 +17,7 @@ from layoutc.dialects.interfaces import LoadOp
 from layoutc.dialects.scope_plan import plan_of
 from layoutc.heuristics import MOST_HELD_ADDRESSES, ROLLED_VECTORS
 from layoutc.ir import BufferType, Builder, Op, TensorType, Value
+from layoutc.ir.attributes import Attribute
 from layoutc.ir.types import I1
 from layoutc.layouts import NvmmaShared
 from layoutc.layouts.linear import log2, unpack
@@ -123,7 +124,7 @@ class SlotFiller:
             fast.origin = slow.origin = load
             turn = ViewStep(slot.type.shape[::-1], (1, 0))
             rows = slot if window.column_axis else add_view(fast, slot, turn, kernel.version)
-            shared |= {"descriptor": window.descriptor, "attributes": cache_hints(load)}
+            shared |= {"descriptor": window.descriptor, "attributes": _hints_for_tma(load)}
             fast.add(ttng.TmaLoad, indices=window.corner, destination=rows, **shared)
             load.pointer = window.pointer
             # A load that blocks needs company, if it is not the rare case.
@@ -140,6 +141,12 @@ class SlotFiller:
         shared = {"barrier": self._barrier, "predicate": arith.constant(builder, True, I1)}
         builder.add(ttng.BarrierExpect, size=sum(copy.slot.type.bytes for copy in copies), **shared)
         return shared
+
+
+def _hints_for_tma(load: tt.Load) -> dict[str, Attribute]:
+    """TMA does not pass through L1, and Triton rejects a modifier for that cache on it."""
+    hints = cache_hints(load)
+    return hints if all("cache_modifier = none" in str(hint) for hint in hints.values()) else {}
 
 
 def _is_copied_by_elements(load: tt.Load, buffer: BufferType) -> bool:

@@ -28,6 +28,7 @@ _TABLE = {
     addresses.all_from_memory: TMA,
     addresses.sequences_of_any_length: TMA,
     addresses.one_stage_and_an_early_return: TMA,
+    addresses.with_cache_hints: TMA,
     rows.wrapped_and_hidden: TMA,
     rows.wrapped_and_stored: TMA,
     rows.clamped_and_summed: TMA,

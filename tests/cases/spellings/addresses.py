@@ -120,3 +120,13 @@ def one_stage_and_an_early_return(a, out, M, K, stride, WS: tl.constexpr):
     for k in tl.range(0, K, 32, num_stages=1, warp_specialize=WS):
         acc = add(acc, tl.load(a + rows[:, None] * stride + (k + ks)[None, :]))
     write(out, acc, rows, M)
+
+
+@triton.jit
+def with_cache_hints(a, out, K, stride, WS: tl.constexpr):
+    rows, ks, acc = begin()
+    for k in tl.range(0, K, 32, warp_specialize=WS):
+        at = a + rows[:, None] * stride + (k + ks)[None, :]
+        acc = add(acc, tl.load(at, cache_modifier=".cg"))
+        acc = add(acc, tl.load(at + 32, eviction_policy="evict_last"))
+    write(out, acc, rows, 128)
