@@ -13,6 +13,7 @@ from layoutc.ir import Module
 from layoutc.passmanager import Pass, Remarks, option
 from layoutc.rewrite.carried_offsets import carry_offsets
 from layoutc.rewrite.dead_code import erase_dead_code
+from layoutc.rewrite.elements import has_elements
 from layoutc.target import FIRST_WITH_TMA, capability_of
 
 from ..warp_specialize import marks
@@ -71,7 +72,7 @@ class PointersToDescriptors(Pass, name="pointers-to-descriptors"):
         self, module: Module, function: tt.Func, accesses: list[Access], remarks: Remarks
     ) -> None:
         is_asked = not self.marked or any(map(marks.is_asked, marks.marked_loops(function)))
-        reader = TileReader(is_bold=is_asked)
+        reader = TileReader(is_bold=is_asked, has_elements=has_elements)
         hazards, tiles = Hazards(function, self.assume_disjoint), list[TileAccess]()
         for op in accesses:
             tile = hazards.why_not_by_tma(op) or reader.read(op)

@@ -6,6 +6,7 @@ finds only a stride, and leaves what it cannot prove to be tested when the kerne
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
@@ -70,10 +71,12 @@ class TileReader:
     """Leaves the alignment of a loaded base or stride to a test, since that is likely to pass.
 
     If it `is_bold`, it does the same for a loaded offset, as in `a + tl.load(starts)`.
+    `has_elements` tells whether the first elements of some tensors can be computed apart from them.
     """
 
-    def __init__(self, is_bold: bool) -> None:
+    def __init__(self, is_bold: bool, has_elements: Callable[[list[AnyValue]], bool]) -> None:
         self._forms, self._alignment, self._is_bold = scalar_forms(), Alignment(), is_bold
+        self._has_elements = has_elements
 
     def read(self, op: Access) -> TileAccess | str:
         """The tile, or why it is none."""
@@ -142,17 +145,14 @@ class TileReader:
         spread = spread_of(op.result, axis) if isinstance(op, tt.Load) else None
         if spread is None or not spread.writes:
             return {}
-        first, *others = (
-            self._bounds(mask, along, axis, op, stride) for mask, along in spread.writes
-        )
-        return {
-            slack: tests
-            for slack, tests in first.items()
-            if all(slack in bounds for bounds in others)
-            if spread.can_foresee(
-                a.value for each in (slack, *tests) for a in each.atoms if a.value
-            )
-        }
+        stores = [self._bounds(mask, along, axis, op, stride) for mask, along in spread.writes]
+        used = {}
+        for slack in (each for each in stores[0] if all(each in bounds for bounds in stores)):
+            tests = list(dict.fromkeys(test for bounds in stores for test in bounds[slack]))
+            values = [atom.value for each in (slack, *tests) for atom in each.atoms if atom.value]
+            if self._has_elements(values) and spread.can_foresee(values):
+                used[slack] = tests
+        return used
 
     def _bounds(
         self, mask: AnyValue | None, along: int, axis: int, op: Access, stride: Polynomial

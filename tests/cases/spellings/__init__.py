@@ -33,6 +33,8 @@ _TABLE = {
     rows.wrapped_and_stored: TMA,
     rows.clamped_and_summed: TMA,
     rows.clamped_under_another_bound: TMA,
+    rows.wrapped_under_a_reduced_bound: TMA,
+    rows.wrapped_under_bounds_of_two_signs: TMA,
     rows.gathered: COPIES,
     rows.pages_of_two_tiles: TMA,
     rows.a_page_for_each_tile: TMA,

@@ -42,6 +42,22 @@ def clamped_under_another_bound(a, out, M, K, stride, WS: tl.constexpr):
 
 
 @triton.jit
+def wrapped_under_a_reduced_bound(a, out, table, M, K, stride, WS: tl.constexpr):
+    rows, ks, _ = begin()
+    live = rows < M + tl.max(tl.load(table + tl.arange(0, 4))[None, :], 1)
+    acc = sum_over(a, rows % M, K, stride, WS)
+    tl.store(out + rows[:, None] * 32 + ks[None, :], acc, live[:, None])
+
+
+@triton.jit
+def wrapped_under_bounds_of_two_signs(a, b, out, M, K, stride, WS: tl.constexpr):
+    rows, _, _ = begin()
+    acc, bound = sum_over(a, rows % M, K, stride, WS), M - 100
+    write(out, acc, rows, bound)
+    write(b, acc, rows.to(tl.uint32), bound.to(tl.uint32))
+
+
+@triton.jit
 def gathered(a, out, table, M, K, stride, WS: tl.constexpr):
     rows, _, _ = begin()
     write(out, sum_over(a, tl.load(table + rows, rows < M, 0), K, stride, WS), rows, M)
