@@ -110,6 +110,12 @@ def stage_hook() -> Any:
     return loaded("triton.knobs").runtime.add_stages_inspection_hook
 
 
+def stage_hook_and_stage() -> tuple[Any, Any]:
+    """The two places in which another tool may change the TTGIR stage."""
+    hook = loaded("triton.knobs").runtime.add_stages_inspection_hook
+    return hook, loaded(_CUDA).CUDABackend.make_ttgir
+
+
 def set_stage_hook(hook: object) -> None:
     loaded("triton.knobs").runtime.add_stages_inspection_hook = hook
 

@@ -33,6 +33,7 @@ class _Pin(NamedTuple):
 
 
 _newest: Route | None = None
+_last_addition: tuple[object, str] = None, ""
 _pin: ContextVar[_Pin | None] = ContextVar("layoutc_pin", default=None)
 _expected = threading.local()
 """Its `answer` gives the addition to a key on disk, for which Triton is about to ask the hook."""
@@ -160,7 +161,13 @@ def _name_in_memory(route: Route | None) -> str:
 
 
 def _memory_key(original: Callable[..., str], *arguments: Any) -> str:
-    return original(*arguments) + ("" if _will_be_asked() else _name_in_memory(current_route()))
+    """Each launch comes here, so the addition is kept while nothing that it depends on changes."""
+    global _last_addition
+    (state, addition), now = _last_addition, (_newest, *compat.stage_hook_and_stage())
+    if state != now:
+        addition = "" if _will_be_asked() else _name_in_memory(current_route())
+        _last_addition = now, addition
+    return original(*arguments) + addition
 
 
 def _route_key() -> str:
