@@ -5,14 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from layoutc.analysis.baseline import Outlook, baseline_of, why_no_better, why_too_long
-from layoutc.analysis.cost_model import waits_for_registers
+from layoutc.analysis.cost_model import chooses_an_operand, waits_for_registers
 from layoutc.analysis.dataflow import shape_of
 from layoutc.analysis.kernel import innermost_loops, loops_around, target_of
-from layoutc.analysis.prefetchable_loads import tile_loads
+from layoutc.analysis.prefetchable_loads import bulk_loads, is_scattered
 from layoutc.analysis.resources.loop_buffers import ring_usage
 from layoutc.analysis.resources.occupancy import fits_twice, resident_programs
 from layoutc.analysis.resources.registers import CONSUMER_REGISTERS, needed_registers
-from layoutc.analysis.triton_pipeliner import requested_stages
+from layoutc.analysis.triton_pipeliner import stages_of
 from layoutc.dialects import arith, scf, tt, ttg, ttng
 from layoutc.dialects.interfaces import DotOp
 from layoutc.dialects.scope_plan import Baseline, PlanOptions, ScopePlan, set_plan
@@ -57,7 +57,7 @@ class ChooseLoops(Pass, name="choose-loops"):
                     remarks.declined(loop, f"did not specialize the loop: {reason}")
             loops = innermost_loops(function) if self.unmarked else []
             free = (loop for loop in loops if asked.keys().isdisjoint([loop, *loops_around(loop)]))
-            self._consider(module, target, function, list(filter(tile_loads, free)), remarks)
+            self._consider(module, target, function, list(filter(bulk_loads, free)), remarks)
 
     def _consider(
         self,
@@ -82,6 +82,8 @@ class ChooseLoops(Pass, name="choose-loops"):
             baseline = baseline_of(function, module, target)
             best = _best_outlook(module, target, products, baseline)
             reason = why_too_long(products, best, module) or why_no_better(baseline, best, products)
+            if not reason and any(is_scattered(op) for each in products for op in bulk_loads(each)):
+                reason = "a loader would have to wait for a tile whose elements may lie apart"
             reasons |= dict.fromkeys(products, reason)
         for loop, reason in reasons.items():
             if reason:
@@ -97,7 +99,7 @@ def _best_outlook(
 ) -> Outlook:
     warps = baseline.warps or WARP_GROUP
     rows = min(dot.result.type.shape[0] for loop in loops for dot in loop.find(ttng.WarpGroupDot))
-    consumers = 2 if rows >= 2 * WGMMA_ROWS else 1
+    consumers = 2 if rows >= 2 * WGMMA_ROWS and not any(map(chooses_an_operand, loops)) else 1
     needed = max(needed_registers(loop, module.version) for loop in loops)
     registers = (needed * warps + target.fewest_registers * WARP_GROUP) * WARP_SIZE
     return Outlook(
@@ -107,11 +109,6 @@ def _best_outlook(
         slots=DEEP_ENOUGH_RING,
         saves_a_copy=bool(baseline.copies),
     )
-
-
-def _stages(module: Module, loop: scf.For) -> int:
-    stages = requested_stages(loop)
-    return module.num_stages if stages is None else stages
 
 
 def _why_not_unasked(
@@ -124,7 +121,7 @@ def _why_not_unasked(
     )
     if not all(isinstance(op, bare) for op in tensor_ops):
         return None
-    if not loop.find(ttng.WarpGroupDot) or waits_for_registers(loop) or _stages(module, loop) < 2:
+    if not loop.find(ttng.WarpGroupDot) or waits_for_registers(loop) or stages_of(loop, module) < 2:
         return None
     if loops_around(loop):
         is_confined = (
@@ -134,7 +131,7 @@ def _why_not_unasked(
     if deals_out_work(loop):
         return "it is a bare product, and each program does one tile"
     warps = ttg.warp_count(loop) or WARP_GROUP
-    if fits_twice(target, loop, _stages(module, loop), warps, module.version):
+    if fits_twice(target, loop, stages_of(loop, module), warps, module.version):
         return "it is a bare product, and two programs on a multiprocessor fill each other's gaps"
     return None
 
@@ -145,7 +142,7 @@ def _costs_a_program(module: Module, target: Target, loop: scf.For) -> bool:
     if ttg.warp_count(loop) != WARP_GROUP or any(d.result.type.shape[0] > WGMMA_ROWS for d in dots):
         return False
     needed = needed_registers(loop, module.version)
-    has_memory = resident_programs(target, ring_usage(loop, _stages(module, loop)).data) > 1
+    has_memory = resident_programs(target, ring_usage(loop, stages_of(loop, module)).data) > 1
     return has_memory and needed > CONSUMER_REGISTERS
 
 

@@ -1,6 +1,6 @@
 """What plain Triton would make of a loop on Hopper, and whether a plan would do better.
 
-Each rule names a cause that was measured. `docs/hopper.md` has the figures.
+Each rule names a cause that was measured. `docs/hopper.md` says on which kernels.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from layoutc.analysis.cost_model import (
     waits_for_registers,
 )
 from layoutc.analysis.kernel import innermost_loops, loops_around
-from layoutc.analysis.prefetchable_loads import is_small_operand, tile_loads
+from layoutc.analysis.prefetchable_loads import bulk_loads, is_small_operand, tile_loads
 from layoutc.analysis.resources.loop_buffers import pipeline_usage, ring_usage
 from layoutc.analysis.resources.occupancy import (
     consumer_share,
@@ -23,7 +23,7 @@ from layoutc.analysis.resources.occupancy import (
     shared_bytes_for,
 )
 from layoutc.analysis.resources.registers import instruction_registers, needed_registers
-from layoutc.analysis.triton_pipeliner import prefetched_loads, requested_stages
+from layoutc.analysis.triton_pipeliner import prefetched_loads, stages_of
 from layoutc.analysis.views import chains_from
 from layoutc.dialects import scf, tt, ttg, ttng
 from layoutc.dialects.scope_plan import Baseline
@@ -46,8 +46,7 @@ def baseline_of(function: tt.Func, module: Module, target: Target) -> Baseline:
     programs = min(programs, MOST_RESIDENT_PROGRAMS)
     by_pointers = any(isinstance(op, tt.Load) for loop in loops for op in _operand_loads(loop))
     copies = any(map(copies_an_operand, loops))
-    is_plain = not copies and not any(map(is_small_operand, tile_loads(function)))
-    is_crowded = by_pointers and is_plain and programs * warps > 2 * WARP_GROUP
+    is_crowded = by_pointers and not copies and programs * warps > 2 * WARP_GROUP
     return Baseline(
         programs=programs,
         warps=warps,
@@ -67,19 +66,20 @@ def _has_room_for_loaders(
     share = consumer_share(target, start, warps, WARP_GROUP, target.fewest_registers)
     if share < needed - ADDRESS_REGISTERS or start < instruction_registers(function):
         return False
+    if any(map(is_small_operand, tile_loads(function))):  # Those take a loader of four warps.
+        return False
     loops = innermost_loops(function)
     return all(ring_usage(loop, 2).total <= shared_bytes_for(target, programs) for loop in loops)
 
 
 def _stages(module: Module, loop: scf.For) -> int:
     """One, unless Triton starts the loads of all the dots' operands in an earlier trip."""
-    stages = requested_stages(loop)
     is_ahead = prefetched_loads(loop).issuperset(_operand_loads(loop))
-    return max(module.num_stages if stages is None else stages, 1) if is_ahead else 1
+    return max(stages_of(loop, module), 1) if is_ahead else 1
 
 
 def _operand_loads(loop: scf.For) -> list[Op]:
-    return [load for load in tile_loads(loop) if chains_from(load.results[0])]
+    return [load for load in bulk_loads(loop) if chains_from(load.results[0])]
 
 
 class Outlook(NamedTuple):
@@ -97,6 +97,8 @@ class Outlook(NamedTuple):
 
 def why_no_better(baseline: Baseline, outlook: Outlook, loops: list[scf.For]) -> str | None:
     programs, warps = baseline.programs or 0, baseline.warps or WARP_GROUP
+    if baseline.prefetches and baseline.by_pointers and any(map(_stores_in_every_trip, loops)):
+        return "Triton prefetches its tiles, and the loop's stores would keep TMA from loading them"
     if not programs or outlook.saves_a_copy or (baseline.spills and outlook.warps > warps):
         return None
     has_gaps = outlook.programs * outlook.consumers == 1 and any(map(waits_for_registers, loops))
@@ -119,8 +121,6 @@ def _why_prefetching_will_do(
 ) -> str | None:
     if outlook.slots < 2:
         return "here they would get one buffer each"
-    if baseline.by_pointers and any(map(_stores_in_every_trip, loops)):
-        return "the loop's stores would keep TMA from loading them"
     # Only between chained dots are threads so busy that it pays to take their loads away.
     if baseline.by_pointers and (baseline.programs or 0) > 1 and not all(map(chains_dots, loops)):
         return f"{baseline.programs} programs on a multiprocessor fill each other's gaps"

@@ -48,6 +48,12 @@ def copies_an_operand(loop: scf.For) -> bool:
     )
 
 
+def chooses_an_operand(loop: scf.For) -> bool:
+    """Whether a right operand comes out of a branch. Each of two consumers would have to repeat that."""
+    tiles = (trace(dot.b).tile for dot in loop.find(ttng.WarpGroupDot))
+    return any(isinstance(tile.op, scf.If) and loop.contains(tile) for tile in tiles)
+
+
 def instructions_per_trip(loop: scf.For, version: TritonVersion) -> int:
     """Roughly, what a thread spends on tensors of floats."""
     total = 0

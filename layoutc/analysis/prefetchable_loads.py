@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from layoutc.analysis.affine.alignment import Alignment
+from layoutc.analysis.affine.polynomials import long_axes
 from layoutc.analysis.dependences import Dependences
 from layoutc.analysis.effects import is_global
 from layoutc.analysis.kernel import loops_around
@@ -12,6 +13,7 @@ from layoutc.dialects import arith, scf, tt, ttng
 from layoutc.heuristics import BULK_LOAD_BYTES
 from layoutc.ir import AnyValue, FloatType, Op, TensorType
 from layoutc.ir.types import I32, element_of
+from layoutc.layouts import Blocked
 from layoutc.target import LEAST_COPY_BYTES, TMA_BUFFER_ALIGNMENT
 
 
@@ -31,10 +33,19 @@ def movable_ops(root: Op) -> list[Op]:
 
 
 def tile_loads(root: Op) -> list[Op]:
-    """Descriptor loads, pointer loads that feed an MMA or are large, and small ones beside those.
+    """The `bulk_loads`, and the small ones beside those in a loop of `wgmma` dots."""
+    ops, wanted = movable_ops(root), set(bulk_loads(root))
+    parents = {op.parent for op in wanted}
+    loops = {op for op in parents if op and _is_innermost(op) and op.find(ttng.WarpGroupDot)}
+    others = [op for op in ops if op.parent in loops and op not in wanted]
+    wanted.update(
+        o for o in others if isinstance(o, tt.Load) and _is_data(o) and _is_copied_whole(o)
+    )
+    return [op for op in ops if op in wanted]
 
-    Failing all those, any.
-    """
+
+def bulk_loads(root: Op) -> list[Op]:
+    """Descriptor loads, and pointer loads that feed an MMA or are large. Failing all those, any."""
     ops = movable_ops(root)
     pointers = {op: op.result.type for op in ops if isinstance(op, tt.Load) and _is_data(op)}
     bulk = {
@@ -43,17 +54,21 @@ def tile_loads(root: Op) -> list[Op]:
         if isinstance(tile, TensorType) and tile.bytes >= BULK_LOAD_BYTES
     }
     steady = set(filter(_is_innermost, {op.parent for op in bulk}))
-    wanted: set[Op] = {op for op in bulk if op.parent in steady} | {
+    wanted = {op for op in bulk if op.parent in steady} | {
         op for op in pointers if chains_from(op.result)
     }
-    wanted.update(filter(_is_descriptor_tile, ops))
-    if not wanted:
-        return list(pointers)
-    small = [op for op in pointers if op not in wanted and _is_copied_whole(op)]
-    beside = {op.parent for op in small} & {op.parent for op in wanted}
-    loops = {op for op in beside if op and _is_innermost(op) and op.find(ttng.WarpGroupDot)}
-    wanted.update(op for op in small if op.parent in loops)
-    return [op for op in ops if op in wanted]
+    return [op for op in ops if op in wanted or _is_descriptor_tile(op)] or list(pointers)
+
+
+def is_scattered(load: Op) -> bool:
+    """Whether its elements are too small for `cp.async`, and not known to have neighbours."""
+    if not isinstance(load, tt.Load) or not isinstance(tile := load.result.type, TensorType):
+        return False
+    held = max(tile.encoding.per_thread) if isinstance(tile.encoding, Blocked) else 1
+    if held * tile.element.bits >= 8 * LEAST_COPY_BYTES:
+        return False
+    alignment, axes = Alignment(), long_axes(load.result)
+    return all(alignment.run(load.pointer, axis, 2).stride != 1 for axis in axes)
 
 
 def is_small_operand(load: Op) -> bool:

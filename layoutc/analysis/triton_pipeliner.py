@@ -10,12 +10,18 @@ from layoutc.analysis.effects import orders_everything
 from layoutc.analysis.slices import backward_slice
 from layoutc.dialects import scf, tt, ttng
 from layoutc.dialects.interfaces import LoadOp, LoopOp, MmaOp, buffer_operands
-from layoutc.ir import AnyValue, Op, TensorType
+from layoutc.ir import AnyValue, Module, Op, TensorType
 from layoutc.ir.attributes import integer_value
 from layoutc.layouts import Blocked
 from layoutc.target import LEAST_COPY_BYTES
 
 NUM_STAGES = "tt.num_stages"
+
+
+def stages_of(loop: scf.For, module: Module) -> int:
+    """The loop's own, or else the kernel's."""
+    stages = requested_stages(loop)
+    return module.num_stages if stages is None else stages
 
 
 def prefetched_loads(loop: scf.For) -> set[Op]:

@@ -1,4 +1,4 @@
-"""Runs a route's passes on a kernel's TTGIR, and spends as little as it can on one that they leave."""
+"""Runs a route's passes on a kernel's TTGIR. It stops early where no loop will be specialized."""
 
 from __future__ import annotations
 
@@ -100,7 +100,8 @@ class Rewriter:
         passes: Sequence[Pass],
         remarks: list[Remark],
     ) -> Rewritten:
-        """The cost model counts on TMA. Only on Blackwell does it take a mark unseen."""
+        """Runs the other passes. But the cost model's gains count on TMA, so without windows a kernel
+        of pointers is Triton's, unless it is a marked one on Blackwell, which is never weighed."""
         is_marked = has_a_mark(self._read(ttgir))
         is_weighed = any(current.name == CHOOSER for current in passes) and not (
             is_marked and self.toolchain.capability in WITH_TENSOR_MEMORY

@@ -9,7 +9,7 @@ from operator import or_
 
 from layoutc.analysis.dataflow import underlying
 from layoutc.analysis.kernel import loops_around
-from layoutc.analysis.prefetchable_loads import tile_loads
+from layoutc.analysis.prefetchable_loads import bulk_loads
 from layoutc.analysis.resources.accounting import Usage
 from layoutc.analysis.resources.shared_memory import SharedMemory
 from layoutc.dialects import scf, tt, ttg, ttng
@@ -21,7 +21,7 @@ from layoutc.layouts import NvmmaShared
 
 def ring_usage(root: Op, stages: int) -> Usage:
     """For a loop or scope that layoutc will specialize: each tile that it loads gets a ring."""
-    loads = (load for load in tile_loads(root) if loops_around(load, root.parent))
+    loads = (load for load in bulk_loads(root) if loops_around(load, root.parent))
     resident = (
         v for v in operands_of(root.walk()) if isinstance(v.op, ttg.Alloc) and not root.contains(v)
     )

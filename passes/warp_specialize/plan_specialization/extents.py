@@ -15,7 +15,7 @@ from layoutc.analysis.effects import writes_global
 from layoutc.analysis.kernel import inherited, loops_around
 from layoutc.analysis.prefetchable_loads import held_back, tile_loads
 from layoutc.analysis.resources.loop_buffers import bytes_of
-from layoutc.analysis.triton_pipeliner import pipelined_loops, requested_stages
+from layoutc.analysis.triton_pipeliner import pipelined_loops, stages_of
 from layoutc.dialects import arith, lc, scf, tt, ttg, ttng
 from layoutc.dialects.scope_plan import MOST_STAGES, ScopePlan, plan_of, set_plan
 from layoutc.heuristics import DEEP_ENOUGH_RING, DEEPEST_PIPELINE, RING_BYTES
@@ -51,8 +51,7 @@ class Assumptions:
 
 
 def choose_stages(kernel: Kernel, loop: scf.For, plan: ScopePlan) -> ScopePlan:
-    stages = plan.options.num_stages or requested_stages(loop)
-    stages = kernel.module.num_stages if stages is None else stages
+    stages = plan.options.num_stages or stages_of(loop, kernel.module)
     if stages < 2 and marks.UNASKED in loop.attributes and not plan.options.num_stages:
         stages = DEEP_ENOUGH_RING
     if not plan.options.num_stages:
