@@ -6,10 +6,12 @@ under a mask, what the tile holds in the hidden rows does not matter.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from math import prod
 
+from layoutc.analysis.affine.polynomials import uniform_integer
 from layoutc.analysis.control_flow import is_available_at
 from layoutc.analysis.dataflow import passed_on_as, shape_of, underlying
 from layoutc.analysis.kernel import loops_around
@@ -29,6 +31,7 @@ _KEEP_THEIR_AXES = (
     | ttg.LocalLoad
     | ttng.TmemLoad
 )
+_DIVISIONS = re.compile(r"arith\.(\w*div|rem)[su]i")
 
 
 class _Mixed(Exception):
@@ -52,12 +55,23 @@ class Spread:
         makers = [value.op for value in needed if is_later(value)]
         if not all(op and op.effects is Effects.NONE and not op.regions for op in makers):
             return False
+        # The kernel may have guarded a division, and one by zero is undefined.
+        if any(op and _may_divide_by_zero(op) and not self._is_reached(op) for op in makers):
+            return False
         return all(
             loop.contains(holder) and holder not in loop.carried
             for loop in loops_around(self.source)
             if any(map(loop.contains, needed))
             for holder in self.holders
         )
+
+    def _is_reached(self, later: Op) -> bool:
+        """Whether the op runs whenever the tile has been loaded."""
+        return later.block is not None and self.source.ancestor_in(later.block) is not None
+
+
+def _may_divide_by_zero(op: Op) -> bool:
+    return bool(_DIVISIONS.fullmatch(op.name)) and not uniform_integer(op.operands[1])
 
 
 def spread_of(tile: AnyValue, axis: int) -> Spread | None:

@@ -41,12 +41,14 @@ class Hazards:
             return "it is volatile"
         for other in *self._fences, *self._writes:
             if may_run_before(other, op) and self._may_overlap(other, op):
+                if other in self._fences:
+                    return f"it must stay ordered after '{other.name}'"
                 return f"'{other.name}' may write the same memory before"
         for other in (*self._fences, *self._accesses) if isinstance(op, tt.Store) else ():
             if may_run_before(op, other) and self._may_overlap(other, op):
                 return f"'{other.name}' may touch the same memory afterwards"
         if not has_elements(value for value in (op.pointer, op.mask) if value):
-            return "its addresses or its mask come out of a loop, a branch or a reduction"
+            return "its addresses or its mask come out of a reduction, a branch or a flattened loop"
         return None
 
     def _may_overlap(self, other: Op, op: tt.Load | tt.Store) -> bool:

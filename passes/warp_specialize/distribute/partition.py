@@ -90,5 +90,8 @@ def _close_idle_windows(kernel: Kernel, scope: lc.Scope) -> None:
         )
 
     for window in [each for each in windows if not all(map(takes_window, each.result.uses))]:
+        kernel.remarks.missed(
+            window, "the tile keeps its pointers after all, since no loader can load it ahead"
+        )
         close_window(window)
         kernel.analyses.invalidate(scope)
