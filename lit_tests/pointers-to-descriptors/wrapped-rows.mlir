@@ -27,8 +27,9 @@ tt.func public @a_guarded_division(%a: !tt.ptr<f16> {tt.divisibility = 16 : i32}
   %has_groups = arith.cmpi sgt, %groups, %c0 : i32
   scf.if %has_groups {
     %end = arith.divsi %m, %groups : i32
-    %ends = tt.splat %end : i32 -> !i
-    %live = arith.cmpi slt, %row, %ends : !i
+    %ends = tt.splat %end : i32 -> tensor<16x1xi32>
+    %above = arith.cmpi slt, %down, %ends : tensor<16x1xi32>
+    %live = tt.broadcast %above : tensor<16x1xi1> -> tensor<16x16xi1>
     tt.store %out, %tile, %live : !p
   }
   tt.return
