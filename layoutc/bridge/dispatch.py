@@ -33,7 +33,7 @@ class _Pin(NamedTuple):
 
 
 _newest: Route | None = None
-_last_addition: tuple[object, str] = None, ""
+_last_addition: tuple[Route | None, object, str] = None, None, ""
 _pin: ContextVar[_Pin | None] = ContextVar("layoutc_pin", default=None)
 _expected = threading.local()
 """Its `answer` gives the addition to a key on disk, for which Triton is about to ask the hook."""
@@ -163,10 +163,11 @@ def _name_in_memory(route: Route | None) -> str:
 def _memory_key(original: Callable[..., str], *arguments: Any) -> str:
     """Each launch comes here, so the addition is kept while nothing that it depends on changes."""
     global _last_addition
-    (state, addition), now = _last_addition, (_newest, *compat.stage_hook_and_stage())
-    if state != now:
+    (route, state, addition), now = _last_addition, compat.stage_hook_and_stage()
+    if route is not _newest or state != now:
+        route = _newest
         addition = "" if _will_be_asked() else _name_in_memory(current_route())
-        _last_addition = now, addition
+        _last_addition = route, now, addition
     return original(*arguments) + addition
 
 
