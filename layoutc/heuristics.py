@@ -47,8 +47,8 @@ GATHERING_LOADER_REGISTERS = 56
 """The least in such a loader, and the most in one of a single warp."""
 CONSUMER_MARGIN = 16
 """The registers beyond their estimated need that consumers keep before they spare any."""
-ADDRESS_REGISTERS = 16
-"""What a consumer saves, at least, once its tiles' addresses are the loader's."""
+DISPENSABLE_REGISTERS = 16
+"""Of its estimated need, what a consumer that holds no tile's addresses can do without."""
 MOST_HELD_ADDRESSES = 8
 """A loader's thread copies so many vectors of a tile at once. A larger tile is copied in pieces."""
 ROLLED_VECTORS = 4

@@ -27,7 +27,7 @@ from layoutc.analysis.triton_pipeliner import prefetched_loads, stages_of
 from layoutc.analysis.views import chains_from
 from layoutc.dialects import scf, tt, ttg, ttng
 from layoutc.dialects.scope_plan import Baseline
-from layoutc.heuristics import ADDRESS_REGISTERS, LONGEST_TRIP, MOST_RESIDENT_PROGRAMS
+from layoutc.heuristics import DISPENSABLE_REGISTERS, LONGEST_TRIP, MOST_RESIDENT_PROGRAMS
 from layoutc.ir import Module, Op
 from layoutc.target import WARP_GROUP, Target
 
@@ -46,7 +46,8 @@ def baseline_of(function: tt.Func, module: Module, target: Target) -> Baseline:
     programs = min(programs, MOST_RESIDENT_PROGRAMS)
     by_pointers = any(isinstance(op, tt.Load) for loop in loops for op in _operand_loads(loop))
     copies = any(map(copies_an_operand, loops))
-    is_crowded = by_pointers and not copies and programs * warps > 2 * WARP_GROUP
+    may_gain = (by_pointers or all(map(chains_dots, loops))) and not copies
+    is_crowded = may_gain and programs * warps > 2 * WARP_GROUP
     return Baseline(
         programs=programs,
         warps=warps,
@@ -64,7 +65,7 @@ def _has_room_for_loaders(
     """If they keep the fewest registers, and their rings have two slots."""
     start = even_share(target, warps + WARP_GROUP, programs)
     share = consumer_share(target, start, warps, WARP_GROUP, target.fewest_registers)
-    if share < needed - ADDRESS_REGISTERS or start < instruction_registers(function):
+    if share < needed - DISPENSABLE_REGISTERS or start < instruction_registers(function):
         return False
     if any(map(is_small_operand, tile_loads(function))):  # Those take a loader of four warps.
         return False
