@@ -13,6 +13,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from contextvars import Context
 from functools import partial
+from operator import truediv
 from statistics import median
 from time import perf_counter
 from typing import Any
@@ -79,7 +80,6 @@ def kernels() -> dict[str, ASTSource]:
         "gemm 64x64x32": _gemm_source(64, 64, 32),
         "gemm 128x128x64": _gemm_source(128, 128, 64),
         "prefill 16x32x64": prefill_source(16, 32, 64),
-        "prefill 64x64x64": prefill_source(64, 64, 64),
     }
 
 
@@ -107,9 +107,10 @@ def compile_ratios(pattern: str, chip: int, rounds: int, with_remarks: bool) -> 
                     start = _cpu_seconds()
                     cubins.add(triton.compile(source, GPUTarget("cuda", chip, 32)).asm["cubin"])
                     seconds[is_on].append(_cpu_seconds() - start)
-        plain, ours = map(min, seconds.values())  # Other work on the machine only ever adds time.
+        # A machine's speed drifts, so only neighbouring compilations are compared.
+        ratio = median(map(truediv, seconds[True], seconds[False]))
         note = "" if len(cubins) == 1 else " (not left alone)"
-        print(f"| {name}{note} | {plain * 1e3:.0f} | {ours / plain:.2f} |", flush=True)
+        print(f"| {name}{note} | {median(seconds[False]) * 1e3:.0f} | {ratio:.2f} |", flush=True)
 
 
 def _microseconds(launch: Callable[[], object]) -> float:
