@@ -116,7 +116,9 @@ def kernels(results: Results) -> str:
 
 def plot(results: Results, path: Path) -> None:
     bars = {fill(row["name"].replace("_", " "), _LABEL_WIDTH): [row] for row in results["rows"]}
-    bars |= {f"mean of\n{name}": rows for name, rows in _means(results["rows"]).items()}
+    for name, rows in _means(results["rows"]).items():
+        if rows not in bars.values():
+            bars[f"mean of\n{name}"] = rows
     labels = {PLAIN.name: "plain Triton", VENDOR: "cuBLAS or cuDNN", LAYOUTC.name: LAYOUTC.name}
 
     def height(rows: list[Row], contender: str) -> float | None:
