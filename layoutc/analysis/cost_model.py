@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from math import prod
 
+from layoutc.analysis.resources.registers import held_elements
 from layoutc.analysis.slices import backward_slice
 from layoutc.analysis.views import trace
 from layoutc.dialects import arith, scf, tt, ttng
-from layoutc.ir import FloatType, TensorType
+from layoutc.ir import FloatType, Op, TensorType
 from layoutc.target import INSTRUCTIONS, Target, TritonVersion
 
 
@@ -42,16 +43,18 @@ def chains_dots(loop: scf.For) -> bool:
 
 def copies_an_operand(loop: scf.For) -> bool:
     """Whether threads compute a dot's right operand in each trip, and write it to shared memory."""
-    tiles = (trace(dot.b).tile for dot in loop.find(ttng.WarpGroupDot))
-    return any(
-        isinstance(tile.op, arith.Elementwise | tt.Join) and loop.contains(tile) for tile in tiles
-    )
+    return any(isinstance(op, arith.Elementwise | tt.Join) for op in _right_makers(loop))
 
 
 def chooses_an_operand(loop: scf.For) -> bool:
     """Whether a right operand comes out of a branch. Each of two consumers would have to repeat that."""
+    return any(isinstance(op, scf.If) for op in _right_makers(loop))
+
+
+def _right_makers(loop: scf.For) -> list[Op | None]:
+    """The loop's ops that give its dots' right operands, before any view."""
     tiles = (trace(dot.b).tile for dot in loop.find(ttng.WarpGroupDot))
-    return any(isinstance(tile.op, scf.If) and loop.contains(tile) for tile in tiles)
+    return [tile.op for tile in tiles if loop.contains(tile)]
 
 
 def instructions_per_trip(loop: scf.For, version: TritonVersion) -> int:
@@ -60,6 +63,5 @@ def instructions_per_trip(loop: scf.For, version: TritonVersion) -> int:
     for op in loop.find(arith.Elementwise):
         type_ = op.results[0].type
         if isinstance(type_, TensorType) and isinstance(type_.element, FloatType):
-            elements = 1 << sum(map(bool, type_.layout(version)["register"]))
-            total += elements * INSTRUCTIONS.get(op.name, 1)
+            total += held_elements(type_, version) * INSTRUCTIONS.get(op.name, 1)
     return total

@@ -78,11 +78,16 @@ def is_small_operand(load: Op) -> bool:
     return isinstance(load, tt.Load) and is_small and not chains_from(tile)
 
 
+def fills_with_zeros(load: tt.Load) -> bool:
+    """Whether zeros will do behind its mask. `cp.async` can give nothing else."""
+    return load.other is None or arith.is_zero(load.other)
+
+
 def _is_copied_whole(load: tt.Load) -> bool:
     """Whether `cp.async` can do it. A loader that had to wait for it would hold up its tiles."""
     tile = load.result.type
     assert isinstance(tile, TensorType)
-    if (load.other and not arith.is_zero(load.other)) or tile.element.bits < 8:
+    if not fills_with_zeros(load) or tile.element.bits < 8:
         return False
     least = 8 * LEAST_COPY_BYTES // tile.element.bits
     return least <= 1 or Alignment().vector_width(load, len(tile.shape) - 1, least) == least

@@ -11,16 +11,14 @@ from typing import Any
 from layoutc.bridge.compat import Metadata, TritonModule, text_of
 from layoutc.bridge.mending import mend, mend_ttir
 from layoutc.bridge.rewriting import (
-    CHOOSER,
     IN_PLACE_OF_TRITONS,
-    PLANNER,
     LaunchLimits,
     Rewriter,
     hook_remark,
     with_work,
     without_specializers,
 )
-from layoutc.bridge.routes import Route
+from layoutc.bridge.routes import CHOOSER, PLANNER, Route
 from layoutc.bridge.toolchain import StockStage, Toolchain, without_marks
 from layoutc.bridge.usage import Usage
 from layoutc.errors import Error

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from layoutc.bridge.compat import installed_version
+from layoutc.bridge.routes import CHOOSER, PLANNER, WINDOWS
 from layoutc.bridge.toolchain import Toolchain, multiprocessors
 from layoutc.dialects import scf, tt, ttg
 from layoutc.dialects.reading import read_module
@@ -15,8 +16,7 @@ from layoutc.passmanager import Pass, PassManager, Remark
 from layoutc.passmanager.remarks import Kind
 from layoutc.target import WITH_TENSOR_MEMORY
 
-CHOOSER, _WINDOWS, PLANNER = "choose-loops", "pointers-to-descriptors", "warp-specialize"
-_SPECIALIZERS = CHOOSER, _WINDOWS, PLANNER
+_SPECIALIZERS = CHOOSER, WINDOWS, PLANNER
 IN_PLACE_OF_TRITONS = frozenset({"optimize-scales", *_SPECIALIZERS})
 """The passes that stand in for Triton's specializer."""
 
@@ -106,7 +106,7 @@ class Rewriter:
         is_weighed = any(current.name == CHOOSER for current in passes) and not (
             is_marked and self.toolchain.capability in WITH_TENSOR_MEMORY
         )
-        is_in_vain = culprit.name == _WINDOWS and is_weighed and "tt.descriptor_load" not in ttgir
+        is_in_vain = culprit.name == WINDOWS and is_weighed and "tt.descriptor_load" not in ttgir
         message = f"left out '{culprit.name}', whose descriptors need scratch: {obstacle}"
         remarks.append(hook_remark("declined" if is_in_vain and is_marked else "missed", message))
         if is_in_vain:

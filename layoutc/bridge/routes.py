@@ -16,8 +16,8 @@ from layoutc.errors import UsageError
 from layoutc.passmanager import Pass, Remark, parse_pipeline
 
 _UNIQUE_TO_THIS_PROCESS = os.urandom(16).hex()
-_SPECIALIZER, _WINDOWS = "warp-specialize", "pointers-to-descriptors"
-_CHOICES = {"marked": "choose-loops", "auto": "choose-loops{unmarked=true}", "forced": ""}
+CHOOSER, WINDOWS, PLANNER = "choose-loops", "pointers-to-descriptors", "warp-specialize"
+_CHOICES = {"marked": CHOOSER, "auto": CHOOSER + "{unmarked=true}", "forced": ""}
 _TAG = re.compile(r"(layoutc-[0-9a-f]+)\.[0-9a-f]{16}")
 
 _by_key: dict[str, Route] = {}
@@ -44,13 +44,13 @@ class Route:
         if loops not in _CHOICES:
             raise UsageError(f"loops is one of {', '.join(map(repr, _CHOICES))}, not {loops!r}")
         passes, names = list(passes), [current.name for current in passes]
-        if _SPECIALIZER in names:
-            specializer = passes[names.index(_SPECIALIZER)]
-            index = min(names.index(name) for name in (_WINDOWS, _SPECIALIZER) if name in names)
+        if PLANNER in names:
+            specializer = passes[names.index(PLANNER)]
+            index = min(names.index(name) for name in (WINDOWS, PLANNER) if name in names)
             passes[index:index] = parse_pipeline(_CHOICES[loops])
-            if _WINDOWS not in names:
+            if WINDOWS not in names:
                 disjoint = str(getattr(specializer, "assume_disjoint", True)).lower()
-                windows = f"{_WINDOWS}{{marked=true stores=false assume-disjoint={disjoint}}}"
+                windows = f"{WINDOWS}{{marked=true stores=false assume-disjoint={disjoint}}}"
                 passes.insert(passes.index(specializer), *parse_pipeline(windows))
         key = f"layoutc-{_fingerprint([*passes, *parse_pipeline(MEND)])}"
         return cls(tuple(passes), on_remark, key)

@@ -47,8 +47,12 @@ def instruction_registers(root: Op) -> int:
 
 def registers_of(value: AnyValue, version: TritonVersion) -> int:
     assert isinstance(value.type, TensorType)
-    elements = 1 << sum(map(bool, value.type.layout(version)["register"]))
-    return -(-elements * value.type.element.bits // 32)
+    return -(-held_elements(value.type, version) * value.type.element.bits // 32)
+
+
+def held_elements(type_: TensorType, version: TritonVersion) -> int:
+    """The different elements of a tensor that one thread holds."""
+    return 1 << sum(map(bool, type_.layout(version)["register"]))
 
 
 def _stays_in_registers(value: AnyValue) -> bool:

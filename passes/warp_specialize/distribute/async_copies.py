@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from layoutc.analysis.affine.alignment import Alignment
 from layoutc.analysis.dataflow import in_text_order
-from layoutc.analysis.prefetchable_loads import is_small_operand
+from layoutc.analysis.prefetchable_loads import fills_with_zeros, is_small_operand
 from layoutc.analysis.views import ViewStep, tma_buffer
 from layoutc.dialects import arith, lc, scf, tt, ttg, ttng
 from layoutc.dialects.interfaces import LoadOp
@@ -160,7 +160,7 @@ def async_width(
     """The elements that each `cp.async` would move, or why the load cannot be one."""
     tile = load.result.type
     assert isinstance(tile, TensorType)
-    if load.other and not arith.is_zero(load.other):
+    if not fills_with_zeros(load):
         return "cp.async can fill masked elements only with zeros"
     if buffer.element is not tile.element:
         return f"its elements are {tile.element}"

@@ -12,6 +12,7 @@ from dataclasses import replace
 from functools import reduce
 
 from layoutc.analysis.effects import may_change_memory
+from layoutc.analysis.prefetchable_loads import fills_with_zeros
 from layoutc.analysis.triton_pipeliner import NUM_STAGES
 from layoutc.dialects import arith, lc, scf, tt, ttg
 from layoutc.ir import AnyValue, BufferType, Builder, Op, TensorType, Value
@@ -46,7 +47,7 @@ def _may_change_between(table: Op, load: Op) -> bool:
 def is_asynchronous(load: tt.Load, width: int) -> bool:
     assert isinstance(load.result.type, TensorType)
     is_wide = width * load.result.type.element.bits >= 8 * LEAST_COPY_BYTES
-    return is_wide and (load.other is None or arith.is_zero(load.other))
+    return is_wide and fills_with_zeros(load)
 
 
 def copy_in_pieces(

@@ -9,10 +9,14 @@ from layoutc.dialects.scope_plan import ScopePlan
 from ..kernel import Kernel
 
 
+def runs_alone(plan: ScopePlan) -> bool:
+    """Whether a program is sure to have its multiprocessor to itself."""
+    return plan.consumers == 2 or bool(plan.persistent)
+
+
 def programs_to_keep(plan: ScopePlan) -> int:
     baseline = plan.options.baseline
-    is_alone = plan.consumers == 2 or plan.persistent
-    return baseline.programs_to_keep if baseline and not is_alone else 1
+    return baseline.programs_to_keep if baseline and not runs_alone(plan) else 1
 
 
 def shared_memory_for(kernel: Kernel, plan: ScopePlan) -> SharedMemory:

@@ -16,6 +16,7 @@ from layoutc.rewrite.window_branches import window_of
 
 from ..distribute.async_copies import async_width, landing_buffer
 from ..kernel import Kernel, NoGain
+from .frugal_plans import runs_alone
 from .ring_depths import busiest_channels, rings_of
 from .roles import WorkerOps
 
@@ -30,7 +31,7 @@ def weigh_early(kernel: Kernel, scope: lc.Scope, plan: ScopePlan) -> None:
             width = async_width(load, landing_buffer(load), kernel.version, Alignment())
             if isinstance(width, str):
                 raise NoGain(load, f"the loader would have to wait for this tile: {width}")
-    programs = 1 if plan.consumers == 2 or plan.persistent else MOST_RESIDENT_PROGRAMS
+    programs = 1 if runs_alone(plan) else MOST_RESIDENT_PROGRAMS
     _weigh(kernel, scope, plan, programs, scope.stages)
 
 
