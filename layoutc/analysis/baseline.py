@@ -31,11 +31,14 @@ from layoutc.heuristics import DISPENSABLE_REGISTERS, LONGEST_TRIP, MOST_RESIDEN
 from layoutc.ir import Module, Op
 from layoutc.target import WARP_GROUP, Target
 
+_PREFETCHED = "Triton prefetches its tiles, and"
+
 
 def baseline_of(function: tt.Func, module: Module, target: Target) -> Baseline:
     """A program holds the registers and the memory of its greediest loop throughout."""
     loops = [loop for loop in innermost_loops(function) if loop.find(ttng.WarpGroupDot)]
-    stages = [_stages(module, loop) for loop in loops]
+    operands = {loop: _operand_loads(loop) for loop in loops}
+    stages = [_stages(module, loop, operands[loop]) for loop in loops]
     stored = [op.source.type for op in function.find(tt.DescriptorStore) if loops_around(op)]
     shared = max(pipeline_usage(*pair, stored).data for pair in zip(loops, stages, strict=True))
     warps = ttg.warp_count(loops[0]) or WARP_GROUP
@@ -44,7 +47,7 @@ def baseline_of(function: tt.Func, module: Module, target: Target) -> Baseline:
     # Its threads also hold addresses. To count too few of those only favours Triton.
     programs = resident_programs(target, shared, warps, min(needed + target.register_step, most))
     programs = min(programs, MOST_RESIDENT_PROGRAMS)
-    by_pointers = any(isinstance(op, tt.Load) for loop in loops for op in _operand_loads(loop))
+    by_pointers = any(isinstance(op, tt.Load) for loads in operands.values() for op in loads)
     copies = any(map(copies_an_operand, loops))
     may_gain = (by_pointers or all(map(chains_dots, loops))) and not copies
     is_crowded = may_gain and programs * warps > 2 * WARP_GROUP
@@ -73,9 +76,9 @@ def _has_room_for_loaders(
     return all(ring_usage(loop, 2).total <= shared_bytes_for(target, programs) for loop in loops)
 
 
-def _stages(module: Module, loop: scf.For) -> int:
+def _stages(module: Module, loop: scf.For, operands: list[Op]) -> int:
     """One, unless Triton starts the loads of all the dots' operands in an earlier trip."""
-    is_ahead = prefetched_loads(loop).issuperset(_operand_loads(loop))
+    is_ahead = prefetched_loads(loop).issuperset(operands)
     return max(stages_of(loop, module), 1) if is_ahead else 1
 
 
@@ -99,7 +102,7 @@ class Outlook(NamedTuple):
 def why_no_better(baseline: Baseline, outlook: Outlook, loops: list[scf.For]) -> str | None:
     programs, warps = baseline.programs or 0, baseline.warps or WARP_GROUP
     if baseline.prefetches and baseline.by_pointers and any(map(_stores_in_every_trip, loops)):
-        return "Triton prefetches its tiles, and the loop's stores would keep TMA from loading them"
+        return f"{_PREFETCHED} the loop's stores would keep TMA from loading them"
     if not programs or outlook.saves_a_copy or (baseline.spills and outlook.warps > warps):
         return None
     has_gaps = outlook.programs * outlook.consumers == 1 and any(map(waits_for_registers, loops))
@@ -112,19 +115,11 @@ def why_no_better(baseline: Baseline, outlook: Outlook, loops: list[scf.For]) ->
         )
     if not baseline.prefetches:
         return None
-    if reason := _why_prefetching_will_do(baseline, outlook, loops):
-        return f"Triton prefetches its tiles, and {reason}"
-    return None
-
-
-def _why_prefetching_will_do(
-    baseline: Baseline, outlook: Outlook, loops: list[scf.For]
-) -> str | None:
     if outlook.slots < 2:
-        return "here they would get one buffer each"
+        return f"{_PREFETCHED} here they would get one buffer each"
     # Only between chained dots are threads so busy that it pays to take their loads away.
-    if baseline.by_pointers and (baseline.programs or 0) > 1 and not all(map(chains_dots, loops)):
-        return f"{baseline.programs} programs on a multiprocessor fill each other's gaps"
+    if baseline.by_pointers and programs > 1 and not all(map(chains_dots, loops)):
+        return f"{_PREFETCHED} {programs} programs on a multiprocessor fill each other's gaps"
     return None
 
 

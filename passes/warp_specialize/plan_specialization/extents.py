@@ -52,9 +52,9 @@ class Assumptions:
 
 def choose_stages(kernel: Kernel, loop: scf.For, plan: ScopePlan) -> ScopePlan:
     stages = plan.options.num_stages or stages_of(loop, kernel.module)
-    if stages < 2 and marks.UNASKED in loop.attributes and not plan.options.num_stages:
-        stages = DEEP_ENOUGH_RING
     if not plan.options.num_stages:
+        if stages < 2 and marks.UNASKED in loop.attributes:
+            stages = DEEP_ENOUGH_RING
         stages = max(stages, _stages_to_hide_latency(loop, plan))
     return replace(plan, stages=min(max(stages, 1), MOST_STAGES))
 
