@@ -1,6 +1,6 @@
-"""The private names of Triton and torch that the bridge leans on, and where their versions differ.
+"""The private names of Triton that the bridge leans on, and where its versions differ.
 
-Importing this imports neither.
+Importing this does not import Triton. `torch_compat` has torch's names.
 """
 
 from __future__ import annotations
@@ -25,8 +25,6 @@ _JIT, _COMPILER = "triton.runtime.jit", "triton.compiler.compiler"
 _CUDA, _DRIVER = "triton.backends.nvidia.compiler", "triton.backends.nvidia.driver"
 _ALLOCATION = "triton.runtime._allocation"
 _NATIVE = "triton._C.libtriton"
-_INDUCTOR = "torch._inductor"
-_TUNERS = f"{_INDUCTOR}.runtime.triton_heuristics"
 
 TritonModule = Any
 Metadata = dict[str, Any]
@@ -71,15 +69,6 @@ AUTOTUNER_KEY = Name("triton.runtime.autotuner", "triton_key")
 AUTOTUNER_MISS = Name("triton.runtime.autotuner", "Autotuner.prune_configs")
 COMPILE_ON_MISS = Name(_JIT, "JITFunction._do_compile")
 NEW_LAUNCHER = Name(_DRIVER, "CudaLauncher.__init__")
-
-COMPILE_THREADS = Name(f"{_INDUCTOR}.config", "compile_threads")
-CPP_WRAPPER = Name(f"{_INDUCTOR}.config", "cpp_wrapper")
-STATIC_LAUNCHER_ONLY = Name(f"{_INDUCTOR}.config", "strict_static_cuda_launcher")
-CACHE_KEY_TAG = Name("torch.compiler.config", "cache_key_tag")
-INDUCTOR_CACHES = (
-    Name(f"{_INDUCTOR}.codecache", "PyCodeCache"),
-    Name(f"{_INDUCTOR}.async_compile", "CompiledTritonKernels"),
-)
 
 SPECIALIZERS = ("warp_specialize", "hopper_warpspec")
 FIRST_PIPELINING_STEP = "assign_latencies"
@@ -274,7 +263,7 @@ def async_mode() -> Any:
     return loaded("triton.runtime._async_compile").active_mode
 
 
-def _frames() -> Iterator[tuple[str, FrameType]]:
+def frames() -> Iterator[tuple[str, FrameType]]:
     """Those on this thread's stack, each with the name of its module."""
     frame: FrameType | None = inspect.currentframe()
     while frame:
@@ -284,12 +273,12 @@ def _frames() -> Iterator[tuple[str, FrameType]]:
 
 def is_called_by_jit() -> bool:
     names = "_do_compile", "async_compile"
-    return any(module == _JIT and frame.f_code.co_name in names for module, frame in _frames())
+    return any(module == _JIT and frame.f_code.co_name in names for module, frame in frames())
 
 
 def is_called_by_c_exporter() -> bool:
     """Whether `triton.tools.compile` is at work, which may be the main program."""
-    specs = (frame.f_globals.get("__spec__") for _, frame in _frames())
+    specs = (frame.f_globals.get("__spec__") for _, frame in frames())
     return any(spec and spec.name == "triton.tools.compile" for spec in specs)
 
 
@@ -438,59 +427,3 @@ def take_over_scratch(launcher: Any, supply: Callable[..., Callable[..., None]])
     position = 11 if installed_version() >= (3, 7) else 7
     share, launcher.global_scratch_size = launcher.global_scratch_size * launcher.num_ctas, 0
     launcher.launch = supply(launcher.launch, position, share, launcher.global_scratch_align)
-
-
-def has_torch_allocator() -> bool:
-    return hasattr(sys.modules.get("torch._C"), "_cuda_cudaCachingAllocator_raw_alloc")
-
-
-def torch_allocator() -> tuple[Callable[[int, int], int], Callable[[int], None]]:
-    """One gives an address on the current device for a size and a stream, and one takes it back."""
-    native = sys.modules["torch._C"]
-    sys.modules["torch.cuda"].init()
-    return (
-        native._cuda_cudaCachingAllocator_raw_alloc,
-        native._cuda_cudaCachingAllocator_raw_delete,
-    )
-
-
-# Inductor.
-
-
-def is_called_by_inductor() -> bool:
-    return any(module.startswith(_INDUCTOR) for module, _ in _frames())
-
-
-def is_compiled_for_cpp_launcher() -> bool:
-    """Inductor tells the tuner of each such kernel to keep the cubin."""
-    tuners = (f.f_locals.get("self") for module, f in _frames() if module == _TUNERS)
-    return any(getattr(tuner, "inductor_meta", {}).get("store_cubin") for tuner in tuners)
-
-
-def cpp_launcher_scales_scratch() -> bool:
-    """That of torch 2.11 allocates one program's share for the whole grid."""
-    major, minor = sys.modules["torch"].__version__.split(".")[:2]
-    return (int(major), int(minor)) >= (2, 13)
-
-
-def if_imported(name: Name) -> Any:
-    return getattr(sys.modules.get(name.module), name.path, None)
-
-
-def clear_inductor_caches() -> None:
-    for kind in filter(None, map(if_imported, INDUCTOR_CACHES)):
-        kind.cache_clear()
-
-
-def overlay_option(option: Name, change: Callable[[Any], object] | None) -> None:
-    """Has one of torch's options read as `change(value)`, or with None as its value again.
-
-    Each of torch's config modules has a class of its own, whose `__getattr__` finds the values.
-    """
-    kind = type(sys.modules.get(option.module))
-    if not hasattr(kind, "__getattr__"):  # It is not imported yet.
-        return
-    if change:
-        setattr(kind, option.path, property(lambda config: change(config.__getattr__(option.path))))
-    elif option.path in vars(kind):
-        delattr(kind, option.path)

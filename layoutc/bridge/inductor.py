@@ -14,11 +14,11 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from layoutc.bridge import compat
+from layoutc.bridge import compat, torch_compat
 
 _OPTIONS: dict[compat.Name, Callable[[Any, str], object]] = {
-    compat.COMPILE_THREADS: lambda threads, key: 1,
-    compat.CACHE_KEY_TAG: lambda tag, key: f"{tag}-{key}",
+    torch_compat.COMPILE_THREADS: lambda threads, key: 1,
+    torch_compat.CACHE_KEY_TAG: lambda tag, key: f"{tag}-{key}",
 }
 """What each reads as, given the user's value and the hook's key."""
 
@@ -31,15 +31,22 @@ def may_build_own_descriptors() -> bool:
     Inductor's C++ launcher does. It may have its kernels compiled long after `cpp_wrapper` was set,
     in another thread, and shares them with the Python launcher, so none of Inductor's is safe.
     """
-    return compat.is_called_by_inductor() or bool(compat.if_imported(compat.CPP_WRAPPER))
+    return torch_compat.is_called_by_inductor() or bool(
+        torch_compat.if_imported(torch_compat.CPP_WRAPPER)
+    )
 
 
 def why_no_scratch() -> str | None:
     """For the kernel being compiled. The static launcher hands one with scratch over to Triton's."""
-    if compat.is_called_by_inductor() and compat.if_imported(compat.STATIC_LAUNCHER_ONLY):
+    if torch_compat.is_called_by_inductor() and torch_compat.if_imported(
+        torch_compat.STATIC_LAUNCHER_ONLY
+    ):
         return "Inductor is held to its static launcher, which gives no scratch"
-    is_for_cpp = compat.if_imported(compat.CPP_WRAPPER) or compat.is_compiled_for_cpp_launcher()
-    if is_for_cpp and not compat.cpp_launcher_scales_scratch():
+    is_for_cpp = (
+        torch_compat.if_imported(torch_compat.CPP_WRAPPER)
+        or torch_compat.is_compiled_for_cpp_launcher()
+    )
+    if is_for_cpp and not torch_compat.cpp_launcher_scales_scratch():
         return "before torch 2.13, Inductor's C++ launcher gives scratch to one program only"
     return None
 
@@ -48,10 +55,10 @@ def follow(key: str | None) -> None:
     """Takes the key of the newest hook, or None once there is none."""
     global _key
     earlier, _key = _key, None
-    if earlier and earlier in (tag := compat.if_imported(compat.CACHE_KEY_TAG) or ""):
+    if earlier and earlier in (tag := torch_compat.if_imported(torch_compat.CACHE_KEY_TAG) or ""):
         # The user has assigned what they read.
-        config = sys.modules[compat.CACHE_KEY_TAG.module]
-        setattr(config, compat.CACHE_KEY_TAG.path, tag.replace(f"-{earlier}", ""))
+        config = sys.modules[torch_compat.CACHE_KEY_TAG.module]
+        setattr(config, torch_compat.CACHE_KEY_TAG.path, tag.replace(f"-{earlier}", ""))
     _key = key
     if _WATCHER in sys.meta_path:
         sys.meta_path.remove(_WATCHER)
@@ -59,7 +66,7 @@ def follow(key: str | None) -> None:
         sys.meta_path.insert(0, _WATCHER)
     for option in _OPTIONS:
         _overlay(option)
-    compat.clear_inductor_caches()
+    torch_compat.clear_inductor_caches()
 
 
 def _overlay(option: compat.Name) -> None:
@@ -67,7 +74,7 @@ def _overlay(option: compat.Name) -> None:
         key = _key  # Another thread may remove the hook meanwhile.
         return _OPTIONS[option](value, key) if key else value
 
-    compat.overlay_option(option, change if _key else None)
+    torch_compat.overlay_option(option, change if _key else None)
 
 
 class _ImportWatcher:

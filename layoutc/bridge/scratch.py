@@ -10,7 +10,7 @@ from collections.abc import Callable
 from operator import index
 from typing import Any
 
-from layoutc.bridge import compat, inductor
+from layoutc.bridge import compat, inductor, torch_compat
 from layoutc.bridge.toolchain import multiprocessors
 from layoutc.errors import Error
 
@@ -30,7 +30,7 @@ def why_none_can_be_lent(is_for_jit: bool) -> str | None:
         return "Triton's ahead-of-time launcher gives no scratch"
     if not is_for_jit and (reason := inductor.why_no_scratch()):
         return reason
-    if multiprocessors() and compat.launches_on_cuda() and not compat.has_torch_allocator():
+    if multiprocessors() and compat.launches_on_cuda() and not torch_compat.has_torch_allocator():
         return "torch, which would allocate the scratch, is not imported or has no CUDA"
     return None
 
@@ -54,7 +54,7 @@ def _with_scratch(
     capture takes it from the graph's pool. A buffer of our own would have to follow all such pools.
     """
     users_allocator = compat.users_allocator
-    allocate, free = compat.torch_allocator()
+    allocate, free = torch_compat.torch_allocator()
 
     def launch_with_scratch(*given: Any) -> None:
         size = index(given[0]) * index(given[1]) * index(given[2]) * share

@@ -7,7 +7,7 @@ import triton
 import triton.language as tl
 from triton.backends.nvidia import driver as cuda
 
-from layoutc.bridge import compat, scratch
+from layoutc.bridge import scratch, torch_compat
 from layoutc.dialects import arith, tt
 from layoutc.ir import Builder, DescriptorType
 from layoutc.ir.types import I64
@@ -78,6 +78,6 @@ class Gpu:
         for name in "library_dirs", "annotate_arguments", "make_kernel_signature":
             monkeypatch.setattr(cuda, name, lambda *_: [], raising=False)
         monkeypatch.setattr(scratch, "multiprocessors", lambda: 132)
-        monkeypatch.setattr(compat, "has_torch_allocator", lambda: True)
-        monkeypatch.setattr(compat, "torch_allocator", lambda: (self.allocate, self.free))
+        monkeypatch.setattr(torch_compat, "has_torch_allocator", lambda: True)
+        monkeypatch.setattr(torch_compat, "torch_allocator", lambda: (self.allocate, self.free))
         return self

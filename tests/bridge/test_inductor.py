@@ -12,7 +12,7 @@ import pytest
 import triton
 
 import layoutc
-from layoutc.bridge import compat
+from layoutc.bridge import compat, torch_compat
 from tests.bridge.kernels import ATTEND, HALVED, WHOLE, attend, block_rows, compile_attend
 from tests.bridge.stand_ins import copy
 
@@ -48,12 +48,12 @@ def tuner_of(monkeypatch, kernel, signature, facts=None):
 
 
 def test_torch_has_every_name_that_the_bridge_leans_on():
-    names = [n for n in vars(compat).values() if isinstance(n, compat.Name)]
-    names = [n for n in (*names, *compat.INDUCTOR_CACHES) if n.module.startswith("torch")]
+    names = [n for n in vars(torch_compat).values() if isinstance(n, compat.Name)]
+    names = [n for n in (*names, *torch_compat.INDUCTOR_CACHES) if n.module.startswith("torch")]
     found = {name: attrgetter(name.path)(import_module(name.module)) for name in names}
-    assert all(callable(found[cache].cache_clear) for cache in compat.INDUCTOR_CACHES)
-    assert (found[compat.CPP_WRAPPER], found[compat.CACHE_KEY_TAG]) == (False, "")
-    assert found[compat.COMPILE_THREADS] >= 1
+    assert all(callable(found[cache].cache_clear) for cache in torch_compat.INDUCTOR_CACHES)
+    assert (found[torch_compat.CPP_WRAPPER], found[torch_compat.CACHE_KEY_TAG]) == (False, "")
+    assert found[torch_compat.COMPILE_THREADS] >= 1
 
 
 def test_every_thread_compiles_in_this_process_and_under_the_hooks_key():

@@ -12,7 +12,7 @@ from triton.runtime.jit import MockTensor
 
 import layoutc
 from benchmarks.overhead import prefill_source
-from layoutc.bridge import compat, scratch
+from layoutc.bridge import scratch, torch_compat
 from tests.bridge.kernels import HOPPER
 from tests.bridge.stand_ins import Gpu, copy
 
@@ -134,7 +134,7 @@ def test_without_torch_the_pass_is_left_out(gpu, monkeypatch):
     with layoutc.jit_hook(PASS):
         copy.warmup(*FLOATS, grid=(1,))  # What is on disk from a process with torch must not serve.
     copy.device_caches.clear()
-    monkeypatch.setattr(compat, "has_torch_allocator", lambda: False)
+    monkeypatch.setattr(torch_compat, "has_torch_allocator", lambda: False)
     assert "torch" in left_out(lambda: copy[1,](*FLOATS))
 
 
