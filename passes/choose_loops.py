@@ -44,6 +44,7 @@ class ChooseLoops(Pass, name="choose-loops"):
 
     unmarked: bool = option(False, "also consider the loops that have no mark")
     baseline: bool = option(True, "specialize those only if the plan beats what Triton would get")
+    cost_model: bool = option(True, "false takes each loop that a loader could feed, for a tuner")
 
     def run(self, module: Module, remarks: Remarks) -> None:
         for function in module.find(tt.Func):
@@ -52,12 +53,17 @@ class ChooseLoops(Pass, name="choose-loops"):
                 continue
             asked = dict.fromkeys(marks.marked_loops(function))
             for loop in [] if target.has_tensor_memory else asked:
-                if reason := _why_no_gain(module, target, loop):
+                if reason := self._why_no_gain(module, target, loop):
                     marks.unmark(loop)
                     remarks.declined(loop, f"did not specialize the loop: {reason}")
             loops = innermost_loops(function) if self.unmarked else []
             free = (loop for loop in loops if asked.keys().isdisjoint([loop, *loops_around(loop)]))
             self._consider(module, target, function, list(filter(bulk_loads, free)), remarks)
+
+    def _why_no_gain(self, module: Module, target: Target, loop: scf.For) -> str | None:
+        if self.cost_model and _costs_a_program(module, target, loop):
+            return "a loader would take the registers of a second program on the multiprocessor"
+        return _why_nothing_to_hide(target, loop)
 
     def _consider(
         self,
@@ -73,12 +79,12 @@ class ChooseLoops(Pass, name="choose-loops"):
         """
         analyses, baseline = Analyses(), None
         reasons = {
-            loop: _why_no_gain(module, target, loop)
-            or _why_not_unasked(module, target, loop, analyses)
+            loop: self._why_no_gain(module, target, loop)
+            or (_why_not_unasked(module, target, loop, analyses) if self.cost_model else None)
             for loop in loops
         }
         products = [loop for loop in loops if not reasons[loop] and loop.find(ttng.WarpGroupDot)]
-        if products and self.baseline:
+        if products and self.baseline and self.cost_model:
             baseline = baseline_of(function, module, target)
             best = _best_outlook(module, target, products, baseline)
             reason = why_too_long(products, best, module) or why_no_better(baseline, best, products)
@@ -139,7 +145,9 @@ def _why_not_unasked(
 def _costs_a_program(module: Module, target: Target, loop: scf.For) -> bool:
     """Whether two programs fit on a multiprocessor only as long as they have no loaders."""
     dots = loop.find(ttng.WarpGroupDot)
-    if ttg.warp_count(loop) != WARP_GROUP or any(d.result.type.shape[0] > WGMMA_ROWS for d in dots):
+    if not dots or ttg.warp_count(loop) != WARP_GROUP:
+        return False
+    if any(dot.result.type.shape[0] > WGMMA_ROWS for dot in dots):
         return False
     needed = needed_registers(loop, module.version)
     has_memory = resident_programs(target, ring_usage(loop, stages_of(loop, module)).data) > 1
@@ -159,13 +167,11 @@ def _why_not_on_tensor_core(dot: DotOp, target: Target) -> str:
     return f"Triton does not use {instruction} for a {sizes} dot of {element} at this precision"
 
 
-def _why_no_gain(module: Module, target: Target, loop: scf.For) -> str | None:
+def _why_nothing_to_hide(target: Target, loop: scf.For) -> str | None:
     if not any(isinstance(op, ttng.WarpGroupDot | ttng.QueuedMma) for op in loop.walk()):
         if dots := loop.find(DotOp):
             return _why_not_on_tensor_core(dots[0], target)
         return "without work for the tensor core, more programs hide latency better than more warps"
-    if loop.find(ttng.WarpGroupDot) and _costs_a_program(module, target, loop):
-        return "a loader would take the registers of a second program on the multiprocessor"
     lower, upper, step = map(arith.known_integer, (loop.lower, loop.upper, loop.step))
     is_innermost = len(loop.find(scf.For)) == 1 and not loops_around(loop)
     if is_innermost and lower is not None and upper is not None and step:

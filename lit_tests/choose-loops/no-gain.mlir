@@ -1,5 +1,11 @@
 // RUN: layoutc-opt %s --choose-loops="unmarked=true" --verify-diagnostics | FileCheck %s \
 // RUN:   --implicit-check-not=tt.warp_specialize
+// RUN: layoutc-opt %s --choose-loops="unmarked=true cost-model=false" | FileCheck %s --check-prefix=ANY
+
+// ANY-LABEL: @loads_through_pointers
+// ANY: } {tt.warp_specialize, lc.unasked}
+// ANY-LABEL: @a_small_bare_product
+// ANY: } {tt.warp_specialize, lc.unasked}
 
 #blocked = #ttg.blocked<{sizePerThread = [1, 8], threadsPerWarp = [4, 8], warpsPerCTA = [4, 1], order = [1, 0]}>
 #shared = #ttg.nvmma_shared<{swizzlingByteWidth = 128, transposed = false, elementBitWidth = 16}>
