@@ -12,6 +12,11 @@ _EXCERPT_WIDTH = 160
 _PAGE = 4096
 
 
+def printable(text: str) -> str:
+    """With a space for each character that a terminal might take as a command."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
 @dataclass(frozen=True)
 class Location:
     """A line and column, both counted from 1, with the text of that line where it is known."""
@@ -27,8 +32,7 @@ class Location:
     def excerpt(self) -> str:
         """The line with a caret under the column. A long line is cut down around the caret."""
         start = max(0, min(self.column - _EXCERPT_WIDTH // 2, len(self.text) - _EXCERPT_WIDTH))
-        shown = self.text[start : start + _EXCERPT_WIDTH]
-        shown = "".join(character if character.isprintable() else " " for character in shown)
+        shown = printable(self.text[start : start + _EXCERPT_WIDTH])
         before = "..." if start else ""
         after = "..." if start + _EXCERPT_WIDTH < len(self.text) else ""
         return f"{before}{shown}{after}\n{' ' * (len(before) + self.column - 1 - start)}^"
@@ -97,3 +101,9 @@ class SimulationError(Error):
         """The headline and its source line come first, and then the ops that are involved."""
         headline, _, notes = self.message.partition("\n")
         return "\n".join(filter(None, [str(Error(headline, self.location)), notes]))
+
+
+def describe(fault: Exception) -> str:
+    """In one line, for a remark or a report."""
+    reason = fault.message if isinstance(fault, Error) else f"{type(fault).__name__}: {fault}"
+    return reason.strip().partition("\n")[0]

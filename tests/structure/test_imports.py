@@ -3,14 +3,14 @@ import pytest
 from tests.structure.imports import circle_in, import_graph, modules_in, project_graph
 
 LAYERS = [
-    "errors target heuristics interning allocation limits notebook",
+    "errors target heuristics interning allocation limits notebook startup layoutc_imports",
     "layouts",
     "ir",
     "dialects",
     "analysis",
     "rewrite",
     "passmanager",
-    "sim render",
+    "sim render records",
     "checks",
     "bridge",
     "api",
@@ -25,6 +25,8 @@ LEVELS = {room: level for level, rooms in enumerate(LAYERS) for room in rooms.sp
 
 def room_of(module):
     """A folder or file of `layoutc`, or else the whole package."""
+    if module == "layoutc.startup.sitecustomize":  # Python starts it, as a shell does a command.
+        return "cli"
     return module.removeprefix("layoutc.").partition(".")[0]
 
 
