@@ -7,14 +7,18 @@ leaves alone. `launch` needs a Hopper GPU, and gives the time until a launch ret
 from __future__ import annotations
 
 import argparse
+import json
 import re
 import resource
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from contextvars import Context
 from functools import partial
 from operator import truediv
+from pathlib import Path
+from random import Random
 from statistics import median
+from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Any
 
@@ -125,33 +129,67 @@ def _microseconds(launch: Callable[[], object]) -> float:
     return (perf_counter() - start) / _LAUNCHES * 1e6
 
 
-def launch_times(pattern: str, rounds: int) -> None:
+def _decisions(file: Path, launches: Iterable[Callable[..., object]]) -> dict[str, Path]:
+    """Two files. By one, all sizes take the planner's choice; by the other, only those timed here."""
+    with layoutc.tune(file):
+        for launch in launches:
+            launch()
+    whole, files = json.loads(file.read_text()), {}
+    for name, other in {"one plan": "planner", "a plan by size": "triton"}.items():
+        timed = [decision | {"plan": "planner"} for decision in whole["decisions"]]
+        others = [decision | {"plan": other, "grid": [1 << 20, 1, 1]} for decision in timed]
+        files[name] = file.with_stem(name)
+        files[name].write_text(json.dumps(whole | {"decisions": timed + others}))
+    return files
+
+
+def launch_times(pattern: str, rounds: int, folder: Path) -> None:
     import torch
 
     q = torch.randn(2, 512, 128, device="cuda", dtype=torch.float16)
     out, sums = torch.empty_like(q), torch.zeros(2, 512, device="cuda")
     arguments = q, q, q, out, sums, 0.1, 512, 512 * 128, 128, 128, 128, 128
     attend = partial(everyday.prefill[4, 2], *arguments, num_warps=8, num_stages=2)
+    arguments = q, q, out, 64, 64, 512, 512, 1, 64, 1, 64, 1
+    multiply = partial(everyday.gemm[1,], *arguments, 64, 64, 32)
+    tiles = [triton.Config({"BM": 64, "BN": 64, "BK": depth}) for depth in (32, 64)]
+    autotuned = partial(triton.autotune(tiles, ["K"])(everyday.gemm)[1,], *arguments)
     with_allocator = Context()
     with_allocator.run(
         triton.set_allocator, lambda size, *_: torch.empty(size, dtype=torch.int8, device="cuda")
     )
     launches = {
-        "add": (Context(), partial(add[1,], sums, sums, sums, 1024, 1024)),
+        "gemm, left alone": (Context(), multiply),
+        "gemm, autotuned": (Context(), autotuned),
         "prefill": (Context(), attend),
         "prefill, with an allocator set": (with_allocator, attend),
     }
-    print("| kernel | scratch a program | plain, µs | more with the hook |\n|---|---|---|---|")
+    files = _decisions(
+        folder / "tuned.json",
+        [multiply, partial(everyday.gemm[1,], *arguments, 64, 64, 64), attend],
+    )
+    hooks = {"plain": nullcontext, "the hook": partial(layoutc.jit_hook, loops="auto")}
+    hooks |= {name: partial(hooks["the hook"], decisions=file) for name, file in files.items()}
+    print(
+        "| kernel | scratch a program | plain, µs | more with",
+        " | with ".join(list(hooks)[1:]),
+        "|",
+    )
+    print("|---" * (len(hooks) + 2) + "|")
     for name, (context, launch) in launches.items():
         if not re.search(pattern, name):
             continue
-        times: dict[bool, list[float]] = {False: [], True: []}
-        for is_on in (False, True) * rounds:
-            with _hook(is_on):
-                times[is_on].append(context.run(_microseconds, launch))
-                scratch = context.run(launch).metadata.global_scratch_size
-        plain, ours = map(median, times.values())
-        print(f"| {name} | {scratch} | {plain:.1f} | {ours - plain:.1f} |", flush=True)
+        times: dict[str, list[float]] = {hook: [] for hook in hooks}
+        shuffler, scratch = Random(0), 0
+        for hook in (
+            hook for _ in range(rounds) for hook in shuffler.sample(list(hooks), len(hooks))
+        ):
+            with hooks[hook]():
+                times[hook].append(context.run(_microseconds, launch))
+                scratch = max(scratch, context.run(launch).metadata.global_scratch_size)
+        plain, *ours = map(median, times.values())
+        more = " | ".join(f"{each - plain:.1f}" for each in ours)
+        print(f"| {name} | {scratch} | {plain:.1f} | {more} |", flush=True)
 
 
 def main() -> None:
@@ -166,7 +204,8 @@ def main() -> None:
         chip = int(given.target.removeprefix("sm_"))
         compile_ratios(given.pattern, chip, given.rounds, given.remarks)
     else:
-        launch_times(given.pattern, given.rounds)
+        with TemporaryDirectory() as folder:
+            launch_times(given.pattern, given.rounds, Path(folder))
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@ from collections.abc import Callable, Hashable, Mapping
 from functools import cache
 from random import Random
 from statistics import mean
-from time import monotonic
 from typing import Any, TypeVar
 
 import torch
@@ -42,16 +41,6 @@ def side_stream() -> Any:
     return torch.cuda.Stream()
 
 
-def finishes_within(seconds: float) -> bool:
-    """Waits for what has been launched on the current stream."""
-    done, deadline = torch.cuda.Event(), monotonic() + seconds
-    done.record()
-    while not done.query():
-        if monotonic() > deadline:
-            return bool(done.query())  # The process may have been paused since it last asked.
-    return True
-
-
 class Timer:
     """A launch, captured in a CUDA graph so that Python's overhead stays out of the time."""
 
@@ -59,6 +48,9 @@ class Timer:
         torch.cuda.synchronize()
         with torch.cuda.stream(side_stream()):
             launch()  # Libraries set up a stream's workspace on first use, which a graph cannot hold.
+        self._launch = (
+            launch  # A graph keeps alive neither its memory nor, under Triton 3.9, its code.
+        )
         self._graph = _captured(launch, 1)
         once = min(_milliseconds(self._graph.replay) for _ in range(4))
         self._count = max(1, min(100, round(_GRAPH_MILLISECONDS / once)))

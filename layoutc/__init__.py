@@ -26,6 +26,7 @@ if TYPE_CHECKING:
         simulate,
         to_gluon,
         to_triton,
+        tune,
     )
     from layoutc.layouts import LinearLayout
 
@@ -55,6 +56,7 @@ __all__ = [
     "simulate",
     "to_gluon",
     "to_triton",
+    "tune",
 ]
 
 

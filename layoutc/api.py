@@ -18,8 +18,11 @@ from layoutc.passmanager.pipeline import DEFAULT_PIPELINE
 from layoutc.target import TritonVersion
 
 if TYPE_CHECKING:
+    from os import PathLike
+
     from layoutc.bridge.hook import Hook
     from layoutc.checks import Finding
+    from layoutc.records.settings import Patterns
     from layoutc.render.page import Page
     from layoutc.sim import Report
 
@@ -268,15 +271,40 @@ def jit_hook(
     *,
     loops: Literal["marked", "auto", "forced"] = "marked",
     on_remark: OnRemark | None = None,
+    only: Patterns = None,
+    skip: Patterns = None,
+    decisions: str | PathLike[str] | None = None,
 ) -> Hook:
     """Routes `@triton.jit` kernels through layoutc, from now on or for a `with` block.
 
     It takes the `marked` loops where that pays; with `auto`, unmarked ones too. `forced` takes
-    every marked loop.
+    every marked loop. `only` and `skip` are regular expressions, searched for in a kernel's name.
+    `decisions` is a file that `tune` has written. The hook's `report()` says what it has done.
     """
     from layoutc.bridge.hook import Hook
+    from layoutc.records.settings import Settings
 
-    return Hook(parse_pipeline(pipeline), loops, on_remark)
+    return Hook(Settings.create(pipeline, loops, only, skip, decisions), on_remark)
+
+
+def tune(
+    decisions: str | PathLike[str],
+    *,
+    pipeline: str = DEFAULT_PIPELINE,
+    only: Patterns = None,
+    skip: Patterns = None,
+    reorder_sums: bool = False,
+    plans: Sequence[str] = (),
+) -> Hook:
+    """A hook that measures each kernel at its first launch with new sizes, and keeps the fastest plan.
+
+    It adds what it decides to the file. `plans` are pipelines to try beside its own.
+    """
+    from layoutc.bridge.hook import Hook
+    from layoutc.records.settings import Settings
+
+    settings = Settings.create(pipeline, "auto", only, skip, decisions)
+    return Hook(settings.tuning(reorder_sums, plans), None)
 
 
 def schedule(kernel: Any, pipeline: str, *, on_remark: OnRemark | None = None) -> Any:

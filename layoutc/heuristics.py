@@ -110,3 +110,6 @@ COMBINING_WARPS = 16
 
 SHORT_LOOP_TRIPS = 8
 """After so few, a tile that `stmatrix` cannot stage leaves more slowly by TMA."""
+
+LONG_PTX_LINES = 10_000
+"""Attention's backward pass has more, and spills. `ptxas` then takes as long as all of plain Triton."""

@@ -13,7 +13,8 @@ import torch
 from triton.runtime.errors import OutOfResources
 
 from benchmarks.hopper.model import STOCK, Config, Contender, Data, Maker, Workload
-from benchmarks.timing import Timer, finishes_within, race
+from benchmarks.timing import Timer, race
+from layoutc.bridge.tuning.stopwatch import finishes_within
 
 Entry = tuple[Workload, Contender, Config]
 Failures = dict[str, str]

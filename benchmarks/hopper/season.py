@@ -15,7 +15,7 @@ import triton
 from benchmarks.hopper import attention, field, products, report
 from benchmarks.hopper.contest import Failures, GpuLost, compile_all, hold
 from benchmarks.hopper.model import LAYOUTC, PLAIN, STOCK
-from layoutc.bridge.toolchain import multiprocessors
+from layoutc.bridge.device import multiprocessors
 
 WORKLOADS = [*products.WORKLOADS, *attention.WORKLOADS, *field.WORKLOADS]
 CONTENDERS = PLAIN, STOCK, LAYOUTC

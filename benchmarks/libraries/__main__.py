@@ -10,7 +10,7 @@ from pathlib import Path
 from subprocess import CalledProcessError
 
 from benchmarks.libraries import report, wheels
-from benchmarks.libraries.model import LAYOUTC, PLAIN, VENDOR, Contender
+from benchmarks.libraries.model import LAYOUTC, PLAIN, TUNED, VENDOR, Contender
 from layoutc.errors import Error
 from layoutc.passmanager import parse_pipeline
 
@@ -57,6 +57,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="NAME=LOOPS[:PIPELINE]",
         help="one more contender, with these arguments of jit_hook",
     )
+    add("--tune", type=Path, metavar="FILE", help="one more contender, which is tuned into it")
     add("--rounds", type=int, default=12)
     add("--timeout", type=float, default=180, metavar="SECONDS", help="for each work")
     add("--json", type=Path, metavar="OUT", help="keep every trial and remark")
@@ -75,7 +76,13 @@ def _load(parser: argparse.ArgumentParser, options: argparse.Namespace) -> repor
 
 
 def _measure(parser: argparse.ArgumentParser, options: argparse.Namespace) -> report.Results:
-    names = [PLAIN.name, LAYOUTC.name, VENDOR, *(contender.name for contender in options.also)]
+    names = [
+        PLAIN.name,
+        LAYOUTC.name,
+        TUNED,
+        VENDOR,
+        *(contender.name for contender in options.also),
+    ]
     if len(set(names)) < len(names):
         parser.error(f"two contenders have the same name: {', '.join(names)}")
     if options.rounds < 1:
@@ -94,7 +101,7 @@ def _measure(parser: argparse.ArgumentParser, options: argparse.Namespace) -> re
     _fetch(options.cache)
     if options.dump:
         options.dump.mkdir(parents=True, exist_ok=True)
-    settings = {name: getattr(options, name) for name in ("rounds", "timeout", "dump")}
+    settings = {name: getattr(options, name) for name in ("rounds", "timeout", "dump", "tune")}
     return measure(works, [LAYOUTC, *options.also], options.cache.resolve(), **settings)
 
 

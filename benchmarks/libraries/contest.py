@@ -14,10 +14,22 @@ import torch
 import triton
 from torch import Tensor
 
+import layoutc
 from benchmarks.libraries.kernels import compiling_as
-from benchmarks.libraries.model import PLAIN, VENDOR, Call, Contender, Setup, Tile, Trial, Work
+from benchmarks.libraries.model import (
+    PLAIN,
+    TUNED,
+    VENDOR,
+    Call,
+    Contender,
+    Setup,
+    Tile,
+    Trial,
+    Work,
+)
 from benchmarks.libraries.workers import Failure, Line, summary_of
-from benchmarks.timing import Timer, finishes_within, race, side_stream
+from benchmarks.timing import Timer, race, side_stream
+from layoutc.bridge.tuning.stopwatch import finishes_within
 
 _PATIENCE_SECONDS = 5
 TOLERANCE = 2e-2
@@ -48,6 +60,8 @@ class Rules:
     rounds: int
     scratch: Path
     dump: Path | None
+    decisions: Path | None
+    """With a file for them, a contender follows what a tuner decides."""
 
 
 class _Contest:
@@ -57,8 +71,7 @@ class _Contest:
         self._setup: Setup = work.set_up()
         self.trials: list[Trial] = []
         self.timers: dict[int, Timer] = {}
-        self._calls: list[Call] = []
-        """A graph does not keep alive the memory that it reads."""
+        self._plain: list[list[Tensor]] = []
 
     def _results_of(self, call: Call) -> list[Tensor]:
         """A first result is spoilt, since the second may well get its memory."""
@@ -74,7 +87,6 @@ class _Contest:
         return _tensors(result)
 
     def _admit(self, trial: Trial, call: Call) -> None:
-        self._calls.append(call)
         self.timers[len(self.trials)] = Timer(call)
         self.trials.append(trial)
 
@@ -116,12 +128,29 @@ class _Contest:
     def prepare(self) -> None:
         for index, tile in enumerate(self._setup.tiles):
             plain = self.enter(PLAIN, index, [])
+            self._plain.append(plain)
             for contender in self._rules.contenders:
                 with self._may_fail(contender.name, tile):
                     self.enter(contender, index, plain)
         if self._setup.vendor:
             with self._may_fail(VENDOR, {}):
                 self.enter_vendor(self._setup.vendor, plain)
+
+    def tune(self, decisions: Path) -> None:
+        """The results of these first launches must be right too."""
+        self._line.begin("tuning")
+        for tile, plain in zip(self._setup.tiles, self._plain, strict=True):
+            with self._may_fail(TUNED, tile), layoutc.tune(decisions):
+                wrong = difference(_tensors(self._setup.bind(tile)()), plain)
+                if wrong > TOLERANCE:
+                    raise ValueError(f"wrong by {wrong:.2g} under the tuner")
+
+    def enter_tuned(self, decisions: Path) -> None:
+        self.tune(decisions)
+        contender = Contender(TUNED, {"loops": "auto", "decisions": decisions})
+        for index, tile in enumerate(self._setup.tiles):
+            with self._may_fail(TUNED, tile):
+                self.enter(contender, index, self._plain[index])
 
 
 def hold(work: Work, rules: Rules, line: Line) -> tuple[str, list[Trial]]:
@@ -134,8 +163,12 @@ def hold(work: Work, rules: Rules, line: Line) -> tuple[str, list[Trial]]:
     torch.cuda.set_stream(side_stream())
     contest = _Contest(work, rules, line)
     contest.prepare()
-    line.begin("timing")
+    if rules.decisions:  # Its times are worthless on a busy GPU, but it compiles every plan.
+        contest.tune(rules.scratch / f"{work.name}.json")
     line.take_turn()
+    if rules.decisions:
+        contest.enter_tuned(rules.decisions)
+    line.begin("timing")
     for index, time in race(contest.timers, rules.rounds).items():
         contest.trials[index].microseconds = time
     versions = f"Triton {triton.__version__}, torch {torch.__version__}"

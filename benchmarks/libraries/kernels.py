@@ -13,7 +13,9 @@ from triton.runtime import driver
 
 import layoutc
 from benchmarks.libraries.model import Contender
-from layoutc.passmanager import Remark
+from layoutc.bridge.provenance import EXPLANATION
+from layoutc.bridge.routes import ignore
+from layoutc.records.explanations import Explanation
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,6 @@ class Kernel:
     metadata: Mapping[str, Any]
     files: Mapping[str, Path]
     """By stage, in Triton's cache."""
-    remarks: tuple[Remark, ...]
 
     def facts(self) -> dict[str, Any]:
         """Needs a GPU, whose driver counts the registers. Spills are words of a thread's stack."""
@@ -29,7 +30,7 @@ class Kernel:
         cubin, device = self.files["cubin"].read_bytes(), driver.active.get_current_device()
         registers, spills = driver.active.utils.load_binary(name, cubin, shared, device)[2:4]
         is_specialized = "ttg.warp_specialize" in self.files["ttgir"].read_text()
-        reasons = (remark.message for remark in self.remarks if remark.kind != "applied")
+        explanation = Explanation(*self.metadata.get(EXPLANATION, ("left", None)))
         return {
             "name": name,
             "is_specialized": is_specialized,
@@ -37,8 +38,8 @@ class Kernel:
             "registers": registers,
             "spills": spills,
             "shared": shared,
-            "reason": None if is_specialized else next(reasons, None),
-            "remarks": [f"{r.kind} [{r.pass_name}]: {r.message}" for r in self.remarks],
+            "reason": None if is_specialized else explanation.reason,
+            "remarks": explanation.remarks,
         }
 
     def dump(self, folder: Path, prefix: str) -> None:
@@ -51,17 +52,14 @@ class Kernel:
 def compiling_as(contender: Contender) -> Iterator[list[Kernel]]:
     """Turns the contender's hook on. The list grows by each kernel with a dot."""
     kernels: list[Kernel] = []
-    remarks: list[Remark] = []
 
     def note(metadata: Mapping[str, Any], metadata_group: Mapping[str, str], **rest: Any) -> None:
         files = {Path(name).suffix[1:]: Path(path) for name, path in metadata_group.items()}
         if "tt.dot" in files["ttir"].read_text():
-            kernels.append(Kernel(metadata, files, tuple(remarks)))
-        remarks.clear()
+            kernels.append(Kernel(metadata, files))
 
     with knobs.compilation.scope(), ExitStack() as stack:
         knobs.compilation.listener = note
         if contender.hook is not None:
-            knobs.compilation.always_compile = True  # A kernel from the cache has no remarks.
-            stack.enter_context(layoutc.jit_hook(**contender.hook, on_remark=remarks.append))
+            stack.enter_context(layoutc.jit_hook(**contender.hook, on_remark=ignore))
         yield kernels

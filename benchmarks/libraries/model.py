@@ -59,6 +59,6 @@ class Trial:
 
 PLAIN = Contender("plain", None)
 LAYOUTC = Contender("layoutc", {"loops": "auto"})
-VENDOR = "vendor"
+TUNED, VENDOR = "tuned", "vendor"
 
 CORE, MORE, EVERYDAY = GROUPS = "core", "more", "everyday"

@@ -1,27 +1,53 @@
-"""Keeps what Triton's autotuner chose under a route to that route, since it may not fit under another."""
+"""Has Triton's autotuner choose afresh under each route: the best tile need not be plain Triton's."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
+from layoutc.bridge import compat
+from layoutc.bridge.routes import Route, takes
 
-class Choices(dict[Any, Any]):
-    """Stands in for an autotuner's `cache`. What was chosen for plain Triton holds everywhere."""
 
-    def __init__(self, plain: dict[Any, Any], route_key: Callable[[], str]) -> None:
-        super().__init__(plain)
-        self._route_key = route_key
-        self._by_route = {(key, ""): config for key, config in plain.items()}
+class _Choices(dict[Any, Any]):
+    """An autotuner's own, with those that it has made under each route."""
 
-    def __setitem__(self, key: Any, config: Any) -> None:
-        self._by_route[key, self._route_key()] = config
-        super().__setitem__(key, config)
+    def __init__(self, own: Any = ()) -> None:
+        super().__init__(own)
+        self.by_route: dict[str, dict[Any, Any]] = {}
 
-    def __contains__(self, key: object) -> bool:
-        """The autotuner asks this before every reading."""
-        config = self._by_route.get((key, self._route_key())) or self._by_route.get((key, ""))
-        if config is None or not super().__contains__(key):
-            return False
-        super().__setitem__(key, config)
-        return True
+    def clear(self) -> None:
+        super().clear()
+        self.by_route.clear()
+
+
+def keep_choices_apart(route: Route | None) -> None:
+    """With None, every autotuner has its own choices again."""
+    if route is None:
+        return compat.divert_choices(None)
+    key, name = route.key, compat.CHOICES
+
+    def read(tuner: Any) -> Any:
+        try:  # Each launch comes here twice.
+            return tuner.__dict__[name].by_route[key]
+        except (KeyError, AttributeError):
+            return _first_reading(tuner, route)
+
+    def write(tuner: Any, choices: Any) -> None:
+        vars(tuner)[name] = choices
+        if choices:
+            read(tuner).update(choices)
+
+    return compat.divert_choices(property(read, write))
+
+
+def _first_reading(tuner: Any, route: Route) -> Any:
+    """A user who has put something other than a dictionary there keeps it."""
+    if compat.CHOICES not in vars(tuner):
+        raise AttributeError(compat.CHOICES)
+    own = vars(tuner)[compat.CHOICES]
+    if type(own) is dict:
+        own = vars(tuner)[compat.CHOICES] = _Choices(own)
+    if not isinstance(own, _Choices):
+        return own
+    is_taken = takes(route, compat.name_under(tuner))
+    return own.by_route.setdefault(route.key, {} if is_taken else own)

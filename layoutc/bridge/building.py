@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from layoutc.bridge.compat import Metadata, TritonModule, text_of
+from layoutc.bridge.compat import Metadata, TritonModule, build_launcher_ahead, text_of
+from layoutc.bridge.device import multiprocessors
 from layoutc.bridge.mending import mend, mend_ttir
 from layoutc.bridge.rewriting import (
     IN_PLACE_OF_TRITONS,
@@ -21,8 +22,9 @@ from layoutc.bridge.rewriting import (
 from layoutc.bridge.routes import CHOOSER, PLANNER, Route
 from layoutc.bridge.toolchain import StockStage, Toolchain, without_marks
 from layoutc.bridge.usage import Usage
-from layoutc.errors import Error
-from layoutc.heuristics import REPLANNING_MARGIN
+from layoutc.dialects import ttg
+from layoutc.errors import describe
+from layoutc.heuristics import LONG_PTX_LINES, REPLANNING_MARGIN
 from layoutc.passmanager import Pass, Remark
 from layoutc.target import TARGETS, WARP_GROUP
 
@@ -54,8 +56,10 @@ class Builder:
     stock: StockStage
     metadata: Metadata
     limits: LaunchLimits
+    source: Any
     remarks: list[Remark] = field(default_factory=list)
     _mends: list[Remark] = field(default_factory=list)
+    _plain: Build | None = None
 
     def __post_init__(self) -> None:
         self.ttir = self.stock.ttir
@@ -80,7 +84,7 @@ class Builder:
                 text = without_marks(self.ttir) if self.route.is_rewritten else self.ttir
                 return self._assemble(self.toolchain.stock, text)
         except Exception as fault:  # Whatever went wrong, the kernel itself may be fine.
-            return self._fall_back(_describe(fault), bool(unserved))
+            return self._fall_back(describe(fault), bool(unserved))
         if ours and ours.excess:
             return self._fall_back(f"it would need {ours.excess}", bool(unserved), too_large=ours)
         return ours
@@ -110,7 +114,7 @@ class Builder:
         return None
 
     def _with_work(self, passes: Sequence[Pass], ir: str) -> list[Pass]:
-        return with_work(passes, ir, is_heard=self.route.on_remark is not None)
+        return with_work(passes, ir, is_heard=self.route.is_heard)
 
     def _rewrite(self, passes: Sequence[Pass], ttir: str, is_unserved: bool) -> Build | None:
         if not passes:
@@ -128,7 +132,8 @@ class Builder:
             return None
         self.remarks += mend(result.module)
         finish = partial(toolchain.back_half, specializes=is_unserved)
-        return self._assemble(finish, str(result.module))
+        may_lose = self._is_unasked(passes) and bool(result.module.find(ttg.WarpSpecialize))
+        return self._assemble(finish, str(result.module), may_lose)
 
     def _unspecialized(self, passes: Sequence[Pass]) -> Build | None:
         """Starts anew with the user's other passes. Of the specializers, only their reasons stay."""
@@ -143,15 +148,23 @@ class Builder:
     def _remarks_of_no_change(self) -> list[Remark]:
         return [r for r in self.remarks if r.kind != "applied" or r in self._mends]
 
+    def _is_unasked(self, passes: Sequence[Any]) -> bool:
+        choosers = (current for current in passes if current.name == CHOOSER)
+        return any(each.baseline and each.cost_model for each in choosers) and not self._is_marked
+
+    def _as_tritons(self) -> Build:
+        self._plain = self._plain or self._assemble(self.toolchain.stock, self.ttir)
+        return self._plain
+
     def _unless_it_loses(self, passes: Sequence[Pass], ours: Build) -> Build | None:
         """What the cost model alone has chosen must also hold up once `ptxas` has had its say."""
-        is_weighed = any(p.name == CHOOSER and getattr(p, "baseline", False) for p in passes)
-        is_unasked = is_weighed and not self._is_marked
-        if not (is_unasked and ours.is_specialized and ours.usage.loss_against(Usage())):
+        if not (
+            self._is_unasked(passes) and ours.is_specialized and ours.usage.loss_against(Usage())
+        ):
             return ours
         remarks = self.remarks
         other = self._unspecialized(passes)
-        plain = other or self._assemble(self.toolchain.stock, self.ttir)
+        plain = other or self._as_tritons()
         loss = ours.usage.loss_against(plain.usage)
         if plain.excess or not loss:
             self.remarks = remarks
@@ -210,17 +223,25 @@ class Builder:
         return bool(target and target.has_tensor_memory) and not self.route.is_rewritten
 
     def _assemble(
-        self, finish: Callable[[TritonModule, Metadata], TritonModule], text: str
+        self,
+        finish: Callable[[TritonModule, Metadata], TritonModule],
+        text: str,
+        may_lose: bool = False,
     ) -> Build:
+        """`ptxas` is long at work on a specialized kernel. So what comes next is done meanwhile: its
+        launcher is built, and Triton's own kernel if this one `may_lose` to that."""
         metadata = dict(self.metadata)
         ttgir = finish(self.toolchain.parse(text), metadata)
         before, printed = dict(metadata), text_of(ttgir)
         code = {"ttgir": printed, **self.toolchain.assemble(printed, metadata, "ptx")}
-        code["cubin"], usage = self.toolchain.cubin_and_usage(code["ptx"], metadata)
+
+        def meanwhile() -> None:
+            with suppress(Exception):  # Whoever needs the result meets the fault again.
+                if "ttg.warp_specialize(" in printed and multiprocessors():
+                    build_launcher_ahead(self.source, metadata)
+                if may_lose and code["ptx"].count("\n") > LONG_PTX_LINES:
+                    self._as_tritons()
+
+        code["cubin"], usage = self.toolchain.cubin_and_usage(code["ptx"], metadata, meanwhile)
         added = {k: v for k, v in metadata.items() if k not in before or before[k] != v}
         return Build(ttgir, code, added, self.toolchain.excess(metadata), metadata["shared"], usage)
-
-
-def _describe(fault: Exception) -> str:
-    reason = fault.message if isinstance(fault, Error) else f"{type(fault).__name__}: {fault}"
-    return reason.strip().partition("\n")[0]

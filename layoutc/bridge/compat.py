@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial, wraps
 from importlib import import_module
 from pathlib import Path
+from threading import Lock
 from types import FrameType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -23,7 +24,7 @@ from layoutc.target import TritonVersion
 
 _JIT, _COMPILER = "triton.runtime.jit", "triton.compiler.compiler"
 _CUDA, _DRIVER = "triton.backends.nvidia.compiler", "triton.backends.nvidia.driver"
-_ALLOCATION = "triton.runtime._allocation"
+_ALLOCATION, _AUTOTUNER = "triton.runtime._allocation", "triton.runtime.autotuner"
 _NATIVE = "triton._C.libtriton"
 
 TritonModule = Any
@@ -41,12 +42,12 @@ class Name(NamedTuple):
         owner, _, name = self.path.rpartition(".")
         return getattr(loaded(self.module), owner) if owner else loaded(self.module), name
 
-    def is_unwrapped(self) -> bool:
-        """Whether the function there now is Triton's, with no tool's wrapper around it."""
+    def _is_unwrapped(self) -> bool:
+        """Whether the function there now is Triton's or torch's, with no tool's wrapper around it."""
         module = getattr(getattr(*self._place()), "__globals__", {}).get("__name__", "")
-        return bool(module.startswith("triton."))
+        return bool(module.startswith(("triton.", "torch.")))
 
-    def wrap(self, wrapper: Callable[..., Any]) -> Callable[[], None]:
+    def _wrap(self, wrapper: Callable[..., Any]) -> Callable[[], None]:
         """Calls go to `wrapper(original, ...)`. Returns the function that undoes this."""
         holder, name = self._place()
         original = getattr(holder, name)
@@ -59,16 +60,30 @@ class Name(NamedTuple):
             if getattr(holder, name) is wrapped:  # Else another tool has wrapped ours since.
                 setattr(holder, name, original)
 
-        setattr(holder, name, wrapped)
+        is_static = isinstance(inspect.getattr_static(holder, name), staticmethod)
+        setattr(holder, name, staticmethod(wrapped) if is_static else wrapped)
         return restore
 
+    def wrap_once(self, wrapper: Callable[..., Any]) -> None:
+        """Again only if a tool that was there before us has since put the original back."""
+        with _wrapping:
+            if self not in _restorers or self._is_unwrapped():
+                _restorers[self] = self._wrap(wrapper)
+
+    def unwrap(self) -> None:
+        with _wrapping:
+            _restorers.pop(self, lambda: None)()
+
+
+_restorers: dict[Name, Callable[[], None]] = {}
+_wrapping = Lock()
 
 DISK_KEY = Name(_COMPILER, "get_cache_key")
 MEMORY_KEY = Name(_JIT, "compute_cache_key")
-AUTOTUNER_KEY = Name("triton.runtime.autotuner", "triton_key")
-AUTOTUNER_MISS = Name("triton.runtime.autotuner", "Autotuner.prune_configs")
+AUTOTUNER_KEY = Name(_AUTOTUNER, "triton_key")
 COMPILE_ON_MISS = Name(_JIT, "JITFunction._do_compile")
 NEW_LAUNCHER = Name(_DRIVER, "CudaLauncher.__init__")
+NEW_KERNEL = Name(_COMPILER, "CompiledKernel.__init__")
 
 SPECIALIZERS = ("warp_specialize", "hopper_warpspec")
 FIRST_PIPELINING_STEP = "assign_latencies"
@@ -166,16 +181,21 @@ def filtered_ttgir_stage(backend: Any, wanted: Callable[[str], bool]) -> Callabl
     return FunctionType(original.__code__, namespace, closure=original.__closure__)
 
 
-def logging_cubin_stage(backend: Any, on_log: Callable[[str], object]) -> Callable[..., Any]:
+def logging_cubin_stage(
+    backend: Any, on_log: Callable[[str], object], meanwhile: Callable[[], object]
+) -> Callable[..., Any]:
     """A copy of Triton's `make_cubin` that hands over the log of `ptxas`, which it would delete.
 
-    A stage that another tool has put there comes back as it is, and gives no log.
+    It calls `meanwhile` as `ptxas` runs. A stage that another tool has put there comes back as it
+    is, and does neither.
     """
 
-    def run(command: Sequence[str], *, stderr: Any, **named: Any) -> Any:
-        result = subprocess.run(command, stderr=stderr, **named)
+    def run(command: Sequence[str], *, stderr: Any, check: bool, **named: Any) -> None:
+        with subprocess.Popen(command, stderr=stderr, **named) as ptxas:
+            meanwhile()
+        if ptxas.returncode:
+            raise subprocess.CalledProcessError(ptxas.returncode, command)
         on_log(Path(stderr.name).read_text(errors="replace"))
-        return result
 
     original = stage_of(backend, "cubin")
     if not _is_stock(original):
@@ -392,10 +412,31 @@ def around(tuner: Any, kernel: object) -> Any:
     return wrapper
 
 
-def replace_choices(tuner: Any, stand_in: Callable[[dict[Any, Any]], object]) -> None:
-    """Replaces the dictionary of an autotuner's choices, unless it is no longer Triton's own."""
-    if type(tuner.cache) is dict:
-        tuner.cache = stand_in(tuner.cache)
+CHOICES = "cache"
+"""The attribute in which an autotuner keeps what it has chosen."""
+
+
+def divert_choices(stand_in: property | None) -> None:
+    """For every autotuner. With None, each has its own attribute again."""
+    kind = loaded(_AUTOTUNER).Autotuner
+    if stand_in:
+        setattr(kind, CHOICES, stand_in)
+    elif CHOICES in vars(kind):
+        delattr(kind, CHOICES)
+
+
+def name_under(tuner: Any) -> str:
+    return str(getattr(getattr(tuner, "base_fn", None), "__name__", ""))
+
+
+def kernel_being_autotuned() -> str:
+    """Its name, or nothing."""
+    tuners = (frame.f_locals.get("self") for module, frame in frames() if module == _AUTOTUNER)
+    return next(map(name_under, filter(None, tuners)), "")
+
+
+def is_autotuners_trial(module: str, frame: FrameType) -> bool:
+    return module == _AUTOTUNER and frame.f_code.co_name == "_bench"
 
 
 # Global scratch.
@@ -417,6 +458,12 @@ def launches_on_cuda() -> bool:
     """A driver that stands in for a GPU may launch in a way of its own."""
     driver = loaded("triton.runtime").driver.active
     return getattr(driver, "launcher_cls", None) is loaded(_DRIVER).CudaLauncher
+
+
+def build_launcher_ahead(source: Any, metadata: Metadata) -> None:
+    """Triton 3.6 has a C compiler build one for each signature at the first launch, and caches it."""
+    if installed_version() < (3, 7):
+        loaded(_DRIVER).CudaLauncher(source, SimpleNamespace(**metadata))
 
 
 def take_over_scratch(launcher: Any, supply: Callable[..., Callable[..., None]]) -> None:

@@ -8,7 +8,7 @@ stages. Other threads may enter or remove a hook in between, and under `AsyncCom
 - The key on disk is taken together with the stages, which are set on that compilation's own backend.
 
 The two wrappers that do this stay once they are in, since a compilation may outlive its hook. They
-change nothing for one that has no route. So does the one that lends scratch, for the same reason.
+change nothing for one that has no route. So do those that lend scratch and that note each kernel.
 """
 
 from __future__ import annotations
@@ -17,37 +17,47 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from layoutc.bridge import compat, inductor, scratch
-from layoutc.bridge.autotuning import Choices
+from layoutc.bridge import compat, inductor, memory_hits, scratch
+from layoutc.bridge.autotuning import keep_choices_apart
 from layoutc.bridge.rewriting import LaunchLimits
-from layoutc.bridge.routes import Route, named_in
+from layoutc.bridge.routes import Route, named_in, takes
 from layoutc.bridge.stages import Compilation
 
 
 class _Pin(NamedTuple):
     route: Route | None
+    limits: LaunchLimits | None
+
+
+class _Addition(NamedTuple):
+    """To the key in memory, from the stage hook if Triton asks that, and else from a wrapper."""
+
+    route: Route | None
+    state: object
+    by_hook: str
+    by_wrapper: str
 
 
 _newest: Route | None = None
-_last_addition: tuple[Route | None, object, str] = None, None, ""
+_addition = _Addition(None, None, "", "")
 _pin: ContextVar[_Pin | None] = ContextVar("layoutc_pin", default=None)
 _expected = threading.local()
-"""Its `answer` gives the addition to a key on disk, for which Triton is about to ask the hook."""
-_wrapped: dict[compat.Name, Callable[[], None]] = {}
-_lock = threading.Lock()
+"""Its `answer` gives the addition to a key on disk, for which Triton is about to ask the hook.
+
+Its `arrival` has a source that is being compiled, and what to call with the kernel.
+"""
 
 
 def take_stage_hook() -> None:
     """Whatever hook was there goes on being called."""
     _wrap_compilations()
-    _wrap_once(compat.AUTOTUNER_KEY, _autotuner_key)
-    _wrap_once(compat.AUTOTUNER_MISS, _autotuner_miss)
+    compat.AUTOTUNER_KEY.wrap_once(_autotuner_key)
     if not compat.asks_hook_for_keys():
-        _wrap_once(compat.MEMORY_KEY, _memory_key)
+        compat.MEMORY_KEY.wrap_once(_memory_key)
     if not isinstance(hook := compat.stage_hook(), _Dispatcher):
         compat.set_stage_hook(_Dispatcher(hook))
 
@@ -56,17 +66,14 @@ def follow(route: Route | None) -> None:
     """Sets the route of the compilations that start from now on. None gives the stage hook back."""
     global _newest
     _newest = route
+    keep_choices_apart(route)
     if route:
+        memory_hits.shelve(route.key, route.policy)
         route.register()  # `preload` may name it before any launch has.
         return
     compat.set_stage_hook(_foreign_hook())
-    with _lock:
-        for name in _wrapped.keys() & {
-            compat.AUTOTUNER_KEY,
-            compat.AUTOTUNER_MISS,
-            compat.MEMORY_KEY,
-        }:
-            _wrapped.pop(name)()
+    compat.AUTOTUNER_KEY.unwrap()
+    compat.MEMORY_KEY.unwrap()
 
 
 def foreign_key() -> object:
@@ -98,10 +105,10 @@ def current_route() -> Route | None:
 
 
 @contextmanager
-def pinned(route: Route | None) -> Iterator[None]:
-    """What this thread compiles meanwhile takes the route, and is for Triton's own launcher."""
+def pinned(route: Route | None, limits: LaunchLimits | None = None) -> Iterator[None]:
+    """What this thread compiles meanwhile takes the route. With no limits, Triton launches it."""
     _wrap_compilations()
-    token = _pin.set(_Pin(route))
+    token = _pin.set(_Pin(route, limits))
     try:
         yield
     finally:
@@ -109,16 +116,10 @@ def pinned(route: Route | None) -> Iterator[None]:
 
 
 def _wrap_compilations() -> None:
-    _wrap_once(compat.DISK_KEY, _disk_key)
-    _wrap_once(compat.COMPILE_ON_MISS, _compile_on_miss)
-    _wrap_once(compat.NEW_LAUNCHER, scratch.start_launcher)
-
-
-def _wrap_once(name: compat.Name, wrapper: Callable[..., Any]) -> None:
-    """Again only if a tool that was there before us has since put Triton's own function back."""
-    with _lock:
-        if name not in _wrapped or name.is_unwrapped():
-            _wrapped[name] = name.wrap(wrapper)
+    compat.DISK_KEY.wrap_once(_disk_key)
+    compat.COMPILE_ON_MISS.wrap_once(_compile_on_miss)
+    compat.NEW_LAUNCHER.wrap_once(scratch.start_launcher)
+    compat.NEW_KERNEL.wrap_once(_new_kernel)
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,9 +143,8 @@ class _Dispatcher:
         return None
 
     def _additions_to_keys(self) -> tuple[str, str]:
-        route, answer = _newest, vars(_expected).pop("answer", None)
+        (route, _, in_memory, _), answer = _in_memory(), vars(_expected).pop("answer", None)
         on_disk = answer() if answer else route.key if route else ""
-        in_memory = _name_in_memory(route)
         if self.previous is None:
             return on_disk, in_memory
         theirs = self.previous()
@@ -160,47 +160,70 @@ def _name_in_memory(route: Route | None) -> str:
     return f"-{route.register()}-{compat.is_ttgir_stage_patched()}" if route else ""
 
 
-def _memory_key(original: Callable[..., str], *arguments: Any) -> str:
-    """Each launch comes here, so the addition is kept while nothing that it depends on changes."""
-    global _last_addition
-    (route, state, addition), now = _last_addition, compat.stage_hook_and_stage()
-    if route is not _newest or state != now:
+def _in_memory() -> _Addition:
+    """Each launch comes here, so the result is kept while nothing that it depends on changes."""
+    global _addition
+    last, state = _addition, compat.stage_hook_and_stage()
+    if last.route is not _newest or last.state != state:
         route = _newest
-        addition = "" if _will_be_asked() else _name_in_memory(current_route())
-        _last_addition = route, now, addition
-    return original(*arguments) + addition
+        wrapped = "" if _will_be_asked() else _name_in_memory(current_route())
+        last = _addition = _Addition(route, state, _name_in_memory(route), wrapped)
+    return last
 
 
-def _route_key() -> str:
-    route = current_route()
-    return route.key if route else ""
+def _memory_key(original: Callable[..., str], *arguments: Any) -> str:
+    return original(*arguments) + _in_memory().by_wrapper
 
 
 def _autotuner_key(original: Callable[[], str]) -> str:
     """Triton leaves its stage hook out of the key of the timings that it keeps on disk."""
-    return original() + _route_key()
+    route, name = current_route(), compat.kernel_being_autotuned()
+    return original() + (route.key if route and takes(route, name) else "")
 
 
-def _autotuner_miss(original: Callable[..., Any], tuner: Any, *rest: Any, **named: Any) -> Any:
-    compat.replace_choices(tuner, lambda plain: Choices(plain, _route_key))
-    return original(tuner, *rest, **named)
+def _limits(pin: _Pin | None) -> LaunchLimits:
+    if pin and pin.limits:  # The process that has set them could not see this kernel's tuner.
+        obstacle = pin.limits.why_no_scratch or inductor.why_no_scratch()
+        return (
+            replace(pin.limits, why_no_scratch=obstacle)
+            if pin.limits.fixed_descriptors
+            else pin.limits
+        )
+    if pin:
+        return LaunchLimits(False, scratch.why_none_can_be_lent(is_for_jit=True))
+    return limits_of_caller()
+
+
+def limits_of_caller() -> LaunchLimits:
+    """For a compilation that does not come from the JIT."""
+    obstacle = scratch.why_none_can_be_lent(is_for_jit=False)
+    return LaunchLimits(inductor.may_build_own_descriptors(), obstacle)
 
 
 def _disk_key(
-    original: Callable[..., str], source: Any, backend: Any, *rest: Any, **named: Any
+    original: Callable[..., str], source: Any, backend: Any, options: Any, *rest: Any, **named: Any
 ) -> str:
-    key, pin = original(source, backend, *rest, **named), _pin.get()
+    key, pin = original(source, backend, options, *rest, **named), _pin.get()
     # The JIT comes without a pin only if it had its key in memory before the first hook was on.
     route = pin.route if pin else current_route()
-    if backend.target.backend != "cuda" or (route and not pin and compat.is_called_by_jit()):
+    if route and not pin and compat.is_called_by_jit():
         route = None
+    _expected.arrival = None
 
     def take_route() -> str:
         if route is None:
             return ""
-        fixed_descriptors = not pin and inductor.may_build_own_descriptors()
-        limits = LaunchLimits(fixed_descriptors, scratch.why_none_can_be_lent(bool(pin)))
-        return Compilation(route, source, backend, limits).key
+        policy, is_taken = (
+            route.policy,
+            takes(route, source.name) and backend.target.backend == "cuda",
+        )
+        limits = _limits(pin) if is_taken else LaunchLimits(False, None)  # They ask for the GPU.
+        choice = policy and policy.choose(route, source, backend, options, limits)
+        taken = choice.route if choice else route
+        compilation = Compilation(taken, source, backend, limits) if is_taken else None
+        if policy and choice:
+            _expected.arrival = source, partial(policy.arrive, route, choice, compilation)
+        return compilation.key if compilation else ""
 
     # A pinned compilation cannot wait to be asked: the hook may be gone by then.
     if not pin and _will_be_asked():
@@ -210,13 +233,28 @@ def _disk_key(
     return key + take_route()
 
 
+def _new_kernel(original: Callable[..., None], kernel: Any, source: Any, *rest: Any) -> None:
+    """Triton makes one at the end of a compilation, and also of what it finds on disk."""
+    original(kernel, source, *rest)
+    expected, arrive = vars(_expected).pop("arrival", None) or (None, None)
+    if arrive and expected is source:
+        arrive(kernel)
+
+
 def _compile_on_miss(
     original: Callable[..., Any], kernel: Any, key: str, *rest: Any, **named: Any
 ) -> Any:
     route, key = named_in(key)
     if route is None and (unasked := current_route()) and unasked.is_behind_another:
-        _wrap_once(compat.MEMORY_KEY, _memory_key)
+        compat.MEMORY_KEY.wrap_once(_memory_key)
         route, key = unasked, key + _name_in_memory(unasked)
+    signature, device, constants, options, attributes, *others = rest
+    if route and route.policy and (found := route.policy.recall(route, kernel, key, device)):
+        return found
+    if route and not takes(route, kernel.__name__) and not _foreign_hook():
+        # From 3.7 on, a stage hook's tag passes for one more argument, and so changes the key on disk.
+        attributes = {path: given for path, given in attributes.items() if path[0] < len(signature)}
+    rest = signature, device, constants, options, attributes, *others
     variable = compat.async_mode()
     mode = variable.get()
     token = variable.set(mode and _PinningMode(mode, route))

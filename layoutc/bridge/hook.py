@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from threading import RLock
 
-from layoutc.bridge import dispatch, inductor
+from layoutc.bridge import dispatch, inductor, inductor_workers
 from layoutc.bridge.compat import installed_version
-from layoutc.bridge.routes import Route
-from layoutc.errors import UsageError
-from layoutc.passmanager import Pass, Remark
+from layoutc.bridge.policy import Policy, route_for
+from layoutc.bridge.torch_compat import WATCHED_MODULES
+from layoutc.bridge.tuning.following import follow_decisions
+from layoutc.bridge.tuning.tuner import tune_launches
+from layoutc.passmanager import Remark
+from layoutc.records.journal import Journal
+from layoutc.records.report import Report
+from layoutc.records.settings import Settings
+from layoutc.startup.layoutc_imports import ImportWatcher
 
 _active: list[Hook] = []
 _lock = RLock()
@@ -22,12 +30,23 @@ class Hook:
     """
 
     def __init__(
-        self, passes: Sequence[Pass], loops: str, on_remark: Callable[[Remark], object] | None
+        self,
+        settings: Settings,
+        on_remark: Callable[[Remark], object] | None,
+        folder: str | None = None,
     ) -> None:
+        """The records also go to the folder, from which `layoutc exec` reads them."""
         installed_version()
-        if early := next((current for current in passes if current.takes_ttir), None):
-            raise UsageError(f"'{early.name}' may change a launch: give it to layoutc.schedule()")
-        self._route = Route.create(passes, loops, on_remark)
+        route = route_for(settings, on_remark)
+        commands = (hook._policy.journal.folder for hook in tuple(_active))
+        journal = Journal(folder or next(filter(None, commands), None))
+        if journal.folder and not folder:
+            journal.add("the program has a hook of its own, whose options hold while it is on")
+        add_switch = (
+            partial(tune_launches, lambda: self in _active) if settings.tunes else follow_decisions
+        )
+        self._policy: Policy = Policy(settings, settings.load_decisions(), journal, add_switch)
+        self._route = replace(route, policy=self._policy)
         self.__enter__()
 
     def __enter__(self) -> Hook:
@@ -48,8 +67,26 @@ class Hook:
                 _active.remove(self)
                 _follow_newest()
 
+    def report(self) -> Report:
+        """On each kernel that this process has so far compiled under the hook, or taken from a cache."""
+        return Report.of(
+            list(self._policy.journal.records), self._policy.decisions, self._policy.settings
+        )
+
 
 def _follow_newest() -> None:
-    route = _active[-1]._route if _active else None
-    dispatch.follow(route)
-    inductor.follow(route.key if route else None)
+    dispatch.follow(_active[-1]._route if _active else None)
+    _WATCHER.watch(bool(_active))
+    reach_inductor()
+
+
+def reach_inductor() -> None:
+    """As far as it has been imported."""
+    route = next((hook._route for hook in _active[-1:]), None)
+    is_serial = bool(route and not inductor_workers.can_take(route))
+    inductor.key_caches(route.key if route else None, is_serial)
+    if route:
+        inductor_workers.install()
+
+
+_WATCHER = ImportWatcher(WATCHED_MODULES.__contains__, lambda name: reach_inductor())

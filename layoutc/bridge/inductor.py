@@ -1,26 +1,18 @@
 """Makes `torch.compile` go through the hook. It imports no part of torch that is not yet loaded.
 
-Inductor's worker processes have no hook, and its caches know nothing of Triton's keys. So while a
-hook is on, two of torch's options read otherwise. They are not assigned: that would hold for one
-thread only, and lose the user's own values. Nor are they put in the environment, where a child
-process without a hook would find them.
+Inductor's caches know nothing of Triton's keys. So while a hook is on, their tag reads otherwise. It
+is not assigned: that would hold for one thread only, and lose the user's own value. Nor is it put in
+the environment, where a child process without a hook would find it.
 """
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Sequence
-from importlib.machinery import ModuleSpec
-from types import ModuleType
+from collections.abc import Callable
 from typing import Any
 
-from layoutc.bridge import compat, torch_compat
-
-_OPTIONS: dict[compat.Name, Callable[[Any, str], object]] = {
-    torch_compat.COMPILE_THREADS: lambda threads, key: 1,
-    torch_compat.CACHE_KEY_TAG: lambda tag, key: f"{tag}-{key}",
-}
-"""What each reads as, given the user's value and the hook's key."""
+from layoutc.bridge import torch_compat
+from layoutc.bridge.torch_compat import CACHE_KEY_TAG, COMPILE_THREADS, TEMPLATE_TIMINGS
 
 _key: str | None = None
 
@@ -51,53 +43,39 @@ def why_no_scratch() -> str | None:
     return None
 
 
-def follow(key: str | None) -> None:
-    """Takes the key of the newest hook, or None once there is none."""
+def key_caches(key: str | None, is_serial: bool = False) -> None:
+    """Takes the key of the newest hook, or None once there is none.
+
+    `is_serial` keeps compilations in this process, for passes that no worker could import.
+    """
     global _key
     earlier, _key = _key, None
-    if earlier and earlier in (tag := torch_compat.if_imported(torch_compat.CACHE_KEY_TAG) or ""):
+    if earlier and earlier in (tag := torch_compat.if_imported(CACHE_KEY_TAG) or ""):
         # The user has assigned what they read.
-        config = sys.modules[torch_compat.CACHE_KEY_TAG.module]
-        setattr(config, torch_compat.CACHE_KEY_TAG.path, tag.replace(f"-{earlier}", ""))
+        config = sys.modules[CACHE_KEY_TAG.module]
+        setattr(config, CACHE_KEY_TAG.path, tag.replace(f"-{earlier}", ""))
     _key = key
-    if _WATCHER in sys.meta_path:
-        sys.meta_path.remove(_WATCHER)
-    if key:
-        sys.meta_path.insert(0, _WATCHER)
-    for option in _OPTIONS:
-        _overlay(option)
-    torch_compat.clear_inductor_caches()
+    torch_compat.overlay_option(CACHE_KEY_TAG, _tagged if key else None)
+    torch_compat.overlay_option(COMPILE_THREADS, (lambda threads: 1) if is_serial else None)
+    if key and torch_compat.if_imported(TEMPLATE_TIMINGS):
+        TEMPLATE_TIMINGS.wrap_once(_template_timings)
+    if key != earlier:
+        torch_compat.clear_inductor_caches()
 
 
-def _overlay(option: compat.Name) -> None:
-    def change(value: object) -> object:
-        key = _key  # Another thread may remove the hook meanwhile.
-        return _OPTIONS[option](value, key) if key else value
-
-    torch_compat.overlay_option(option, change if _key else None)
+def _tagged(text: str) -> str:
+    key = _key  # Another thread may remove the hook meanwhile.
+    return f"{text}-{key}" if key else text
 
 
-class _ImportWatcher:
-    """Lays an option over as soon as its module is imported."""
-
-    def find_spec(
-        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
-    ) -> ModuleSpec | None:
-        option = next((option for option in _OPTIONS if option.module == name), None)
-        if option is None:
-            return None
-        others = (finder for finder in sys.meta_path if finder is not self)
-        spec = next(filter(None, (other.find_spec(name, path, target) for other in others)), None)
-        if spec and spec.loader:
-            loader: Any = spec.loader
-            execute = loader.exec_module
-
-            def execute_and_overlay(module: ModuleType) -> None:
-                execute(module)
-                _overlay(option)
-
-            loader.exec_module = execute_and_overlay
-        return spec
-
-
-_WATCHER = _ImportWatcher()
+def _template_timings(
+    original: Callable[..., Any],
+    cache: Any,
+    choices: Any,
+    op: str,
+    inputs: str,
+    *rest: Any,
+    **named: Any,
+) -> Any:
+    """What `max-autotune` has timed is kept on disk without the tag."""
+    return original(cache, choices, op, _tagged(inputs), *rest, **named)

@@ -81,7 +81,7 @@ class Scheduled:
         compiler = self._compiler(call, device)
         compiler.is_warmup = warmup
         values = list(call.named.values())
-        scalars = list(_as_in_ir(values, list(compiler.variant.signature.values())))
+        scalars = [(argument.among(values), argument.type) for argument in compiler.arguments]
         try:
             program = self._program(compiler, axes)
             program.plan.check_bindings(program.names, partial(_is_bound, scalars))
@@ -90,7 +90,7 @@ class Scheduled:
                 return _warm_up(program, axes, flat)
             if not prod(axes):
                 return [step.kernel for step in program.steps]
-            return _launch(program, grid, values, flat, device)
+            return launch_program(program, grid, values, flat, device)
         except NotCompiled:
             return None
 
@@ -135,18 +135,6 @@ class Scheduled:
                 )
 
 
-def _as_in_ir(values: Sequence[Any], types: Sequence[Any]) -> Iterator[tuple[Any, str]]:
-    """One value and type for each argument of the function."""
-    for value, type_ in zip(values, types, strict=True):
-        if isinstance(type_, tuple):
-            yield from _as_in_ir(value, type_)
-        elif type_.startswith(compat.DESCRIPTOR_TYPE):
-            yield value, type_
-            yield from ((extent, "i64") for extent in (*value.shape, *value.strides))
-        elif type_ != "constexpr":
-            yield value, type_
-
-
 def _is_bound(scalars: list[tuple[Any, str]], binding: Binding) -> bool:
     value, type_ = scalars[binding.argument]
     if type_ == "fp32":
@@ -173,7 +161,7 @@ def _warm_up(program: Program, grid: tuple[int, ...], flat: list[Any]) -> list[A
     return [_prepare(step, grid, flat, workspaces)[0] for step in program.steps]
 
 
-def _launch(
+def launch_program(
     program: Program, given: Sequence[int], values: list[Any], flat: list[Any], device: int
 ) -> list[Any]:
     grid = three_axes(given)

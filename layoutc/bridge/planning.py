@@ -11,12 +11,14 @@ from typing import Any
 
 from layoutc.analysis.kernel import kernel_of, launches_of, original_arguments
 from layoutc.bridge import compat
+from layoutc.bridge.arguments import Argument, arguments_in_ir
 from layoutc.bridge.descriptors import HostDescriptor, lift_descriptors
+from layoutc.bridge.device import multiprocessors
 from layoutc.bridge.dispatch import beside_foreign_hook, pinned
 from layoutc.bridge.profiling import launch_metadata
 from layoutc.bridge.rewriting import has_a_mark
-from layoutc.bridge.routes import Route
-from layoutc.bridge.toolchain import Toolchain, multiprocessors
+from layoutc.bridge.routes import Route, takes
+from layoutc.bridge.toolchain import Toolchain
 from layoutc.dialects import tt
 from layoutc.dialects.launch import KEY, Launch, Plan, holder_of, read_plan
 from layoutc.dialects.reading import read_module
@@ -77,6 +79,10 @@ class Compiler:
     _compiled: dict[str, Any] = field(default_factory=dict)
 
     @cached_property
+    def arguments(self) -> list[Argument]:
+        return arguments_in_ir(self.variant.signature)
+
+    @cached_property
     def _toolchain(self) -> Toolchain:
         backend, options = compat.backend_of(self.kernel, self.device), self.variant.options
         return Toolchain(backend, options, compat.capability_in(backend, options))
@@ -92,6 +98,13 @@ class Compiler:
     def _as_written(self) -> str:
         """The kernel as layoutc prints it before any pass."""
         return str(self._read())
+
+    def rewrites(self, grid: Sequence[int]) -> bool:
+        """Whether the passes would do more than bind arguments. Nothing is compiled."""
+        module = self._read()
+        module.programs = prod(grid)
+        remarks = PassManager(by_level(self.passes)[0]).run(module)
+        return any(r.kind == "applied" and r.pass_name != "bind-args" for r in remarks)
 
     def program(self, grid: Sequence[int]) -> Program:
         """The passes may decide otherwise for another grid. Equal results are compiled once.
@@ -157,7 +170,8 @@ class Compiler:
         elif has_a_mark(module):
             route = Route.create(parse_pipeline(DEFAULT_PIPELINE), "marked", self.report)
         else:
-            route = self.route or Route.create([], "forced", self.report)
+            hooks = self.route if self.route and takes(self.route, self.kernel.__name__) else None
+            route = hooks or Route.create([], "forced", self.report)
         if route is not self.route:
             route = beside_foreign_hook(route)
         return route if str(module) == self._as_written else route.for_rewritten()

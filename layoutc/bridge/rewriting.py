@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from layoutc.bridge.compat import installed_version
+from layoutc.bridge.device import multiprocessors
 from layoutc.bridge.routes import CHOOSER, PLANNER, WINDOWS
-from layoutc.bridge.toolchain import Toolchain, multiprocessors
+from layoutc.bridge.toolchain import Toolchain
 from layoutc.dialects import scf, tt, ttg
 from layoutc.dialects.reading import read_module
 from layoutc.errors import Source
@@ -19,6 +20,7 @@ from layoutc.target import WITH_TENSOR_MEMORY
 _SPECIALIZERS = CHOOSER, WINDOWS, PLANNER
 IN_PLACE_OF_TRITONS = frozenset({"optimize-scales", *_SPECIALIZERS})
 """The passes that stand in for Triton's specializer."""
+ASYNCHRONOUS_DOTS = "ttng.warp_group_dot", "ttng.tc_gen5_mma"
 
 
 def hook_remark(kind: Kind, message: str) -> Remark:
@@ -28,14 +30,14 @@ def hook_remark(kind: Kind, message: str) -> Remark:
 def with_work(passes: Sequence[Pass], ir: str, is_heard: bool) -> list[Pass]:
     """Goes by the text of TTIR or TTGIR, so that a kernel that gives them none is not even parsed.
 
-    The cost model takes no unmarked loop without an asynchronous dot. It looks only to say so.
+    The cost model takes no unmarked loop without a dot. It looks only to tell a listener so.
     """
     names = {current.name for current in passes}
     if PLANNER not in names or not names <= IN_PLACE_OF_TRITONS:
         return list(passes)
     is_auto = any(getattr(current, "unmarked", False) for current in passes)
-    dots = ("ttng.warp_group_dot", "ttng.tc_gen5_mma") if "ttg.target" in ir else ("tt.dot",)
-    is_worth_a_look = is_auto and "scf.for" in ir and (is_heard or any(dot in ir for dot in dots))
+    has_dot = any(dot in ir for dot in ("tt.dot", *ASYNCHRONOUS_DOTS))
+    is_worth_a_look = is_auto and "scf.for" in ir and (is_heard or has_dot)
     has_loops = is_worth_a_look or "tt.warp_specialize" in ir
     has_scales = "tt.dot_scaled" in ir or "ttng.tc_gen5_mma_scaled" in ir
     return [p for p in passes if (has_loops if p.name in _SPECIALIZERS else has_scales)]

@@ -11,7 +11,7 @@ from operator import index
 from typing import Any
 
 from layoutc.bridge import compat, inductor, torch_compat
-from layoutc.bridge.toolchain import multiprocessors
+from layoutc.bridge.device import multiprocessors
 from layoutc.errors import Error
 
 LENT = "layoutc_lends_scratch"

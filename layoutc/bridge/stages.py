@@ -18,12 +18,15 @@ from typing import Any
 from layoutc.bridge import compat, scratch
 from layoutc.bridge.building import Build, Builder
 from layoutc.bridge.compat import Metadata, TritonModule
+from layoutc.bridge.device import multiprocessors
 from layoutc.bridge.overrides import is_layoutcs, launch_note, overrides_of, with_launch_note
+from layoutc.bridge.provenance import EXPLANATION
 from layoutc.bridge.rewriting import LaunchLimits, hook_remark
-from layoutc.bridge.routes import Route
-from layoutc.bridge.toolchain import StockStage, Toolchain, multiprocessors, without_marks
+from layoutc.bridge.routes import PLANNER, Route
+from layoutc.bridge.toolchain import StockStage, Toolchain, without_marks
 from layoutc.errors import DeclinedWarning
 from layoutc.passmanager import Remark
+from layoutc.records.explanations import explain
 
 _INPUTS = {"llir": "ttgir", "ptx": "llir", "cubin": "ptx"}
 _ATTRIBUTE = "_layoutc_compilation"
@@ -36,13 +39,16 @@ class Compilation:
         self._route, self._source, self._limits = route, source, limits
         self._stock = copy.copy(backend)
         is_patched = compat.is_ttgir_stage_patched(backend)
-        self.key = f"{route.key}-{multiprocessors()}-{limits}-{is_patched}"
+        self.key = f"{route.code_key}-{multiprocessors()}-{limits}-{is_patched}"
         self._obstacle = "another tool has replaced Triton's make_ttgir" if is_patched else None
         self._is_wanted = not route.is_behind_another
         self._overrides: dict[str, Path] = {}
         self._is_stock, self._awaits_ttir = True, compat.first_stage(source) == "ttir"
         self._author_gives_scratch = True
         self._build: Build | None = None
+        self._ttir, self._remarks = "", list[Remark]()
+        self.has_run = False
+        """It has not if the kernel was in the cache."""
         self._expected: tuple[object, ...] = ()
         """The call of a stage whose result the build already holds."""
         stages: dict[str, Callable[..., Any]] = {"ttgir": self._make_ttgir}
@@ -71,6 +77,7 @@ class Compilation:
         toolchain = Toolchain(self._stock, options, capability)
         self._overrides, self._awaits_ttir = overrides_of(self._source, options), False
         ttgir, stock = None, StockStage(toolchain, ttir)
+        self._ttir = stock.ttir
         if self._is_wanted and self._obstacle:
             self._stand_aside(self._obstacle)
         elif self._is_wanted:
@@ -91,7 +98,7 @@ class Compilation:
         if file := self._overrides.get("ttgir"):
             self._report([_overridden("ttgir")], prefix)
             return toolchain.parse(file.read_text())
-        builder = Builder(toolchain, self._route, stock, metadata, self._limits)
+        builder = Builder(toolchain, self._route, stock, metadata, self._limits, self._source)
         build = builder.build()
         if build and self._overrides:
             stage, file = list(self._overrides.items())[-1]
@@ -131,11 +138,21 @@ class Compilation:
         cubin = self._lower("cubin", ptx, metadata, options, chip)
         if metadata["global_scratch_size"] and not (self._is_stock or self._author_gives_scratch):
             metadata[scratch.LENT] = True
+        explanation = explain(self._remarks, not self._is_stock, self._ttir, self._why_unasked())
+        metadata[EXPLANATION], self.has_run = explanation, True
         return cubin
+
+    def _why_unasked(self) -> str | None:
+        passes = self._route.passes
+        if all(current.name != PLANNER for current in passes):
+            return f"the pipeline has no '{PLANNER}'"
+        is_auto = any(getattr(current, "unmarked", False) for current in passes)
+        return None if is_auto or "tt.warp_specialize" in self._ttir else "no loop is marked"
 
     def _report(self, remarks: Iterable[Remark], prefix: str) -> None:
         # The TTGIR is in no file that the user could open.
         remarks = [replace(remark, location=remark.origin, origin=None) for remark in remarks]
+        self._remarks += remarks
         if self._route.on_remark:
             for remark in remarks:
                 self._route.on_remark(remark)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any
 
 from layoutc.bridge import compat
@@ -27,18 +26,6 @@ _MARK = re.compile(r"(?:, |(?<=\{))tt\.warp_specialize(?=\}(?: loc\(|$))", re.MU
 def without_marks(text: str) -> str:
     """IR as Triton prints it, with no loop marked for specializing."""
     return _MARK.sub("", text)
-
-
-@cache
-def multiprocessors() -> int:
-    """Those of the current GPU; 0 without one. A wrong number costs speed, and nothing else."""
-    from triton.runtime import driver
-
-    try:
-        device = driver.active.get_current_device()
-        return int(driver.active.utils.get_device_properties(device)["multiprocessor_count"])
-    except Exception:  # Triton has many ways to say that there is no GPU.
-        return 0
 
 
 @dataclass(frozen=True)
@@ -135,9 +122,11 @@ class Toolchain:
                 break
         return products
 
-    def cubin_and_usage(self, ptx: str, metadata: Metadata) -> tuple[bytes, Usage]:
+    def cubin_and_usage(
+        self, ptx: str, metadata: Metadata, meanwhile: Callable[[], object] = lambda: None
+    ) -> tuple[bytes, Usage]:
         logs: list[str] = []
-        stage = compat.logging_cubin_stage(self.backend, logs.append)
+        stage = compat.logging_cubin_stage(self.backend, logs.append, meanwhile)
         cubin = stage(ptx, metadata, self.options, self.backend.target.arch)
         return cubin, Usage.read("".join(logs))
 

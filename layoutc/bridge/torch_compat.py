@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import copy
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from types import FrameType
 from typing import Any
 
-from layoutc.bridge.compat import Name, frames
+from layoutc.bridge.compat import Name, frames, loaded
 
 _INDUCTOR = "torch._inductor"
 _TUNERS = f"{_INDUCTOR}.runtime.triton_heuristics"
@@ -15,10 +18,19 @@ COMPILE_THREADS = Name(f"{_INDUCTOR}.config", "compile_threads")
 CPP_WRAPPER = Name(f"{_INDUCTOR}.config", "cpp_wrapper")
 STATIC_LAUNCHER_ONLY = Name(f"{_INDUCTOR}.config", "strict_static_cuda_launcher")
 CACHE_KEY_TAG = Name("torch.compiler.config", "cache_key_tag")
+NEW_JOB = Name(f"{_INDUCTOR}.async_compile", "AsyncCompile.triton")
+PRECOMPILE = Name(_TUNERS, "CachingAutotuner.precompile")
+STATIC_KERNEL = Name(_TUNERS, "StaticTritonCompileResult.can_statically_launch")
+TEMPLATE_TIMINGS = Name(f"{_INDUCTOR}.codecache", "PersistentCache.lookup")
 INDUCTOR_CACHES = (
     Name(f"{_INDUCTOR}.codecache", "PyCodeCache"),
     Name(f"{_INDUCTOR}.async_compile", "CompiledTritonKernels"),
 )
+
+WATCHED_MODULES = frozenset(
+    name.module for name in (COMPILE_THREADS, CACHE_KEY_TAG, NEW_JOB, PRECOMPILE, TEMPLATE_TIMINGS)
+)
+"""Those in which a hook changes something, once they are imported."""
 
 
 # The allocator.
@@ -36,6 +48,27 @@ def torch_allocator() -> tuple[Callable[[int, int], int], Callable[[int], None]]
         native._cuda_cudaCachingAllocator_raw_alloc,
         native._cuda_cudaCachingAllocator_raw_delete,
     )
+
+
+# Measuring.
+
+
+def keep_gpu_busy(cycles: int) -> None:
+    sys.modules["torch.cuda"]._sleep(cycles)
+
+
+@contextmanager
+def unobserved() -> Iterator[None]:
+    """Hides tensor operations from the program's modes, such as activation checkpointing."""
+    modes = loaded("torch.utils._python_dispatch")._disable_current_modes()
+    with modes, sys.modules["torch._C"].DisableTorchFunction():
+        yield
+
+
+def untraced(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A launch may come from eager code inside `torch.compile`, which would trace our frames."""
+    is_traced = "torch._dynamo" in sys.modules
+    return sys.modules["torch"].compiler.disable(function) if is_traced else function
 
 
 # Inductor.
@@ -58,7 +91,41 @@ def cpp_launcher_scales_scratch() -> bool:
 
 
 def if_imported(name: Name) -> Any:
-    return getattr(sys.modules.get(name.module), name.path, None)
+    """None also while its module is being imported, and has not got to it."""
+    found = sys.modules.get(name.module)
+    for step in name.path.split("."):
+        found = getattr(found, step, None)
+    return found
+
+
+def is_generated(source: Any) -> bool:
+    """Whether the kernel stands in a module that Inductor has written."""
+    return str(getattr(getattr(source, "fn", None), "__module__", "")).startswith(_INDUCTOR)
+
+
+def is_inductors_trial(module: str, frame: FrameType) -> bool:
+    return module.startswith(_INDUCTOR) and frame.f_code.co_name.startswith("bench")
+
+
+def with_pool(compiler: Any, change: Callable[[Any], object]) -> Any:
+    """A copy of Inductor's `AsyncCompile` that gives its jobs to `change(pool of workers)`."""
+    changed = copy.copy(compiler)
+    changed.process_pool = lambda: change(compiler.process_pool())
+    return changed
+
+
+def kernels_of(tuner: Any) -> list[Any]:
+    """Those that one of Inductor's tuners has so far: Triton's, or static ones made of them."""
+    return [result.kernel for result in tuner.compile_results]
+
+
+def has_launchers(tuner: Any) -> bool:
+    return bool(tuner.launchers)
+
+
+def reloader_in(arguments: Mapping[str, Any]) -> Callable[[], Any]:
+    """From those of `precompile`. It gives the kernel anew, with its Python function."""
+    return lambda: arguments["reload_kernel"]().fn
 
 
 def clear_inductor_caches() -> None:

@@ -15,10 +15,11 @@ from layoutc.passmanager.options import suggestion
 _GROUP, _BUILTIN = "layoutc.passes", "layoutc_passes"
 
 
-def _expose_checkout() -> None:
-    """In a checkout that is not installed, nothing maps the built-in passes' name to its folder."""
-    source = Path(__file__).parents[2] / "passes" / "__init__.py"
-    if source.is_file() and find_spec(_BUILTIN) is None:
+def _load_uninstalled() -> None:
+    """Where layoutc is not installed for this Python, no entry point leads to the built-in passes."""
+    sources = (Path(__file__).parents[2] / name / "__init__.py" for name in (_BUILTIN, "passes"))
+    source = next(filter(Path.is_file, sources), None)
+    if source and find_spec(_BUILTIN) is None:
         spec = spec_from_file_location(_BUILTIN, source)
         assert spec is not None and spec.loader is not None
         sys.modules[_BUILTIN] = module_from_spec(spec)
@@ -26,16 +27,25 @@ def _expose_checkout() -> None:
 
 
 @cache
-def _load_plug_ins() -> None:
+def _load_plug_ins() -> frozenset[type[Pass]]:
+    """Returns the passes that belong to their packages."""
     from importlib.metadata import entry_points
 
-    _expose_checkout()
-    for entry in sorted(entry_points(group=_GROUP), key=lambda entry: entry.value != _BUILTIN):
+    _load_uninstalled()
+    entries = sorted(entry_points(group=_GROUP), key=lambda entry: entry.value != _BUILTIN)
+    for entry in entries:
         try:
             entry.load()
         except Exception as fault:  # One broken package must not take all the others with it.
             reason = f"{type(fault).__name__}: {fault}"
             warnings.warn(f"cannot load the passes in '{entry.value}': {reason}", stacklevel=1)
+    packages = {_BUILTIN, *(entry.module.partition(".")[0] for entry in entries)}
+    return frozenset(k for k in DEFINED.values() if k.__module__.partition(".")[0] in packages)
+
+
+def is_installed(kind: type[Pass]) -> bool:
+    """Whether another process would find it by its name, as it would not one from a script."""
+    return kind in _load_plug_ins()
 
 
 def registered_passes() -> dict[str, type[Pass]]:

@@ -6,7 +6,7 @@ import triton
 from tests.bridge.kernels import DRIVER, square
 
 # A release of torch pins its own Triton, so the `dev` extra has none. CI installs it afterwards.
-collect_ignore = [] if find_spec("torch") else ["test_inductor.py"]
+collect_ignore = [] if find_spec("torch") else ["test_inductor.py", "test_tuning.py"]
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """The hook against a real torch, which need not have a GPU. Without torch, pytest leaves it out."""
 
+import json
 import os
 import subprocess
 import sys
@@ -15,6 +16,7 @@ import layoutc
 from layoutc.bridge import compat, torch_compat
 from tests.bridge.kernels import ATTEND, HALVED, WHOLE, attend, block_rows, compile_attend
 from tests.bridge.stand_ins import copy
+from tests.cli.commands import ROOT
 
 
 def in_another_thread(function):
@@ -56,21 +58,22 @@ def test_torch_has_every_name_that_the_bridge_leans_on():
     assert found[torch_compat.COMPILE_THREADS] >= 1
 
 
-def test_every_thread_compiles_in_this_process_and_under_the_hooks_key():
+def test_every_thread_compiles_under_the_hooks_key():
     before, environment = as_inductor_sees_it(), dict(os.environ)
     hook = in_another_thread(layoutc.jit_hook)
     during = as_inductor_sees_it()
     assert in_another_thread(as_inductor_sees_it) == during
     assert dict(os.environ) == environment
     hook.remove()
-    assert during[0] == 1 and during[1] != before[1] and during[2] != before[2]
+    assert during[0] == before[0] and during[1] != before[1] and during[2] != before[2]
     assert as_inductor_sees_it() == in_another_thread(as_inductor_sees_it) == before
 
 
 def test_the_users_own_settings_outlast_the_hook():
     compiler, inductor = map(import_module, ["torch.compiler.config", "torch._inductor.config"])
     with compiler.patch(cache_key_tag="mine"), inductor.patch(compile_threads=7):
-        with layoutc.jit_hook(), compiler.patch(cache_key_tag="inner"):
+        # No worker could import that pass.
+        with layoutc.jit_hook("test-adds-descriptor"), compiler.patch(cache_key_tag="inner"):
             threads, _, tag = as_inductor_sees_it()
             assert threads == 1 and tag.startswith("inner-layoutc-")
         assert (inductor.compile_threads, compiler.cache_key_tag) == (7, "mine")
@@ -91,7 +94,45 @@ def test_a_torch_that_is_imported_later_follows_the_hook():
     environment = os.environ | {"TORCHINDUCTOR_COMPILE_THREADS": "5"}
     command = [sys.executable, "-c", script]
     result = subprocess.run(command, env=environment, capture_output=True, text=True)
-    assert result.stdout == "1 True\n5 False\n", result.stderr
+    assert result.stdout == "5 True\n5 False\n", result.stderr
+
+
+def test_max_autotune_times_its_choices_afresh(monkeypatch, tmp_path):
+    from torch._inductor.codecache import CacheBase, PersistentCache
+
+    class Choice:
+        def hash_key(self):
+            return "tile"
+
+    monkeypatch.setattr(CacheBase, "get_local_cache_path", staticmethod(lambda: tmp_path / "times"))
+    choice, times = Choice(), [1.0, 2.0]
+
+    def time():
+        return PersistentCache().lookup([choice], "mm", "sizes", lambda _: {choice: times.pop(0)})
+
+    for _ in range(2):
+        assert time() == {choice: 1.0}
+        with layoutc.jit_hook():
+            assert time() == {choice: 2.0}
+
+
+def test_workers_compile_under_the_hook_that_is_on_when_they_get_a_job(tmp_path):
+    folders = {f"{name}_CACHE_DIR": str(tmp_path) for name in ("TRITON", "TORCHINDUCTOR")}
+    command = [sys.executable, "-m", "tests.bridge.inductor_program"]
+    result = subprocess.run(
+        command, cwd=ROOT, env=os.environ | folders, capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stderr
+    hooked, cached, skipped, plain = map(json.loads, result.stdout.splitlines())
+    assert hooked == {
+        "warps": 12,
+        "is_persistent": True,
+        "heard": True,
+        "report": ["specialized", 1, 0],
+    }
+    assert cached == hooked | {"heard": False, "report": ["specialized", 0, 1]}
+    assert plain == {"warps": 8, "is_persistent": False, "heard": False, "report": None}
+    assert skipped == plain | {"report": ["skipped", 0, 0]}
 
 
 def test_inductors_caches_in_memory_are_emptied():

@@ -190,6 +190,36 @@ def test_what_an_autotuner_chose_under_the_hook_holds_there_alone():
         assert stages() == 2
 
 
+@pytest.mark.parametrize(("skip", "stages_under_the_hook"), [(None, 3), ("square", 2)])
+def test_an_autotuner_that_has_chosen_chooses_afresh_under_the_hook(skip, stages_under_the_hook):
+    times = [1.0, 2.0, 2.0, 1.0]
+    configs = [triton.Config({}, num_stages=stages) for stages in (2, 3)]
+    settings = {"do_bench": lambda *_, **__: [times.pop(0)] * 3, "cache_results": True}
+
+    def stages(tuner):
+        pointers = MockTensor(tl.float16), MockTensor(tl.float32)
+        return tuner.run(*pointers, 256, False, False, grid=(1,), warmup=True).metadata.num_stages
+
+    for _ in "timed", "from the disk":
+        tuner = triton.autotune(configs, ["K"], **settings)(square)
+        assert stages(tuner) == 2
+        with layoutc.jit_hook(skip=skip):
+            assert stages(tuner) == stages_under_the_hook
+            assert (
+                stages(triton.autotune(configs, ["K"], **settings)(square)) == stages_under_the_hook
+            )
+        assert stages(tuner) == 2
+
+
+def test_clearing_an_autotuners_choices_clears_those_under_a_hook_too():
+    tuner = triton.autotune([triton.Config({})], ["K"])(square)
+    with layoutc.jit_hook():
+        tuner.cache["sizes"] = "tile"
+    tuner.cache.clear()
+    with layoutc.jit_hook():
+        assert tuner.cache == {}
+
+
 def test_a_wrapper_that_another_tool_has_taken_out_is_put_back():
     layoutc.jit_hook().remove()
     compile_on_miss = inspect.unwrap(triton.JITFunction._do_compile)

@@ -100,8 +100,7 @@ def untidy_planner(monkeypatch, eager_model):
         ("column_sums", 90, {"loops": "auto"}, 0),
         ("row_sum", 100, {"loops": "auto", "on_remark": print}, 1),
         ("row_sum", 90, {"loops": "marked", "on_remark": print}, 0),
-        ("gemm 16x32x32", 90, {"loops": "auto"}, 0),
-        ("gemm 16x32x32", 90, {"loops": "auto", "on_remark": print}, 1),
+        ("gemm 16x32x32", 90, {"loops": "auto"}, 1),
     ],
 )
 def test_triton_takes_no_step_twice(monkeypatch, name, chip, hook, parses):

@@ -51,6 +51,7 @@ def test_inductors_launchers_run_a_specialized_kernel(inputs, cpp_wrapper, tmp_p
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path / "triton"))
     compiled = []
     monkeypatch.setattr(knobs.compilation, "listener", lambda **facts: compiled.append(facts))
+    monkeypatch.setattr("torch._inductor.config.compile_threads", 1)  # For the listener to hear.
     torch.compiler.reset()
     options = {"cpp_wrapper": cpp_wrapper}
     layer = torch.compile(lambda q, k: attention(q, k)[0], fullgraph=True, options=options)

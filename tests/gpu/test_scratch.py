@@ -56,6 +56,7 @@ def new_problem(seed, device="cuda"):
 
 @pytest.fixture
 def compilations(monkeypatch):
+    monkeypatch.setattr("torch._inductor.config.compile_threads", 1)  # For the listener to hear.
     seen = []
     monkeypatch.setattr(knobs.compilation, "listener", lambda **facts: seen.append(facts))
     return seen
