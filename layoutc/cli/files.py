@@ -81,6 +81,15 @@ def check_outputs(paths: Sequence[str]) -> None:
         raise UsageError(f"two outputs would both go to '{shared}'")
 
 
+def check_writable(path: str) -> None:
+    """Before long work whose result would be lost."""
+    if os.path.isdir(path or os.curdir):
+        raise UsageError(f"cannot write '{path}': {os.strerror(errno.EISDIR)}")
+    if not is_stream(path):
+        with _trying_to(f"write '{path}'"), ExitStack() as folders:
+            _draft(Path(path).resolve(), b"", folders)
+
+
 def write_output(path: str, content: str | bytes) -> None:
     """To a file, or to standard output for `-`."""
     write_outputs({path: content})
