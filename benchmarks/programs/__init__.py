@@ -1,0 +1,1 @@
+"""Whole programs that know nothing of layoutc, run under its commands."""
