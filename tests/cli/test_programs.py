@@ -188,7 +188,7 @@ def test_the_program_does_not_outlive_a_killed_command(tmp_path):
 
 
 def test_the_users_sitecustomize_runs_and_nothing_else_is_loaded(tmp_path):
-    (tmp_path / "sitecustomize.py").write_text("print('mine'); MINE = True")
+    (tmp_path / "sitecustomize.py").write_text("print('mine', flush=True); MINE = True")
     code = "import sitecustomize, sys; assert sitecustomize.MINE; print(*sys.modules)"
     environment = {"PYTHONPATH": str(tmp_path)}
     plain = subprocess.run(
