@@ -133,5 +133,6 @@ def _digest(*parts: object) -> str:
 
 
 def kernels_in_memory(kernel: Any, device: int) -> dict[str, Any]:
-    kernels: dict[str, Any] = kernel.device_caches[device][0]
+    """Indexing caches that have been cleared would make them anew, and ask the driver."""
+    kernels: dict[str, Any] = kernel.device_caches.get(device, [{}])[0]
     return kernels

@@ -62,6 +62,15 @@ def test_a_kernel_is_reported_alike_when_compiled_from_the_disk_and_from_memory(
         assert fates(idle) == []
 
 
+def test_a_new_hook_needs_no_driver_for_kernels_that_have_been_cleared(monkeypatch):
+    with layoutc.jit_hook():
+        jit()
+    square.device_caches.clear()
+    monkeypatch.setattr(triton.runtime.driver, "_active", None)
+    layoutc.jit_hook().remove()
+    assert not square.device_caches
+
+
 def test_an_asynchronous_compilation_is_reported_once():
     with layoutc.jit_hook() as hook, ThreadPoolExecutor(1) as pool, triton.AsyncCompileMode(pool):
         jit()
