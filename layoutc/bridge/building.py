@@ -22,11 +22,12 @@ from layoutc.bridge.rewriting import (
 from layoutc.bridge.routes import CHOOSER, PLANNER, Route
 from layoutc.bridge.toolchain import StockStage, Toolchain, without_marks
 from layoutc.bridge.usage import Usage
-from layoutc.dialects import ttg
 from layoutc.errors import describe
 from layoutc.heuristics import LONG_PTX_LINES, REPLANNING_MARGIN
 from layoutc.passmanager import Pass, Remark
 from layoutc.target import TARGETS, WARP_GROUP
+
+_SPECIALIZED = "ttg.warp_specialize("
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Build:
 
     @property
     def is_specialized(self) -> bool:
-        return "ttg.warp_specialize(" in self.code["ttgir"]
+        return _SPECIALIZED in self.code["ttgir"]
 
 
 @dataclass
@@ -132,8 +133,7 @@ class Builder:
             return None
         self.remarks += mend(result.module)
         finish = partial(toolchain.back_half, specializes=is_unserved)
-        may_lose = self._is_unasked(passes) and bool(result.module.find(ttg.WarpSpecialize))
-        return self._assemble(finish, str(result.module), may_lose)
+        return self._assemble(finish, str(result.module), may_lose=self._is_unasked(passes))
 
     def _unspecialized(self, passes: Sequence[Pass]) -> Build | None:
         """Starts anew with the user's other passes. Of the specializers, only their reasons stay."""
@@ -236,8 +236,10 @@ class Builder:
         code = {"ttgir": printed, **self.toolchain.assemble(printed, metadata, "ptx")}
 
         def meanwhile() -> None:
+            if _SPECIALIZED not in printed:
+                return
             with suppress(Exception):  # Whoever needs the result meets the fault again.
-                if "ttg.warp_specialize(" in printed and multiprocessors():
+                if multiprocessors():
                     build_launcher_ahead(self.source, metadata)
                 if may_lose and code["ptx"].count("\n") > LONG_PTX_LINES:
                     self._as_tritons()

@@ -182,16 +182,13 @@ def _autotuner_key(original: Callable[[], str]) -> str:
 
 
 def _limits(pin: _Pin | None) -> LaunchLimits:
-    if pin and pin.limits:  # The process that has set them could not see this kernel's tuner.
-        obstacle = pin.limits.why_no_scratch or inductor.why_no_scratch()
-        return (
-            replace(pin.limits, why_no_scratch=obstacle)
-            if pin.limits.fixed_descriptors
-            else pin.limits
-        )
-    if pin:
-        return LaunchLimits(False, scratch.why_none_can_be_lent(is_for_jit=True))
-    return limits_of_caller()
+    if pin is None:
+        return limits_of_caller()
+    limits = pin.limits or LaunchLimits(False, scratch.why_none_can_be_lent(is_for_jit=True))
+    if limits.fixed_descriptors and not limits.why_no_scratch:
+        # The process that has set them could not see this kernel's tuner.
+        return replace(limits, why_no_scratch=inductor.why_no_scratch())
+    return limits
 
 
 def limits_of_caller() -> LaunchLimits:
@@ -213,10 +210,8 @@ def _disk_key(
     def take_route() -> str:
         if route is None:
             return ""
-        policy, is_taken = (
-            route.policy,
-            takes(route, source.name) and backend.target.backend == "cuda",
-        )
+        policy = route.policy
+        is_taken = takes(route, source.name) and backend.target.backend == "cuda"
         limits = _limits(pin) if is_taken else LaunchLimits(False, None)  # They ask for the GPU.
         choice = policy and policy.choose(route, source, backend, options, limits)
         taken = choice.route if choice else route

@@ -10,6 +10,7 @@ from threading import RLock
 from layoutc.bridge import dispatch, inductor, inductor_workers
 from layoutc.bridge.compat import installed_version
 from layoutc.bridge.policy import Policy, route_for
+from layoutc.bridge.routes import Route
 from layoutc.bridge.torch_compat import WATCHED_MODULES
 from layoutc.bridge.tuning.following import follow_decisions
 from layoutc.bridge.tuning.tuner import tune_launches
@@ -74,15 +75,20 @@ class Hook:
         )
 
 
+def _newest_route() -> Route | None:
+    """An import may ask without the lock, while another thread removes the last hook."""
+    return next((hook._route for hook in _active[-1:]), None)
+
+
 def _follow_newest() -> None:
-    dispatch.follow(_active[-1]._route if _active else None)
+    dispatch.follow(_newest_route())
     _WATCHER.watch(bool(_active))
     reach_inductor()
 
 
 def reach_inductor() -> None:
     """As far as it has been imported."""
-    route = next((hook._route for hook in _active[-1:]), None)
+    route = _newest_route()
     is_serial = bool(route and not inductor_workers.can_take(route))
     inductor.key_caches(route.key if route else None, is_serial)
     if route:

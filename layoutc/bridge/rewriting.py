@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from layoutc.bridge.compat import installed_version
 from layoutc.bridge.device import multiprocessors
-from layoutc.bridge.routes import CHOOSER, PLANNER, WINDOWS
+from layoutc.bridge.routes import CHOOSER, PLANNER, WINDOWS, takes_unmarked_loops
 from layoutc.bridge.toolchain import Toolchain
 from layoutc.dialects import scf, tt, ttg
 from layoutc.dialects.reading import read_module
@@ -35,7 +35,7 @@ def with_work(passes: Sequence[Pass], ir: str, is_heard: bool) -> list[Pass]:
     names = {current.name for current in passes}
     if PLANNER not in names or not names <= IN_PLACE_OF_TRITONS:
         return list(passes)
-    is_auto = any(getattr(current, "unmarked", False) for current in passes)
+    is_auto = takes_unmarked_loops(passes)
     has_dot = any(dot in ir for dot in ("tt.dot", *ASYNCHRONOUS_DOTS))
     is_worth_a_look = is_auto and "scf.for" in ir and (is_heard or has_dot)
     has_loops = is_worth_a_look or "tt.warp_specialize" in ir

@@ -120,6 +120,10 @@ def with_preparation(passes: Sequence[Pass], loops: str) -> tuple[Pass, ...]:
     return tuple(passes)
 
 
+def takes_unmarked_loops(passes: Sequence[Pass]) -> bool:
+    return any(getattr(current, "unmarked", False) for current in passes)
+
+
 def takes(route: Route, kernel: str) -> bool:
     return not (route.policy and route.policy.settings.why_left_out(kernel))
 

@@ -22,7 +22,7 @@ from layoutc.bridge.device import multiprocessors
 from layoutc.bridge.overrides import is_layoutcs, launch_note, overrides_of, with_launch_note
 from layoutc.bridge.provenance import EXPLANATION
 from layoutc.bridge.rewriting import LaunchLimits, hook_remark
-from layoutc.bridge.routes import PLANNER, Route
+from layoutc.bridge.routes import PLANNER, Route, takes_unmarked_loops
 from layoutc.bridge.toolchain import StockStage, Toolchain, without_marks
 from layoutc.errors import DeclinedWarning
 from layoutc.passmanager import Remark
@@ -146,8 +146,8 @@ class Compilation:
         passes = self._route.passes
         if all(current.name != PLANNER for current in passes):
             return f"the pipeline has no '{PLANNER}'"
-        is_auto = any(getattr(current, "unmarked", False) for current in passes)
-        return None if is_auto or "tt.warp_specialize" in self._ttir else "no loop is marked"
+        is_asked = takes_unmarked_loops(passes) or "tt.warp_specialize" in self._ttir
+        return None if is_asked else "no loop is marked"
 
     def _report(self, remarks: Iterable[Remark], prefix: str) -> None:
         # The TTGIR is in no file that the user could open.

@@ -10,7 +10,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from layoutc.bridge.routes import CHOOSER, PLANNER, WINDOWS, Route, with_preparation
+from layoutc.bridge.routes import (
+    CHOOSER,
+    PLANNER,
+    WINDOWS,
+    Route,
+    takes_unmarked_loops,
+    with_preparation,
+)
 from layoutc.passmanager import parse_pipeline
 from layoutc.records.decisions import PLANNER_PLAN, TRITON_PLAN, Decision, changes_launch, passes_of
 
@@ -35,7 +42,7 @@ def route_of(plan: str, hooks: Route) -> Route:
     if specializer is None:
         return hooks
     if plan == PLANNER_PLAN:
-        is_auto = any(getattr(current, "unmarked", False) for current in hooks.passes)
+        is_auto = takes_unmarked_loops(hooks.passes)
         return hooks if is_auto else replace(hooks, passes=with_preparation(passes, "auto"))
     place, planned = passes.index(specializer), list(passes_of(plan))
     if not getattr(specializer, "assume_disjoint", True):  # Nor may a plan, then.

@@ -45,6 +45,10 @@ class _Site:
     retry_after: float = inf
     """The launches after which it is tried again to measure."""
 
+    @property
+    def is_due(self) -> bool:
+        return self.timed.launches >= self.retry_after
+
 
 def _is_autotuning() -> bool:
     trials = compat.is_autotuners_trial, torch_compat.is_inductors_trial
@@ -69,7 +73,7 @@ class _Switch:
         """
         key, is_on = (x, y, z, self._reader.key(rest)), self._is_on() and x and y and z
         site, is_counted = self._by_key.get(key), is_on and not _is_autotuning()
-        is_open = site is None or site.timed.launches >= site.retry_after
+        is_open = site is None or site.is_due
         if is_open and (is_counted or (is_on and site is None and self._measurer.is_changed)):
             site = torch_compat.untraced(self._site_for)(key, (x, y, z), stream, rest)
         run, function, packed = site.launch if site else self._versions.own
@@ -98,8 +102,7 @@ class _Switch:
         sizes = self._reader.sizes(grid, rest)
         with self._deciding, stopwatch.on_stream(stream), torch_compat.unobserved():
             site = self._known_site(sizes)
-            is_due = site is None or site.timed.launches >= site.retry_after
-            if site is None or (is_due and not stopwatch.is_capturing()):
+            if site is None or (site.is_due and not stopwatch.is_capturing()):
                 earlier, site = site, self._new_site(sizes, stream, rest[PROFILING:], site)
                 self._sites = [each for each in self._sites if each is not earlier] + [site]
                 self._by_key.clear()
