@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from layoutc.bridge.compat import DESCRIPTOR_TYPE
+from layoutc.bridge.jit_compat import DESCRIPTOR_TYPE
 
 
 class Argument(NamedTuple):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from layoutc.bridge import compat
+from layoutc.bridge import autotuner_compat
 from layoutc.bridge.routes import Route, takes
 
 
@@ -23,8 +23,8 @@ class _Choices(dict[Any, Any]):
 def keep_choices_apart(route: Route | None) -> None:
     """With None, every autotuner has its own choices again."""
     if route is None:
-        return compat.divert_choices(None)
-    key, name = route.key, compat.CHOICES
+        return autotuner_compat.divert_choices(None)
+    key, name = route.key, autotuner_compat.CHOICES
 
     def read(tuner: Any) -> Any:
         try:  # Each launch comes here twice.
@@ -37,17 +37,17 @@ def keep_choices_apart(route: Route | None) -> None:
         if choices:
             read(tuner).update(choices)
 
-    return compat.divert_choices(property(read, write))
+    return autotuner_compat.divert_choices(property(read, write))
 
 
 def _first_reading(tuner: Any, route: Route) -> Any:
     """A user who has put something other than a dictionary there keeps it."""
-    if compat.CHOICES not in vars(tuner):
-        raise AttributeError(compat.CHOICES)
-    own = vars(tuner)[compat.CHOICES]
+    if autotuner_compat.CHOICES not in vars(tuner):
+        raise AttributeError(autotuner_compat.CHOICES)
+    own = vars(tuner)[autotuner_compat.CHOICES]
     if type(own) is dict:
-        own = vars(tuner)[compat.CHOICES] = _Choices(own)
+        own = vars(tuner)[autotuner_compat.CHOICES] = _Choices(own)
     if not isinstance(own, _Choices):
         return own
-    is_taken = takes(route, compat.name_under(tuner))
+    is_taken = takes(route, autotuner_compat.name_under(tuner))
     return own.by_route.setdefault(route.key, {} if is_taken else own)

@@ -1,15 +1,14 @@
 """The private names of Triton that the bridge leans on, and where its versions differ.
 
-Importing this does not import Triton. `torch_compat` has torch's names.
+Importing this does not import Triton. The other `compat` files have the names of its JIT, its
+autotuner and its compiled kernels, and torch's.
 """
 
 from __future__ import annotations
 
-import copy
 import inspect
 import re
 import subprocess
-import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial, wraps
@@ -22,9 +21,9 @@ from typing import Any, NamedTuple
 from layoutc.errors import Error
 from layoutc.target import TritonVersion
 
-_JIT, _COMPILER = "triton.runtime.jit", "triton.compiler.compiler"
+JIT, _COMPILER = "triton.runtime.jit", "triton.compiler.compiler"
 _CUDA, _DRIVER = "triton.backends.nvidia.compiler", "triton.backends.nvidia.driver"
-_ALLOCATION, _AUTOTUNER = "triton.runtime._allocation", "triton.runtime.autotuner"
+_ALLOCATION = "triton.runtime._allocation"
 _NATIVE = "triton._C.libtriton"
 
 TritonModule = Any
@@ -79,9 +78,8 @@ _restorers: dict[Name, Callable[[], None]] = {}
 _wrapping = Lock()
 
 DISK_KEY = Name(_COMPILER, "get_cache_key")
-MEMORY_KEY = Name(_JIT, "compute_cache_key")
-AUTOTUNER_KEY = Name(_AUTOTUNER, "triton_key")
-COMPILE_ON_MISS = Name(_JIT, "JITFunction._do_compile")
+MEMORY_KEY = Name(JIT, "compute_cache_key")
+COMPILE_ON_MISS = Name(JIT, "JITFunction._do_compile")
 NEW_LAUNCHER = Name(_DRIVER, "CudaLauncher.__init__")
 NEW_KERNEL = Name(_COMPILER, "CompiledKernel.__init__")
 
@@ -122,6 +120,14 @@ def stage_hook_and_stage() -> tuple[Any, Any]:
 
 def set_stage_hook(hook: object) -> None:
     loaded("triton.knobs").runtime.add_stages_inspection_hook = hook
+
+
+def frames() -> Iterator[tuple[str, FrameType]]:
+    """Those on this thread's stack, each with the name of its module."""
+    frame: FrameType | None = inspect.currentframe()
+    while frame:
+        yield frame.f_globals.get("__name__") or "", frame
+        frame = frame.f_back
 
 
 # The backend and its stages.
@@ -273,170 +279,6 @@ def give_ttir(source: Any, backend: Any, text: str, digest: str) -> None:
     """Triton then takes the code from this text, and only the launcher from the source."""
     source.hash = lambda: digest
     source.make_ir = lambda *arguments: parse_module(backend, text, context=arguments[-1])
-
-
-# The JIT and the autotuner.
-
-
-def async_mode() -> Any:
-    """The context variable that holds the `triton.AsyncCompileMode` in force."""
-    return loaded("triton.runtime._async_compile").active_mode
-
-
-def frames() -> Iterator[tuple[str, FrameType]]:
-    """Those on this thread's stack, each with the name of its module."""
-    frame: FrameType | None = inspect.currentframe()
-    while frame:
-        yield frame.f_globals.get("__name__") or "", frame
-        frame = frame.f_back
-
-
-def is_called_by_jit() -> bool:
-    names = "_do_compile", "async_compile"
-    return any(module == _JIT and frame.f_code.co_name in names for module, frame in frames())
-
-
-def is_called_by_c_exporter() -> bool:
-    """Whether `triton.tools.compile` is at work, which may be the main program."""
-    specs = (frame.f_globals.get("__spec__") for _, frame in frames())
-    return any(spec and spec.name == "triton.tools.compile" for spec in specs)
-
-
-class Variant(NamedTuple):
-    """What Triton's JIT compiles a kernel for, given the arguments of a launch."""
-
-    options: Any
-    signature: dict[str, Any]
-    constants: dict[Any, Any]
-    attributes: dict[Any, Any]
-
-
-class Call(NamedTuple):
-    """A launch's arguments, as Triton's JIT reads them."""
-
-    named: dict[str, Any]
-    key: str
-    variant: Callable[[], Variant]
-
-
-def backend_of(kernel: Any, device: int) -> Any:
-    return kernel.device_caches[device][3]
-
-
-def read_call(
-    kernel: Any, device: int, arguments: tuple[Any, ...], options: dict[str, Any]
-) -> Call:
-    """Does what `JITFunction.run` does before it looks in its cache."""
-    knobs = loaded("triton.knobs")
-    options["debug"] = options.get("debug", kernel.debug) or knobs.runtime.debug
-    for knob in "instrumentation_mode", "fpsan_homomorphic_casts":
-        if hasattr(knobs.compilation, knob):
-            options[knob] = getattr(knobs.compilation, knob)
-    for hook in kernel.pre_run_hooks:
-        hook(*arguments, **options)
-    *_, backend, binder = kernel.device_caches[device]
-    named, specialization, settings = binder(*arguments, **options)
-    pack = partial(kernel._pack_args, backend, options, named, specialization, settings)
-    key = loaded(_JIT).compute_cache_key({}, specialization, settings)
-    return Call(named, key, lambda: Variant(*pack()))
-
-
-def compile_as_jit(
-    kernel: Any, key: str, device: int, variant: Variant, warmup: bool, compile: Callable[[], Any]
-) -> Any:
-    """Compiles between the JIT's two hooks. Gives None if the first says not to compile."""
-    runtime = loaded("triton.knobs").runtime
-    kernels, _, target, *_ = kernel.device_caches[device]
-    place = (target, device) if installed_version() >= (3, 7) else (device,)
-    facts = key, variant.signature, *place, variant.constants, variant.options, [variant.attributes]
-    if kernel._call_hook(runtime.jit_cache_hook, *facts, warmup):
-        return None
-    compiled = kernels[key] = compile()  # That is where the second hook finds it.
-    kernel._call_hook(runtime.jit_post_compile_hook, *facts, warmup)
-    return compiled
-
-
-def is_interpreted(kernel: object) -> bool:
-    interpreter = sys.modules.get("triton.runtime.interpreter")
-    return interpreter is not None and isinstance(kernel, interpreter.InterpretedFunction)
-
-
-def is_compiled_to_ttir(kernel: object) -> bool:
-    """Gluon's kernels are `JITFunction`s too."""
-    return isinstance(kernel, loaded(_JIT).JITFunction) and not kernel.is_gluon()
-
-
-def source_key(kernel: Any) -> Any:
-    """Changes with the text of the kernel and of all that it calls."""
-    return kernel.cache_key
-
-
-def changed_global(kernel: Any) -> str | None:
-    """The name of one that the kernel was compiled with, and that has another value by now."""
-    for (name, _), (value, scope) in kernel.used_global_vals.items():
-        if name not in scope or scope[name] != value:
-            return str(name)
-    return None
-
-
-def renamed(kernel: Any, name: str, parameters: Sequence[str], launch_metadata: object) -> Any:
-    """A copy from which Triton builds a launcher with these parameters."""
-    function = copy.copy(kernel)
-    function.__name__, function.arg_names = name, list(parameters)
-    function.launch_metadata = launch_metadata
-    return function
-
-
-def metadata_of(compiled: Any) -> Metadata:
-    return dict(compiled.metadata._asdict())
-
-
-def mock_tensor(argument: object) -> Any:
-    """For a warm-up, in which a dtype stands for a tensor. Anything else stays as it is."""
-    return loaded(_JIT).MockTensor.wrap_dtype(argument)
-
-
-DESCRIPTOR_TYPE = "tensordesc"
-"""How the type of a descriptor begins in a signature."""
-
-
-def descriptor_type(bits: int, block: Sequence[int]) -> str:
-    """Triton takes the element type from the compiled kernel, and only the rank from this."""
-    return f"{DESCRIPTOR_TYPE}<i{bits}{list(block)}>"
-
-
-def around(tuner: Any, kernel: object) -> Any:
-    """A copy of an autotuner or a heuristic for another kernel. It shares no choice, also on disk."""
-    wrapper = copy.copy(tuner)
-    wrapper.fn, wrapper.cache, wrapper.cache_results = kernel, {}, False
-    return wrapper
-
-
-CHOICES = "cache"
-"""The attribute in which an autotuner keeps what it has chosen."""
-
-
-def divert_choices(stand_in: property | None) -> None:
-    """For every autotuner. With None, each has its own attribute again."""
-    kind = loaded(_AUTOTUNER).Autotuner
-    if stand_in:
-        setattr(kind, CHOICES, stand_in)
-    elif CHOICES in vars(kind):
-        delattr(kind, CHOICES)
-
-
-def name_under(tuner: Any) -> str:
-    return str(getattr(getattr(tuner, "base_fn", None), "__name__", ""))
-
-
-def kernel_being_autotuned() -> str:
-    """Its name, or nothing."""
-    tuners = (frame.f_locals.get("self") for module, frame in frames() if module == _AUTOTUNER)
-    return next(map(name_under, filter(None, tuners)), "")
-
-
-def is_autotuners_trial(module: str, frame: FrameType) -> bool:
-    return module == _AUTOTUNER and frame.f_code.co_name == "_bench"
 
 
 # Global scratch.

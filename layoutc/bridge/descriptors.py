@@ -9,7 +9,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from layoutc.analysis.slices import backward_slice
-from layoutc.bridge.compat import descriptor_type
+from layoutc.bridge.jit_compat import descriptor_type
 from layoutc.dialects import arith, tt
 from layoutc.dialects.tt.memory import loaded_from
 from layoutc.ir import AnyValue, DescriptorType, IntegerType, Op

@@ -21,7 +21,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from layoutc.bridge import compat, inductor, memory_hits, scratch
+from layoutc.bridge import autotuner_compat, compat, inductor, jit_compat, memory_hits, scratch
 from layoutc.bridge.autotuning import keep_choices_apart
 from layoutc.bridge.rewriting import LaunchLimits
 from layoutc.bridge.routes import Route, named_in, takes
@@ -55,7 +55,7 @@ Its `arrival` has a source that is being compiled, and what to call with the ker
 def take_stage_hook() -> None:
     """Whatever hook was there goes on being called."""
     _wrap_compilations()
-    compat.AUTOTUNER_KEY.wrap_once(_autotuner_key)
+    autotuner_compat.AUTOTUNER_KEY.wrap_once(_autotuner_key)
     if not compat.asks_hook_for_keys():
         compat.MEMORY_KEY.wrap_once(_memory_key)
     if not isinstance(hook := compat.stage_hook(), _Dispatcher):
@@ -72,7 +72,7 @@ def follow(route: Route | None) -> None:
         route.register()  # `preload` may name it before any launch has.
         return
     compat.set_stage_hook(_foreign_hook())
-    compat.AUTOTUNER_KEY.unwrap()
+    autotuner_compat.AUTOTUNER_KEY.unwrap()
     compat.MEMORY_KEY.unwrap()
 
 
@@ -177,7 +177,7 @@ def _memory_key(original: Callable[..., str], *arguments: Any) -> str:
 
 def _autotuner_key(original: Callable[[], str]) -> str:
     """Triton leaves its stage hook out of the key of the timings that it keeps on disk."""
-    route, name = current_route(), compat.kernel_being_autotuned()
+    route, name = current_route(), autotuner_compat.kernel_being_autotuned()
     return original() + (route.key if route and takes(route, name) else "")
 
 
@@ -203,7 +203,7 @@ def _disk_key(
     key, pin = original(source, backend, options, *rest, **named), _pin.get()
     # The JIT comes without a pin only if it had its key in memory before the first hook was on.
     route = pin.route if pin else current_route()
-    if route and not pin and compat.is_called_by_jit():
+    if route and not pin and jit_compat.is_called_by_jit():
         route = None
     _expected.arrival = None
 
@@ -250,7 +250,7 @@ def _compile_on_miss(
         # From 3.7 on, a stage hook's tag passes for one more argument, and so changes the key on disk.
         attributes = {path: given for path, given in attributes.items() if path[0] < len(signature)}
     rest = signature, device, constants, options, attributes, *others
-    variable = compat.async_mode()
+    variable = jit_compat.async_mode()
     mode = variable.get()
     token = variable.set(mode and _PinningMode(mode, route))
     try:

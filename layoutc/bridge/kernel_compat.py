@@ -8,9 +8,9 @@ from collections.abc import Callable
 from threading import Lock
 from typing import Any, NamedTuple
 
-from layoutc.bridge.compat import Variant, backend_of, loaded
+from layoutc.bridge.compat import JIT, loaded
+from layoutc.bridge.jit_compat import Variant, backend_of
 
-_JIT = "triton.runtime.jit"
 _reloading = Lock()
 _OPTIONS = (
     *("arch", "num_warps", "num_stages", "num_ctas", "maxnreg", "debug", "enable_fp_fusion"),
@@ -97,7 +97,7 @@ def source_digest(kernel: Any, digests: dict[int, str] | None = None) -> str:
         return digests[id(kernel)]
     digests[id(kernel)] = ""  # It may call itself.
     scope = kernel.__globals__, inspect.getclosurevars(kernel.fn).nonlocals
-    finder = loaded(_JIT).DependenciesFinder(kernel.__name__, *scope, kernel.src)
+    finder = loaded(JIT).DependenciesFinder(kernel.__name__, *scope, kernel.src)
 
     def add_callee(callee: Any) -> None:
         finder.hasher.update(source_digest(callee, digests).encode())
@@ -120,7 +120,7 @@ def _spelled(value: Any, digests: dict[int, str]) -> str:
     """The same in every process, so with no address."""
     if isinstance(value, loaded("triton.language").constexpr):
         return _spelled(value.value, digests)
-    if isinstance(value, loaded(_JIT).JITCallable):
+    if isinstance(value, loaded(JIT).JITCallable):
         return source_digest(value, digests)
     if isinstance(value, tuple | list):
         return str([_spelled(item, digests) for item in value])

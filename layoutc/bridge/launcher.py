@@ -11,7 +11,7 @@ from math import prod
 from types import SimpleNamespace
 from typing import Any
 
-from layoutc.bridge import compat
+from layoutc.bridge import autotuner_compat, compat, jit_compat
 from layoutc.bridge.dispatch import current_route, foreign_key
 from layoutc.bridge.planning import Compiler, NotCompiled, Program, Step
 from layoutc.bridge.profiling import PlannedGrid
@@ -34,8 +34,8 @@ def schedule(
     from triton.runtime import Autotuner, Heuristics
 
     if isinstance(kernel, Autotuner | Heuristics):
-        return compat.around(kernel, schedule(kernel.fn, passes, on_remark))
-    if not compat.is_compiled_to_ttir(kernel) and not compat.is_interpreted(kernel):
+        return autotuner_compat.around(kernel, schedule(kernel.fn, passes, on_remark))
+    if not jit_compat.is_compiled_to_ttir(kernel) and not jit_compat.is_interpreted(kernel):
         raise UsageError(f"schedule() takes a @triton.jit kernel, not a {type(kernel).__name__}")
     return Scheduled(kernel, passes, on_remark)
 
@@ -57,26 +57,26 @@ class Scheduled:
 
     def warmup(self, *arguments: Any, grid: Any, **options: Any) -> list[Any] | None:
         """Compiles without launching. A dtype may stand for a tensor."""
-        return self.run(*map(compat.mock_tensor, arguments), grid=grid, warmup=True, **options)
+        return self.run(*map(jit_compat.mock_tensor, arguments), grid=grid, warmup=True, **options)
 
     def run(self, *arguments: Any, grid: Any, warmup: bool, **options: Any) -> list[Any] | None:
         """Returns Triton's compiled kernels, one for each launch; None where Triton gives None."""
         from triton.runtime import driver
 
         kernel = self.fn
-        if compat.is_interpreted(kernel):
+        if jit_compat.is_interpreted(kernel):
             return self._run_plain("TRITON_INTERPRET is set", arguments, grid, warmup, options)
         device = driver.active.get_current_device()
-        target = compat.backend_of(kernel, device).target
+        target = jit_compat.backend_of(kernel, device).target
         if target.backend != "cuda":
             reason = f"{target.arch} is no NVIDIA GPU"
             return self._run_plain(reason, arguments, grid, warmup, options)
         if options.get("ir_override"):
             return self._run_plain("ir_override is set", arguments, grid, warmup, options)
-        call = compat.read_call(kernel, device, arguments, options)
+        call = jit_compat.read_call(kernel, device, arguments, options)
         grid = grid(call.named) if callable(grid) else grid
         axes = three_axes((1,) if warmup and grid is None else grid)
-        if name := compat.changed_global(kernel):
+        if name := jit_compat.changed_global(kernel):
             raise UsageError(f"the global '{name}' has changed since the kernel was compiled")
         compiler = self._compiler(call, device)
         compiler.is_warmup = warmup
@@ -107,9 +107,9 @@ class Scheduled:
         compiled = self.fn.run(*arguments, grid=grid, warmup=warmup, **options)
         return None if compiled is None else [compiled]
 
-    def _compiler(self, call: compat.Call, device: int) -> Compiler:
+    def _compiler(self, call: jit_compat.Call, device: int) -> Compiler:
         kernel, route = self.fn, current_route()
-        key = device, compat.source_key(kernel), call.key, route and route.key, foreign_key()
+        key = device, jit_compat.source_key(kernel), call.key, route and route.key, foreign_key()
         if key not in self._compilers:
             self._compilers[key] = Compiler(
                 kernel, device, call.key, call.variant(), self._passes, self._report, route

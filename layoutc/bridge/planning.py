@@ -10,7 +10,7 @@ from math import prod
 from typing import Any
 
 from layoutc.analysis.kernel import kernel_of, launches_of, original_arguments
-from layoutc.bridge import compat
+from layoutc.bridge import compat, jit_compat
 from layoutc.bridge.arguments import Argument, arguments_in_ir
 from layoutc.bridge.descriptors import HostDescriptor, lift_descriptors
 from layoutc.bridge.device import multiprocessors
@@ -70,7 +70,7 @@ class Compiler:
     device: int
     key: str
     """The JIT's, for this variant."""
-    variant: compat.Variant
+    variant: jit_compat.Variant
     passes: Sequence[Pass]
     report: Callable[[Remark], object]
     route: Route | None
@@ -84,7 +84,7 @@ class Compiler:
 
     @cached_property
     def _toolchain(self) -> Toolchain:
-        backend, options = compat.backend_of(self.kernel, self.device), self.variant.options
+        backend, options = jit_compat.backend_of(self.kernel, self.device), self.variant.options
         return Toolchain(backend, options, compat.capability_in(backend, options))
 
     @cached_property
@@ -122,7 +122,7 @@ class Compiler:
                     break
             else:
                 program = self._compile_all(module)
-                needs = (compat.metadata_of(step.kernel) for step in program.steps)
+                needs = (jit_compat.metadata_of(step.kernel) for step in program.steps)
                 excess = next(filter(None, map(self._toolchain.excess, needs)), None)
                 if not excess or not passes or passes[-1].name == "bind-args":
                     break
@@ -204,7 +204,7 @@ class Compiler:
                 return triton.compile(source, self._toolchain.backend.target, options)
 
         key = f"{self.key}-scheduled-{source.hash()}"
-        compiled = compat.compile_as_jit(
+        compiled = jit_compat.compile_as_jit(
             self.kernel, key, self.device, self.variant, self.is_warmup, compile
         )
         if compiled is None:
@@ -216,7 +216,7 @@ class Compiler:
         from triton.compiler import ASTSource
 
         describe = launch_metadata(self.kernel, is_first)
-        function = compat.renamed(self.kernel, name, list(signature), describe)
+        function = jit_compat.renamed(self.kernel, name, list(signature), describe)
         source = ASTSource(function, signature, self.variant.constants, self.variant.attributes)
         digest = hashlib.sha256(f"{signature}{text}".encode()).hexdigest()
         compat.give_ttir(source, self._toolchain.backend, text, digest)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from layoutc.bridge import compat
+from layoutc.bridge import jit_compat
 from layoutc.bridge.rewriting import LaunchLimits
 from layoutc.records.decisions import TRITON_PLAN
 from layoutc.records.explanations import Explanation
@@ -19,7 +19,7 @@ _BY_DECISION = "the decisions leave it to Triton"
 
 
 def explanation_of(kernel: Any, plan: str | None) -> Explanation:
-    if written := compat.metadata_of(kernel).get(EXPLANATION):
+    if written := jit_compat.metadata_of(kernel).get(EXPLANATION):
         found = Explanation(*written)
         return found._replace(reason=_BY_DECISION, advice=None) if plan == TRITON_PLAN else found
     return Explanation("left", "another tool's hook has replaced Triton's stages")

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from operator import index
 from typing import Any
 
-from layoutc.bridge import compat, inductor, torch_compat
+from layoutc.bridge import compat, inductor, jit_compat, torch_compat
 from layoutc.bridge.device import multiprocessors
 from layoutc.errors import Error
 
@@ -26,7 +26,7 @@ def is_needed_by(ir: str) -> bool:
 
 def why_none_can_be_lent(is_for_jit: bool) -> str | None:
     """To the kernel that is being compiled. Without a GPU, nobody will launch it."""
-    if not is_for_jit and compat.is_called_by_c_exporter():
+    if not is_for_jit and jit_compat.is_called_by_c_exporter():
         return "Triton's ahead-of-time launcher gives no scratch"
     if not is_for_jit and (reason := inductor.why_no_scratch()):
         return reason

@@ -10,7 +10,7 @@ from math import inf
 from threading import RLock
 from typing import Any
 
-from layoutc.bridge import compat, kernel_compat, torch_compat
+from layoutc.bridge import autotuner_compat, compat, kernel_compat, torch_compat
 from layoutc.bridge.kernel_compat import PROFILING, Launch
 from layoutc.bridge.routes import Route
 from layoutc.bridge.tuning import stopwatch
@@ -51,7 +51,7 @@ class _Site:
 
 
 def _is_autotuning() -> bool:
-    trials = compat.is_autotuners_trial, torch_compat.is_inductors_trial
+    trials = autotuner_compat.is_autotuners_trial, torch_compat.is_inductors_trial
     return any(is_trial(*frame) for frame in compat.frames() for is_trial in trials)
 
 
