@@ -56,7 +56,7 @@ class Spread:
         if not all(op and op.effects is Effects.NONE and not op.regions for op in makers):
             return False
         # The kernel may have guarded a division, and one by zero is undefined.
-        if any(op and _may_divide_by_zero(op) and not self._is_reached(op) for op in makers):
+        if any(op and may_divide_by_zero(op) and not self._is_reached(op) for op in makers):
             return False
         return all(
             loop.contains(holder) and holder not in loop.carried
@@ -70,8 +70,13 @@ class Spread:
         return later.block is not None and self.source.ancestor_in(later.block) is not None
 
 
-def _may_divide_by_zero(op: Op) -> bool:
-    return bool(_DIVISIONS.fullmatch(op.name)) and not uniform_integer(op.operands[1])
+def is_division(op: Op) -> bool:
+    """Of integers, for a quotient or a remainder."""
+    return bool(_DIVISIONS.fullmatch(op.name))
+
+
+def may_divide_by_zero(op: Op) -> bool:
+    return is_division(op) and not uniform_integer(op.operands[1])
 
 
 def spread_of(tile: AnyValue, axis: int) -> Spread | None:

@@ -74,15 +74,21 @@ def simplified(op: Op) -> AnyValue | None:
         return None if condition is None else op.if_true if condition else op.if_false
     if (number := _folded(op)) is None:
         return None
-    type_ = op.results[0].type
-    return arith.constant(Builder.before(op), wrapped(number, type_.bits), type_)
+    return arith.constant(Builder.before(op), number, op.results[0].type)
 
 
 def _folded(op: Op) -> int | None:
+    numbers = [n for value in op.operands if (n := arith.known_integer(value)) is not None]
+    return evaluate(op, numbers) if len(numbers) == len(op.operands) else None
+
+
+def evaluate(op: Op, numbers: list[int]) -> int | None:
+    """What an op on scalar integers makes of these operands, if that is defined."""
+    if isinstance(op, arith.Select):
+        return numbers[1 if numbers[0] else 2]
     relation = op.predicate if isinstance(op, arith.CmpI) else ""
     fold = getattr(operator, relation[-2:]) if relation else _FOLDS.get(op.name)
-    numbers = [n for value in op.operands if (n := arith.known_integer(value)) is not None]
-    if fold is None or len(numbers) != len(op.operands):
+    if fold is None:
         return None
     if not all(isinstance(value.type, IntegerType) for value in (*op.operands, *op.results)):
         return None
@@ -92,6 +98,6 @@ def _folded(op: Op) -> int | None:
     if op.name.startswith("arith.sh") and not 0 <= numbers[1] < bits:
         return None
     try:
-        return int(fold(*numbers))
+        return wrapped(int(fold(*numbers)), op.results[0].type.bits)
     except ZeroDivisionError:
         return None

@@ -27,9 +27,14 @@ def why_fixed(module: Module, descriptor: AnyValue) -> str | None:
 
 def shrink_block(descriptor: AnyValue, axis: int, parts: int) -> None:
     """Makes the descriptor move one of `parts` pieces of its block. `axis` counts from the end."""
+    assert isinstance(descriptor.type, DescriptorType)
+    resize_block(descriptor, axis, descriptor.type.shape[axis] // parts)
+
+
+def resize_block(descriptor: AnyValue, axis: int, size: int) -> None:
     type_ = descriptor.type
     assert isinstance(type_, DescriptorType)
     shape = list(type_.shape)
-    shape[axis] //= parts
+    shape[axis] = size
     for name in descriptor, *aliases_in_workers(descriptor):
         name.type = replace(type_, shape=tuple(shape))

@@ -4,11 +4,18 @@ from __future__ import annotations
 
 from math import prod
 
-from layoutc.analysis.dataflow import merged_into, passed_on_as, shape_of, underlying
+from layoutc.analysis.dataflow import (
+    in_text_order,
+    is_tensor,
+    merged_into,
+    passed_on_as,
+    shape_of,
+    underlying,
+)
 from layoutc.analysis.slices import reachable
 from layoutc.dialects import arith, builtin, scf, tt, ttg, ttng
 from layoutc.dialects.interfaces import PointerAccessOp
-from layoutc.ir import AnyValue, Block, Op, TensorType
+from layoutc.ir import AnyValue, Block, Builder, Op, TensorType
 from layoutc.ir.attributes import Dense
 
 from ...kernel import Declined
@@ -17,13 +24,22 @@ Axes = dict[AnyValue, int]
 _Ties = list[tuple[AnyValue, int]]
 
 _SAME_SHAPE = arith.Elementwise | ttg.ConvertLayout | PointerAccessOp | tt.Assert | tt.Scan
-_ENDS = tt.Splat | tt.MakeRange | builtin.Poison | tt.DescriptorWrite
+_ENDS = tt.Splat | tt.MakeRange | builtin.Poison | tt.DescriptorLoad | tt.DescriptorWrite
 
 
 def is_private(buffer: AnyValue, block: Block) -> bool:
     """Whether the partition fills the buffer for itself."""
     root = underlying(buffer).op
     return isinstance(root, ttg.LocalAlloc) and root.ancestor_in(block) is not None
+
+
+def unshare_leaves(block: Block) -> None:
+    """One constant or range may serve both rows and columns."""
+    for op in reversed(block.collect([])):
+        is_leaf = isinstance(op, arith.Constant | tt.Splat | tt.MakeRange)
+        if is_leaf and is_tensor(leaf := op.results[0]) and len(leaf.uses) > 1:
+            for user in in_text_order(leaf.uses)[1:]:
+                leaf.replace_uses(Builder.after(op).insert(op.clone()).results[0], [user])
 
 
 def row_axes(block: Block) -> Axes:
