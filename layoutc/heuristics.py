@@ -60,6 +60,8 @@ REGISTERS_BESIDE_A_DOT = 16
 """What a load may hold if it starts early, before one dot."""
 REGISTERS_BESIDE_A_LOOP = 2
 """Likewise, before a loop of dots."""
+FEWEST_PAIRED = 3 / 4
+"""Programs are merged only if this share of them would pair. Each other one takes a pair's time."""
 TILE_BAND = 16
 """In a persistent kernel, the tiles along x that share the cache with those along y."""
 

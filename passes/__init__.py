@@ -6,6 +6,7 @@ from .choose_loops import ChooseLoops
 from .cse import Cse
 from .dce import Dce
 from .mend_loops import MendLoops
+from .merge_programs import MergePrograms
 from .optimize_scales import OptimizeScales
 from .persistent_reduction import PersistentReduction
 from .pointers_to_descriptors import PointersToDescriptors
@@ -21,6 +22,7 @@ __all__ = [
     "Cse",
     "Dce",
     "MendLoops",
+    "MergePrograms",
     "OptimizeScales",
     "PersistentReduction",
     "PointersToDescriptors",

@@ -2,9 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from layoutc.analysis.baseline import Outlook, baseline_of, why_no_better, why_too_long
+from layoutc.analysis.baseline import (
+    Outlook,
+    baseline_of,
+    gains_by_merging,
+    why_no_better,
+    why_too_long,
+)
 from layoutc.analysis.cost_model import chooses_an_operand, waits_for_registers
 from layoutc.analysis.dataflow import shape_of
 from layoutc.analysis.kernel import innermost_loops, loops_around, target_of
@@ -24,7 +30,9 @@ from layoutc.passmanager import Pass, Remarks, option
 from layoutc.passmanager.analyses import Analyses
 from layoutc.target import WARP_GROUP, WARP_SIZE, WGMMA_ROWS, Target
 
+from .merge_programs import TABLES_HELP, Merger, report_unmerged
 from .warp_specialize import marks
+from .warp_specialize.kernel import Declined
 from .warp_specialize.plan_specialization.extents import Assumptions, widest_loop
 from .warp_specialize.plan_specialization.persistent_grid import deals_out_work
 
@@ -45,6 +53,8 @@ class ChooseLoops(Pass, name="choose-loops"):
     unmarked: bool = option(False, "also consider the loops that have no mark")
     baseline: bool = option(True, "specialize those only if the plan beats what Triton would get")
     cost_model: bool = option(True, "false takes each loop that a loader could feed, for a tuner")
+    merge: bool = option(True, "also take the loops that gain only after `merge-programs`")
+    tables: bool = option(False, TABLES_HELP)
 
     def run(self, module: Module, remarks: Remarks) -> None:
         for function in module.find(tt.Func):
@@ -87,7 +97,14 @@ class ChooseLoops(Pass, name="choose-loops"):
         if products and self.baseline and self.cost_model:
             baseline = baseline_of(function, module, target)
             best = _best_outlook(module, target, products, baseline)
-            reason = why_too_long(products, best, module) or why_no_better(baseline, best, products)
+            reason = why_no_better(baseline, best, products)
+            if (
+                reason
+                and baseline.prefetches
+                and self._would_merge(module, function, products, remarks)
+            ):
+                baseline, reason = replace(baseline, merges=True, is_crowded=False), None
+            reason = why_too_long(products, best, module) or reason
             if not reason and any(is_scattered(op) for each in products for op in bulk_loads(each)):
                 reason = "a loader would have to wait for a tile whose elements may lie apart"
             reasons |= dict.fromkeys(products, reason)
@@ -98,6 +115,18 @@ class ChooseLoops(Pass, name="choose-loops"):
             loop.attributes |= {marks.MARK: UNIT, marks.UNASKED: UNIT}
             if baseline:
                 set_plan(loop, ScopePlan(options=PlanOptions(baseline=baseline)))
+
+    def _would_merge(
+        self, module: Module, function: tt.Func, loops: list[scf.For], remarks: Remarks
+    ) -> bool:
+        if not self.merge or not all(gains_by_merging(loop, module.version) for loop in loops):
+            return False
+        try:
+            Merger(module, function, self.tables)
+        except Declined as declined:
+            report_unmerged(remarks, declined)
+            return False
+        return True
 
 
 def _best_outlook(

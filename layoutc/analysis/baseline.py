@@ -13,23 +13,30 @@ from layoutc.analysis.cost_model import (
     instructions_per_trip,
     waits_for_registers,
 )
+from layoutc.analysis.dataflow import shape_of
+from layoutc.analysis.effects import writes_global
 from layoutc.analysis.kernel import innermost_loops, loops_around
 from layoutc.analysis.prefetchable_loads import bulk_loads, is_small_operand, tile_loads
-from layoutc.analysis.resources.loop_buffers import pipeline_usage, ring_usage
+from layoutc.analysis.resources.loop_buffers import bytes_of, pipeline_usage, ring_usage
 from layoutc.analysis.resources.occupancy import (
     consumer_share,
     even_share,
     resident_programs,
     shared_bytes_for,
 )
-from layoutc.analysis.resources.registers import instruction_registers, needed_registers
+from layoutc.analysis.resources.registers import (
+    CONSUMER_REGISTERS,
+    instruction_registers,
+    needed_registers,
+)
 from layoutc.analysis.triton_pipeliner import prefetched_loads, stages_of
-from layoutc.analysis.views import chains_from
+from layoutc.analysis.views import chains_from, trace
 from layoutc.dialects import scf, tt, ttg, ttng
+from layoutc.dialects.interfaces import LoadOp
 from layoutc.dialects.scope_plan import Baseline
 from layoutc.heuristics import DISPENSABLE_REGISTERS, LONGEST_TRIP, MOST_RESIDENT_PROGRAMS
 from layoutc.ir import Module, Op
-from layoutc.target import WARP_GROUP, Target
+from layoutc.target import WARP_GROUP, WGMMA_ROWS, Target, TritonVersion
 
 _PREFETCHED = "Triton prefetches its tiles, and"
 
@@ -103,6 +110,9 @@ def why_no_better(baseline: Baseline, outlook: Outlook, loops: list[scf.For]) ->
     programs, warps = baseline.programs or 0, baseline.warps or WARP_GROUP
     if baseline.prefetches and baseline.by_pointers and any(map(_stores_in_every_trip, loops)):
         return f"{_PREFETCHED} the loop's stores would keep TMA from loading them"
+    if baseline.merges:
+        is_merged = outlook.consumers > 1 and outlook.slots > 1
+        return None if is_merged else f"{_PREFETCHED} here no two consumers would share a ring"
     if not programs or outlook.saves_a_copy or (baseline.spills and outlook.warps > warps):
         return None
     has_gaps = outlook.programs * outlook.consumers == 1 and any(map(waits_for_registers, loops))
@@ -121,6 +131,24 @@ def why_no_better(baseline: Baseline, outlook: Outlook, loops: list[scf.For]) ->
     if baseline.by_pointers and programs > 1 and not all(map(chains_dots, loops)):
         return f"{_PREFETCHED} {programs} programs on a multiprocessor fill each other's gaps"
     return None
+
+
+def gains_by_merging(loop: scf.For, version: TritonVersion) -> bool:
+    """Whether two programs' tiles would do better in one program, if they share the right operands.
+
+    Such a loop is bound by the cache, where the right operands are most of what it loads. And since
+    threads work on each product, two consumers fill each other's gaps as two programs did.
+    """
+    dots = loop.find(ttng.WarpGroupDot)
+    if ttg.warp_count(loop) != WARP_GROUP or any(shape_of(dot.a)[0] != WGMMA_ROWS for dot in dots):
+        return False
+    tiles = [trace(side).tile for dot in dots for side in (dot.a, dot.b)]
+    if not all(isinstance(tile.op, LoadOp) and loop.contains(tile) for tile in tiles):
+        return False
+    shared = bytes_of({trace(dot.b).tile for dot in dots})
+    is_most = 2 * shared > bytes_of(load.results[0] for load in tile_loads(loop))
+    fits = needed_registers(loop, version) <= CONSUMER_REGISTERS
+    return is_most and fits and waits_for_registers(loop) and not writes_global(loop)
 
 
 def _stores_in_every_trip(loop: scf.For) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from layoutc.bridge.compat import installed_version
 from layoutc.bridge.device import multiprocessors
-from layoutc.bridge.routes import CHOOSER, PLANNER, WINDOWS, takes_unmarked_loops
+from layoutc.bridge.routes import CHOOSER, MERGER, PLANNER, WINDOWS, takes_unmarked_loops
 from layoutc.bridge.toolchain import Toolchain
 from layoutc.dialects import scf, tt, ttg
 from layoutc.dialects.reading import read_module
@@ -17,7 +17,7 @@ from layoutc.passmanager import Pass, PassManager, Remark
 from layoutc.passmanager.remarks import Kind
 from layoutc.target import WITH_TENSOR_MEMORY
 
-_SPECIALIZERS = CHOOSER, WINDOWS, PLANNER
+_SPECIALIZERS = CHOOSER, MERGER, WINDOWS, PLANNER
 IN_PLACE_OF_TRITONS = frozenset({"optimize-scales", *_SPECIALIZERS})
 """The passes that stand in for Triton's specializer."""
 ASYNCHRONOUS_DOTS = "ttng.warp_group_dot", "ttng.tc_gen5_mma"
@@ -44,7 +44,7 @@ def with_work(passes: Sequence[Pass], ir: str, is_heard: bool) -> list[Pass]:
 
 
 def without_specializers(passes: Sequence[Pass]) -> list[Pass]:
-    """Before the planner, the other two only prepare its work. Without it, they are the user's."""
+    """Before the planner, the others only prepare its work. Without it, they are the user's."""
     has_planner = any(current.name == PLANNER for current in passes)
     return [current for current in passes if not has_planner or current.name not in _SPECIALIZERS]
 

@@ -15,7 +15,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from layoutc.bridge.mending import MEND
 from layoutc.errors import UsageError
@@ -25,8 +25,9 @@ if TYPE_CHECKING:
     from layoutc.bridge.policy import Policy
 
 _UNIQUE_TO_THIS_PROCESS = os.urandom(16).hex()
-CHOOSER, WINDOWS, PLANNER = "choose-loops", "pointers-to-descriptors", "warp-specialize"
-_CHOICES = {"marked": CHOOSER, "auto": CHOOSER + "{unmarked=true}", "forced": ""}
+CHOOSER, MERGER = "choose-loops", "merge-programs"
+WINDOWS, PLANNER = "pointers-to-descriptors", "warp-specialize"
+_CHOICES = "marked", "auto", "forced"
 _TAG = re.compile(r"(layoutc-[0-9a-f]+)\.[0-9a-f]{16}")
 
 _by_key: dict[str, Route] = {}
@@ -105,19 +106,31 @@ class Route:
 
 
 def with_preparation(passes: Sequence[Pass], loops: str) -> tuple[Pass, ...]:
-    """With the choice of loops, and the windows, in front of the planner."""
+    """With the choice of loops, the merging of programs, and the windows, in front of the planner."""
     if loops not in _CHOICES:
         raise UsageError(f"loops is one of {', '.join(map(repr, _CHOICES))}, not {loops!r}")
     passes, names = list(passes), [current.name for current in passes]
     if PLANNER in names:
         specializer = passes[names.index(PLANNER)]
-        index = min(names.index(name) for name in (WINDOWS, PLANNER) if name in names)
-        passes[index:index] = parse_pipeline(_CHOICES[loops])
+        index = min(names.index(name) for name in (MERGER, WINDOWS, PLANNER) if name in names)
+        passes[index:index] = _choosing(
+            loops, passes[names.index(MERGER)] if MERGER in names else None
+        )
         if WINDOWS not in names:
             disjoint = str(getattr(specializer, "assume_disjoint", True)).lower()
             windows = f"{WINDOWS}{{marked=true stores=false assume-disjoint={disjoint}}}"
             passes.insert(passes.index(specializer), *parse_pipeline(windows))
     return tuple(passes)
+
+
+def _choosing(loops: str, merger: Any) -> Sequence[Pass]:
+    """Only unmarked loops are merged unasked. The cost model counts on no more than the merger does."""
+    if loops != "auto":
+        return parse_pipeline(CHOOSER if loops == "marked" else "")
+    if merger is None:
+        return parse_pipeline(f"{CHOOSER}{{unmarked=true}},{MERGER}")
+    options = f"unmarked=true merge={merger.when != 'never'} tables={merger.tables}"
+    return parse_pipeline(f"{CHOOSER}{{{options.lower()}}}")
 
 
 def takes_unmarked_loops(passes: Sequence[Pass]) -> bool:

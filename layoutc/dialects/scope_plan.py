@@ -59,6 +59,8 @@ class Baseline:
     spills: bool | None = _truth()
     is_crowded: bool | None = _truth()
     """Whether over eight warps are resident, and would still fit beside the smallest loaders."""
+    merges: bool | None = _truth()
+    """Whether only a plan that merges neighbouring programs would do better."""
 
     @property
     def programs_to_keep(self) -> int:

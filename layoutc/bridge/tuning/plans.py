@@ -12,6 +12,7 @@ from typing import Any
 
 from layoutc.bridge.routes import (
     CHOOSER,
+    MERGER,
     PLANNER,
     WINDOWS,
     Route,
@@ -35,7 +36,7 @@ _EVERY_LOOP = f"{CHOOSER}{{unmarked=true cost-model=false}}"
 
 def route_of(plan: str, hooks: Route) -> Route:
     """For a plan that keeps the launch. `hooks` is the hook's own route."""
-    passes = [current for current in hooks.passes if current.name != CHOOSER]
+    passes = [current for current in hooks.passes if current.name not in (CHOOSER, MERGER)]
     specializer = next((current for current in passes if current.name == PLANNER), None)
     if plan == TRITON_PLAN:
         return replace(hooks, passes=())

@@ -65,7 +65,9 @@ def _stages_to_hide_latency(loop: scf.For, plan: ScopePlan) -> int:
     A loop that writes may pass no more trips' stores than it does under Triton.
     """
     baseline = plan.options.baseline
-    if not baseline or baseline.programs != 1 or not baseline.by_pointers or writes_global(loop):
+    if not baseline or not baseline.by_pointers or writes_global(loop):
+        return 0
+    if baseline.programs != 1 and not baseline.merges:
         return 0
     if len(loop.find(ttng.WarpGroupDot)) != 1:
         return 0

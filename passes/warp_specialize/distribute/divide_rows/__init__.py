@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from layoutc.analysis.affine.hints import HINT_KEYS
-from layoutc.analysis.dataflow import in_text_order, is_tensor, outermost, shape_of
+from layoutc.analysis.dataflow import outermost, shape_of
 from layoutc.analysis.effects import orders_everything, writes_global
 from layoutc.analysis.kernel import loops_around
 from layoutc.analysis.slices import all_users
@@ -28,7 +28,7 @@ from ...step import Step
 from ...step_order import Form
 from ...warp_counts import count_scopes, lay_out_kernel
 from .rendezvous import make_rendezvous, place_rendezvous
-from .row_axes import Axes, row_axes
+from .row_axes import Axes, row_axes, unshare_leaves
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def _divide(kernel: Kernel, op: ttg.WarpSpecialize) -> None:
     if op.results or kernel.analyses.get(count_scopes, kernel.function) > 1:
         raise Declined(op, "the scope does not cover all of the kernel's work")
     bring_tensors_in(kernel, op, [op.default])
-    _unshare_leaves(op.default)
+    unshare_leaves(op.default)
     axes = row_axes(op.default)
     _check_effects(op, axes)
     _shrink_descriptors(kernel, op, axes)
@@ -84,15 +84,6 @@ def _divide(kernel: Kernel, op: ttg.WarpSpecialize) -> None:
     shapes = _Half(kernel, 0, axes).take(op.default) | _Half(kernel, 1, twins).take(second)
     lay_out_kernel(kernel, WARP_GROUP, shapes)
     capture(op)
-
-
-def _unshare_leaves(block: Block) -> None:
-    """One constant or range may serve both rows and columns."""
-    for op in reversed(block.collect([])):
-        is_leaf = isinstance(op, arith.Constant | tt.Splat | tt.MakeRange)
-        if is_leaf and is_tensor(leaf := op.results[0]) and len(leaf.uses) > 1:
-            for user in in_text_order(leaf.uses)[1:]:
-                leaf.replace_uses(Builder.after(op).insert(op.clone()).results[0], [user])
 
 
 def _is_divided(op: Op, axes: Axes) -> bool:
