@@ -82,6 +82,7 @@ class PlanOptions:
     """From `choose-loops`: the plan is given up unless it beats this."""
     deal: str | None = _entry(str, _DEALS.__contains__, '"auto", "strided" or "halving"')
     join_scopes: bool | None = _truth()
+    exact_floats: bool | None = _truth()
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Moves ops: up within their block, or out of the op that holds them."""
+"""Moves ops: up or down within their block, or out of the op that holds them."""
 
 from __future__ import annotations
 
@@ -23,6 +23,17 @@ def hoist_after(op: Op, anchor: Op) -> bool:
     for moved in moving:
         moved.move_after(anchor)
     return True
+
+
+def sink(op: Op) -> None:
+    """Moves a pure op down to the first op of its block that needs it."""
+    assert op.block is not None
+    holders = {user.ancestor_in(op.block) for result in op.results for user in result.uses}
+    later = op.next
+    while later is not None and later not in holders:
+        later = later.next
+    if later is not None:
+        op.move_before(later)
 
 
 def hoist_invariants(ops: Iterable[Op]) -> None:

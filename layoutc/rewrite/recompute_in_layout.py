@@ -11,6 +11,7 @@ from layoutc.analysis.views import undoing_step_of
 from layoutc.dialects import arith, tt, ttg
 from layoutc.ir import AnyValue, Builder, Op, TensorType
 from layoutc.ir.attributes import Dense
+from layoutc.ir.types import I32
 from layoutc.layouts import Linear, LinearLayout, RegisterEncoding, Slice
 from layoutc.layouts.pairs import paired, unpaired
 from layoutc.layouts.registers import without_register_copies
@@ -63,10 +64,17 @@ class Relayout:
                 self._copies[node] = self._copy(*node)
         return self._copies[value, encoding]
 
-    def converted(self, value: AnyValue, encoding: RegisterEncoding) -> list[AnyValue]:
-        """The tensors that `get` would convert."""
-        nodes = postorder([(value, encoding)], self._inputs)
-        return [node[0] for node in nodes if self._operands_encoding(*node) is None]
+    def doubled_twice(self, value: AnyValue, encoding: RegisterEncoding) -> Op | None:
+        """A join whose sides `get` would both compute, though they hold such a join themselves."""
+        is_doubled: dict[_Node, bool] = {}
+        for node in postorder([(value, encoding)], self._inputs):
+            inputs, op = self._inputs(node), node[0].op
+            is_behind = any(is_doubled[each] for each in inputs)
+            doubles = op is not None and len(set(inputs)) > 1 and self._spreads(op, node[1])
+            if doubles and is_behind:
+                return op
+            is_doubled[node] = doubles or is_behind
+        return None
 
     def _layout(self, value: AnyValue, encoding: RegisterEncoding) -> LinearLayout:
         return without_register_copies(encoding.layout(shape_of(value), self._version))
@@ -83,12 +91,21 @@ class Relayout:
         if not renames_registers(op):
             return None
         layout = self._layout(value, encoding)
-        if _repeats(op):
+        if self._spreads(op, encoding):
             return Slice(len(layout.shape) - 1, encoding)
         if step := undoing_step_of(op):
             return Linear.of(step.apply(layout))
         before = unpaired(layout) if isinstance(op, tt.Join) else paired(layout)
         return Linear.of(before) if before else None
+
+    def _spreads(self, op: Op, encoding: RegisterEncoding) -> bool:
+        """Whether it is a join for which each thread computes both sides, and takes the one it needs.
+
+        That is free if they are the same, and the only way if a pair lies across threads.
+        """
+        if not isinstance(op, tt.Join):
+            return False
+        return op.lhs is op.rhs or unpaired(self._layout(op.result, encoding)) is None
 
     def _inputs(self, node: _Node) -> list[_Node]:
         op, inner = node[0].op, self._operands_encoding(*node)
@@ -99,15 +116,13 @@ class Relayout:
         type_, op = replace(value.type, encoding=encoding), value.op
         builder = self._builder or (Builder.after(op) if op else Builder.at_start(value.block))
         if op is None or self._operands_encoding(value, encoding) is None:
-            return builder.value(ttg.ConvertLayout, type_, source=value)
+            is_there = type_ is value.type
+            return value if is_there else builder.value(ttg.ConvertLayout, type_, source=value)
         inputs = {node[0]: self._copies[node] for node in self._inputs((value, encoding))}
         if isinstance(op, ttg.ConvertLayout):
             return inputs[op.source]
-        if _repeats(op):
-            *shape, _ = type_.shape
-            thin, source = replace(type_, shape=(*shape, 1)), inputs[op.operands[0]]
-            source = builder.value(tt.ExpandDims, thin, source=source, axis=len(shape))
-            return builder.value(tt.Broadcast, type_, source=source)
+        if self._spreads(op, encoding):
+            return _chosen_by_place(builder, type_, *(inputs[side] for side in op.operands))
         made = type_
         # Where a thread holds an element twice, Triton's versions count its registers differently.
         if renames_registers(op) and 0 in type_.layout(self._version)["register"]:
@@ -119,6 +134,33 @@ class Relayout:
         return result if made is type_ else builder.value(ttg.ConvertLayout, type_, source=result)
 
 
-def _repeats(op: Op) -> bool:
-    """A join of a tensor with itself is a broadcast, whose pairs may lie across threads."""
-    return isinstance(op, tt.Join) and op.lhs is op.rhs
+def _chosen_by_place(
+    builder: Builder, pairs: TensorType, first: AnyValue, second: AnyValue
+) -> AnyValue:
+    last = len(pairs.shape) - 1
+
+    def spread(half: AnyValue) -> AnyValue:
+        thin = replace(pairs, shape=(*pairs.shape[:last], 1))
+        source = builder.value(tt.ExpandDims, thin, source=half, axis=last)
+        return builder.value(tt.Broadcast, pairs, source=source)
+
+    if first is second:
+        return spread(first)
+    place = _place_in_pair(builder, pairs)
+    zero = arith.constant(builder, 0, place.type)
+    is_first = builder.value(arith.CmpI, predicate="eq", lhs=place, rhs=zero)
+    first, second = spread(first), spread(second)
+    return builder.value(arith.Select, condition=is_first, if_true=first, if_false=second)
+
+
+def _place_in_pair(builder: Builder, pairs: TensorType) -> AnyValue:
+    """For each element, its index along the last axis."""
+    encoding, types = pairs.encoding, []
+    for rank in range(len(pairs.shape), 0, -1):
+        assert isinstance(encoding, RegisterEncoding)
+        types.append(TensorType((1,) * (rank - 1) + (2,), I32, encoding))
+        encoding = Slice(0, encoding) if rank > 1 else encoding
+    place = builder.value(tt.MakeRange, types.pop(), start=0, end=2)
+    while types:
+        place = builder.value(tt.ExpandDims, types.pop(), source=place, axis=0)
+    return builder.value(tt.Broadcast, replace(pairs, element=I32), source=place)

@@ -23,10 +23,12 @@ from .overlap import (
 )
 from .prepare import (
     deal_tiles,
+    fold_scales,
     fold_views,
     join_scopes,
     load_early,
     open_scopes,
+    prefetch_scalars,
     simplify_accumulators,
     size_consumers,
     swap_operands,
@@ -37,6 +39,7 @@ __all__ = [
     "deal_tiles",
     "divide_rows",
     "fit_rings",
+    "fold_scales",
     "fold_views",
     "issue_ahead",
     "join_scopes",
@@ -51,6 +54,7 @@ __all__ = [
     "overlap_softmax",
     "partition",
     "place_buffers",
+    "prefetch_scalars",
     "share_registers",
     "share_rings",
     "simplify_accumulators",

@@ -23,6 +23,8 @@ STEP_ORDER = (
     "fold-views",
     "size-consumers",
     "deal-tiles",
+    "fold-scales",
+    "prefetch-scalars",
     "load-early",
     "simplify-accumulators",
     "partition",

@@ -141,6 +141,13 @@ class Attention:
             p.line(f"{scores} = tl.where({mask.format(n=columns)}, {scores}, {self.hidden})")
         if self.scale_at == "after_mask":
             p.line(f"{scores} *= {self.scale}")
+        # With huge scores, an ulp decides whether a fused softmax overflows.
+        if (
+            self.scale_at in ("scores", "after_mask")
+            and p.traits.values != "huge"
+            and p.chance(0.3)
+        ):
+            p.line(f"{scores} *= 0.69314718")
         late = f" * {self.scale}" * (self.scale_at == "maximum")
         peak = p.let("peak", f"tl.maximum(peak, tl.max({scores}, 1){late})")
         weights = p.let("weights", f"tl.exp2({scores}{late} - {peak}[:, None])")

@@ -101,7 +101,7 @@ class Loop:
             weights |= {"inner": 1, "prefetched": 1, "chase": 1, "snapshot": 1}
             weights |= {"scaled": 2} if self.chip == 100 and min(self.bm, self.bn) >= 128 else {}
         if self.room >= 2:
-            weights |= {"attend": 4, "chain": 2}
+            weights |= {"attend": 4, "chain": 2, "factors": 4}
         write = getattr(self, f"_{self.p.weigh(**weights)}")
         if not self.p.chance(0.2):
             write()
@@ -181,6 +181,30 @@ class Loop:
         self.room -= 1
         acc = self._carried((self.bm, self.bn))
         self.p.line(f"{acc} = tl.dot({self._left()}, {self._right()}.T, {acc} * 0.5)")
+
+    def _factors(self) -> None:
+        """A product with a chain of scales, as in block-scaled matmuls."""
+        self.room -= 1
+        acc, scores = self._carried((self.bm, self.bn)), self._scores()
+        factors = [self._factor() for _ in range(self.p.pick(2, 2, 3, 4))]
+        self.p.line(f"{acc} += {scores} * {' * '.join(factors)}")
+
+    def _factor(self) -> str:
+        """Small integers, whose products are the same in any order."""
+        p, kind = self.p, self.p.weigh(rows=3, columns=4, loaded=1, argument=1, constant=1)
+        if kind in ("argument", "constant"):
+            return p.scalar("factor", -2.0) if kind == "argument" else "3.0"
+        length = max(self.kernel.height, self.kernel.width) + self.trips + 1
+        first = f"{p.array('scales', length, np.float32)} + k // {self.bk}"
+        if kind == "loaded":
+            return f"tl.load({first})"
+        start, size = ("m", self.bm) if kind == "rows" else ("n", self.bn)
+        lanes = f"({start} + tl.arange(0, {size}))"
+        group = p.pick(1, size, size, 3 * size // 2)
+        divisor = p.scalar("group", group) if p.chance(0.5) else group
+        mask = f", {lanes} < {p.scalar('live', 3 * size // 2)}, 0.0" if p.chance(0.2) else ""
+        spread = "[:, None]" if kind == "rows" else "[None, :]"
+        return f"tl.load({first} + {lanes} // {divisor}{mask}){spread}"
 
     def _plain_right(self, column: str) -> str:
         return (

@@ -48,8 +48,10 @@ def scalar_forms() -> Polynomials:
 class GuardedForms:
     """Reads values that meet in one tile. A tensor in a result stands for its first element."""
 
-    def __init__(self, forms: Polynomials, shape: Shape) -> None:
+    def __init__(self, forms: Polynomials, shape: Shape, trusts_divisors: bool = False) -> None:
+        """With `trusts_divisors`, one that is not a constant is expected to exceed the tile."""
         self._forms, self._shape, self._depth, self._steps = forms, shape, 0, 0
+        self._trusts_divisors = trusts_divisors
         self._known: dict[tuple[AnyValue, Axes], Polynomial | NotLinear] = {}
         self.expected: Slacks = []
         """A result is right on each box of lanes, from the first on, on which this is true..."""
@@ -251,7 +253,7 @@ class GuardedForms:
         if reach is None or not period.is_uniform or any(step < 0 for _, step in lanes.terms):
             raise NotLinear("its indices are divided in steps that are not known")
         is_remainder = isinstance(op, arith.AndI) or "rem" in op.name
-        if period.constant is None and not is_remainder:
+        if period.constant is None and not is_remainder and not self._trusts_divisors:
             raise NotLinear("its indices are divided by a number that may be less than the tile")
         if period.constant is not None and period.constant <= reach:
             raise NotLinear(f"its indices come in runs of {period}, which is less than the tile")

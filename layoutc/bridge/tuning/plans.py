@@ -31,6 +31,8 @@ SPECIALIZING = (
 )
 """On libraries' kernels, overruling the planner's consumers or its deal never gained more than 2%."""
 REORDERING = "stream-k", "split-reduction", "persistent-reduction"
+_CAREFUL: dict[str, Any] = {"assume_disjoint": False, "exact_floats": True}
+"""A plan may take no liberty that the hook's own options forbid."""
 _EVERY_LOOP = f"{CHOOSER}{{unmarked=true cost-model=false}}"
 
 
@@ -46,9 +48,9 @@ def route_of(plan: str, hooks: Route) -> Route:
         is_auto = takes_unmarked_loops(hooks.passes)
         return hooks if is_auto else replace(hooks, passes=with_preparation(passes, "auto"))
     place, planned = passes.index(specializer), list(passes_of(plan))
-    if not getattr(specializer, "assume_disjoint", True):  # Nor may a plan, then.
-        careful: dict[str, Any] = {"assume_disjoint": False}
-        planned = [replace(p, **careful) if hasattr(p, "assume_disjoint") else p for p in planned]
+    for name, careful in _CAREFUL.items():
+        if getattr(specializer, name, None) is careful:
+            planned = [replace(p, **{name: careful}) if hasattr(p, name) else p for p in planned]
     passes[place : place + 1] = planned
     if all(current.name != PLANNER for current in planned):
         return replace(hooks, passes=tuple(p for p in passes if p.name != WINDOWS or p in planned))

@@ -18,6 +18,7 @@ SHARED_HELP = "the bytes of shared memory to stay within (default: the chip's)"
 CONSUMERS_HELP = "on Hopper, 2 divides a tile's rows between two partitions, and 1 never does"
 MULTIPROCESSORS_HELP = "on Hopper, makes kernels persistent for a GPU with this many (0: never)"
 DEAL_HELP = "a persistent program's tiles: an equal share, or shares that halve from round to round"
+EXACT_HELP = "multiply no factors together first, and keep the order of each sum of floats"
 
 _NAMES = {entry.name for entry in fields(PlanOptions)}
 
@@ -32,6 +33,7 @@ class TakesPlanOptions(Pass):
     multiprocessors: int | None = option(None, MULTIPROCESSORS_HELP, minimum=0)
     deal: Literal["auto", "strided", "halving"] = option("auto", DEAL_HELP)
     join_scopes: bool = option(True, "on Hopper, let marked loops in sequence become one scope")
+    exact_floats: bool = option(False, EXACT_HELP)
 
 
 def override(options: PlanOptions, by: Pass) -> PlanOptions:

@@ -29,7 +29,7 @@ from ...step_order import Form
 from ..async_copies import Copy, SlotFiller
 from .access_order import await_workers_loads, limit_prefetching
 from .accumulator_ownership import lend_accumulators
-from .transfers import Reading, Transfer, consumers_that_pull, find_transfers
+from .transfers import Reading, Transfer, consumers_that_pull, find_transfers, only_arm
 
 
 @dataclass(frozen=True)
@@ -145,6 +145,7 @@ class _Connector:
                 _redirect(builder, alloc.results[0], slot, set(reading.buffer_users))
             if transfer.rides:
                 riders.append((transfer, reading, slot))
+                holders += reading.value_users if only_arm(transfer) else []
             elif reading.value_users:
                 holders += self._pulling(self._receive(builder, transfer, reading, slot))
                 generic = True
@@ -155,6 +156,8 @@ class _Connector:
             use, _ = span_in(block, reading.value_users, self._order)
             is_held = self._order[use] <= self._order[span_in(block, holders, self._order)[1]]
             place = PartitionBuilder(Builder.before(use), partition) if is_held else builder
+            if arm := only_arm(transfer):
+                place = PartitionBuilder(Builder.at_start(arm), partition)
             self._receive(place, transfer, reading, slot)
         if generic and group[0].by_tma:
             builder.fence()

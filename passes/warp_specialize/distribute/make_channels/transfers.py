@@ -12,7 +12,7 @@ from layoutc.dialects import lc, scf, tt, ttg, ttng
 from layoutc.dialects.interfaces import LoadOp, MmaOp
 from layoutc.dialects.lc import DEFAULT
 from layoutc.heuristics import CHANNELS_SEARCHED, MOST_LOADS_IN_A_SLOT
-from layoutc.ir import AnyValue, BufferType, Op, TensorType
+from layoutc.ir import AnyValue, Block, BufferType, Op, TensorType
 from layoutc.layouts import DotOperand
 from layoutc.rewrite.code_motion import hoist_after
 from layoutc.rewrite.spilling import spill_buffer
@@ -129,7 +129,7 @@ def _can_carry(tiles: list[Transfer], group: list[Transfer], order: dict[Op, int
             return False
         if transfer.readers.keys() != first.readers.keys() or transfer.value is None:
             return False
-        if transfer.allocs or consumers_that_pull(transfer.value):
+        if transfer.allocs or (consumers_that_pull(transfer.value) and not only_arm(transfer)):
             return False
         for partition, reading in transfer.readers.items():
             holders = [op for each in tiles for op in each.readers[partition].buffer_users]
@@ -142,6 +142,16 @@ def _can_carry(tiles: list[Transfer], group: list[Transfer], order: dict[Op, int
             if order[use] < order[start] or (is_after and _has_dots(end.next or use, use)):
                 return False
     return True
+
+
+def only_arm(transfer: Transfer) -> Block | None:
+    """The arm of a short branch beside the load, if its one user is there. Only that reads it."""
+    user, *others = {user for each in transfer.readers.values() for user in each.value_users}
+    branch = user.parent
+    if others or not isinstance(branch, scf.If) or branch.block is not transfer.source.block:
+        return None
+    is_long = any(isinstance(op, MmaOp | scf.For | scf.While) for op in branch.walk())
+    return None if is_long else user.block
 
 
 def _alignment_in(function: Op) -> Alignment:
