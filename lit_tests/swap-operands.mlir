@@ -94,10 +94,13 @@ module attributes {"ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
     tt.return
   }
 
-  // CHECK-LABEL: @nibbles_that_two_threads_need_stay_on_the_right
-  // CHECK-NOT: trans %
-  // CHECK: ttng.warp_group_dot %a_buffer, %b_buffer
-  tt.func public @nibbles_that_two_threads_need_stay_on_the_right(%a: !tt.tensordesc<64x64xf16, #shared>, %b: !tt.tensordesc<64x64xi8, #bytes>, %c: !tt.tensordesc<64x128xf16, #shared>, %n: i32) {
+  // CHECK-LABEL: @nibbles_that_two_threads_need_are_chosen_by_each
+  // CHECK-NOT: tt.join
+  // CHECK: tt.make_range {{.*}} : tensor<2xi32
+  // CHECK: arith.select
+  // CHECK-NOT: ttg.local_alloc
+  // CHECK: ttng.warp_group_dot {{.*}} -> tensor<128x64xf32
+  tt.func public @nibbles_that_two_threads_need_are_chosen_by_each(%a: !tt.tensordesc<64x64xf16, #shared>, %b: !tt.tensordesc<64x64xi8, #bytes>, %c: !tt.tensordesc<64x128xf16, #shared>, %n: i32) {
     %c0 = arith.constant 0 : i32
     %c64 = arith.constant 64 : i32
     %zero = arith.constant dense<0.0> : !sum

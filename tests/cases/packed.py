@@ -50,6 +50,13 @@ def crumbs(w, n, k, BN: tl.constexpr, BK: tl.constexpr, T: tl.constexpr):
 
 
 @triton.jit
+def crumbs_along_n(w, n, k, BN: tl.constexpr, BK: tl.constexpr, T: tl.constexpr):
+    words = w.load([k, n // 4])
+    even, odd = tl.interleave(words & 3, words >> 4 & 3), tl.interleave(words >> 2 & 3, words >> 6)
+    return tl.interleave(even, odd).to(T)
+
+
+@triton.jit
 def packed_matmul(
     a,
     w,
@@ -88,6 +95,7 @@ def stored(unpack, rng):
         interleaved: (pack(nibbles, 1, 4, np.int32), nibbles - np.arange(N) // 8 % 8),
         split: (pairs.reshape(N, -1).astype(np.int8), (pairs[..., 0] - pairs[..., 1]).T),
         crumbs: (pack(nibbles.T, 1, 2, np.uint8), nibbles % 4),
+        crumbs_along_n: (pack(nibbles, 1, 2, np.uint8), nibbles % 4),
     }[unpack]
 
 
@@ -121,4 +129,5 @@ CASES = {
     "interleaved": case(interleaved),
     "split": case(split),
     "crumbs": case(crumbs),
+    "crumbs_along_n": case(crumbs_along_n),
 }

@@ -6,9 +6,11 @@ import pytest
 
 import layoutc
 from layoutc.bridge.toolchain import installed_version
+from layoutc.dialects import scf, ttng
+from tests.cases import packed, quantized
 from tests.cases.model import assemble, finish, simulate, ttgir
-from tests.cases.packed import CASES
 
+CASES = packed.CASES | quantized.CASES
 ROUND_TRIP = {"ttg.local_store", "ttg.local_alloc", "ttg.convert_layout"}
 
 
@@ -22,11 +24,11 @@ def compiled(name):
 
 
 def names_in_loops(text):
-    loops = [loop for loop in layoutc.parse(text).walk() if loop.name == "scf.for"]
+    loops = [loop for loop in layoutc.parse(text).find(scf.For) if loop.find(ttng.WarpGroupDot)]
     return {op.name for loop in loops for op in loop.walk()}
 
 
-@pytest.mark.parametrize("name", sorted(set(CASES) - {"crumbs"}))
+@pytest.mark.parametrize("name", sorted(set(CASES) - {"crumbs_along_n"}))
 def test_words_are_unpacked_in_the_registers_that_wgmma_reads(name):
     finished, _ = compiled(name)
     assert names_in_loops(finished).isdisjoint(ROUND_TRIP | {"arith.sitofp", "arith.uitofp"})
@@ -39,8 +41,8 @@ def test_two_consumers_take_turns(name):
     assert "channel 'turn'" in compiled(name)[1]
 
 
-def test_pairs_that_lie_across_threads_stay_on_the_right():
-    finished, said = compiled("crumbs")
-    assert "not transposed: 'tt.join' pairs elements" in said
+def test_fours_that_lie_across_threads_stay_on_the_right():
+    finished, said = compiled("crumbs_along_n")
+    assert "not transposed: one 'tt.join' after another" in said
     assert "ttg.local_alloc" in names_in_loops(finished)
-    simulate(finished, CASES["crumbs"].problem())
+    simulate(finished, CASES["crumbs_along_n"].problem())

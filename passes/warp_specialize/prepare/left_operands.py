@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from layoutc.analysis.dataflow import is_tensor
-from layoutc.analysis.kernel import loops_around
 from layoutc.analysis.slices import postorder
 from layoutc.analysis.views import ViewStep, trace
 from layoutc.dialects import tt, ttng
@@ -35,16 +34,14 @@ class LeftOperands:
         assert isinstance(total.encoding, NvidiaMma)
         self._chains = {dot: trace(dot.b) for dot in dots}
         self._encoding, self._version = DotOperand(0, total.encoding, 2), version
-        self._recomputed = _only_behind([chain.tile for chain in self._chains.values()])
-        self._relayout = Relayout(version, self._recomputed.__contains__)
+        recomputed = _only_behind([chain.tile for chain in self._chains.values()])
+        self._relayout = Relayout(version, recomputed.__contains__)
 
-    def join_across_threads(self) -> Op | None:
-        """A join whose result would go through shared memory in every trip, if there is any."""
+    def joins_across_threads(self) -> Op | None:
+        """The outer of two such joins, for which a thread would do four times its work."""
         for dot, chain in self._chains.items():
-            for value in self._relayout.converted(chain.tile, self._views(dot)[0]):
-                is_stuck = isinstance(op := value.op, tt.Join) and value in self._recomputed
-                if op and is_stuck and loops_around(op) == loops_around(dot):
-                    return op
+            if join := self._relayout.doubled_twice(chain.tile, self._views(dot)[0]):
+                return join
         return None
 
     def build(self, dot: ttng.WarpGroupDot) -> AnyValue:

@@ -8,9 +8,11 @@ from layoutc.analysis.dataflow import is_tensor, merged_into, passed_on_as, tens
 from layoutc.analysis.mma_layouts import readable_as
 from layoutc.analysis.respelling import substituted
 from layoutc.analysis.slices import backward_slice, web_of
+from layoutc.analysis.sum_orders import rounds
 from layoutc.analysis.views import ViewStep, compose, trace
 from layoutc.dialects import arith, lc, tt, ttng
 from layoutc.dialects.interfaces import LoadOp
+from layoutc.dialects.scope_plan import plan_of
 from layoutc.ir import AnyValue, BufferType, Builder, Op, TensorType, Value
 from layoutc.ir.attributes import UNIT
 from layoutc.layouts import Linear, NvidiaMma, RegisterEncoding, Slice
@@ -44,11 +46,12 @@ class SwapOperands(Step[lc.Scope], name="swap-operands"):
     %right = ttg.memdesc_trans %a
     %sum = ttng.warp_group_dot %left, %right, %old : ... -> tensor<128x64xf32, #mma1>
     ```
-    What reads the sum gets a `tt.trans` of it, which moves no data.
+    What reads the sum, or gives it a value, does so through a `tt.trans`, which moves no data.
 
     The operand's layout is carried back to its loads through reshapes, transposes, broadcasts, joins
-    and splits, so each thread reads just the packed words that it unpacks. If a join of two tensors
-    would have to pair elements of different threads, nothing is swapped. Small integers become
+    and splits, so each thread reads just the packed words that it unpacks. Where a join pairs
+    elements of different threads, each computes both and chooses its own; with two such joins in a
+    row, nothing is swapped. Small integers become
     `f16` or `bf16` by their bits and a subtraction, which is exact and needs no `cvt`.
     """
 
@@ -63,10 +66,14 @@ class SwapOperands(Step[lc.Scope], name="swap-operands"):
         is_every_dot = dots == kernel.analyses.get(Op.find, kernel.function, ttng.WarpGroupDot)
         if not is_every_dot or not _is_swappable(kernel, dots):
             return
+        if plan_of(scope).options.exact_floats and (total := _sum_of_fragments(kernel)):
+            reason = f"floats are to be exact, and '{total.name}' would take another order"
+            kernel.remarks.missed(total, f"the product is not transposed: {reason}")
+            return
         swapped = _swapped_sum(dots[0].result.type, kernel.warps)
         operands = LeftOperands(dots, swapped, kernel.version)
-        if join := operands.join_across_threads():
-            reason = "'tt.join' pairs elements that wgmma wants in different threads"
+        if join := operands.joins_across_threads():
+            reason = "one 'tt.join' after another pairs elements of different threads"
             kernel.remarks.missed(join, f"the product is not transposed: {reason}")
             return
         _swap_sums(dots, swapped, kernel.version)
@@ -104,14 +111,17 @@ def _sums(dots: list[ttng.WarpGroupDot]) -> list[AnyValue]:
 
 
 def _is_swappable(kernel: Kernel, dots: list[ttng.WarpGroupDot]) -> bool:
-    """The sums start as constants, and no other op is tied to the old layout."""
-    starts = (v.op for v in _sums(dots) if merged_into(v) is None and v.op not in dots)
+    """No op is tied to the old layout, and no sum starts as an argument."""
     ops = kernel.function.walk()
     fixed = tt.Trans | tt.Reshape | tt.Join | tt.Split | tt.Return
     is_tied = pins_layouts(ops) or any(
         isinstance(op, tt.Dot) or (isinstance(op, fixed) and _in_fragments(op)) for op in ops
     )
-    return all(isinstance(op, arith.Constant) for op in starts) and not is_tied
+    return all(value.op or merged_into(value) for value in _sums(dots)) and not is_tied
+
+
+def _sum_of_fragments(kernel: Kernel) -> Op | None:
+    return next((op for op in kernel.function.walk() if rounds(op) and _in_fragments(op)), None)
 
 
 def _in_fragments(op: Op) -> bool:
@@ -145,9 +155,14 @@ def _swap_sums(dots: list[ttng.WarpGroupDot], new: TensorType, version: TritonVe
         encoding = substituted(value.type.encoding, fragments, turned_back)
         retype(value, replace(value.type, encoding=encoding))
     for value in sums:
-        seen = value.type
+        seen, op = value.type, value.op
+        inner = [user for user in value.uses if user in dots or passed_on_as(value, user)]
+        if op and op not in dots and not merged_into(value) and not isinstance(op, arith.Constant):
+            turned = Builder.after(op).value(tt.Trans, new, source=value, order=_TRANSPOSE)
+            value.replace_uses(turned, inner)
+            continue
         retype(value, new)
-        for user in [u for u in value.uses if u not in dots and not passed_on_as(value, u)]:
+        for user in [user for user in value.uses if user not in inner]:
             view = Builder.before(user).value(tt.Trans, seen, source=value, order=_TRANSPOSE)
             value.replace_uses(view, [user])
 
