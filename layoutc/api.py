@@ -274,17 +274,19 @@ def jit_hook(
     only: Patterns = None,
     skip: Patterns = None,
     decisions: str | PathLike[str] | None = None,
+    exact_floats: bool = False,
 ) -> Hook:
     """Routes `@triton.jit` kernels through layoutc, from now on or for a `with` block.
 
     It takes the `marked` loops where that pays; with `auto`, unmarked ones too. `forced` takes
     every marked loop. `only` and `skip` are regular expressions, searched for in a kernel's name.
     `decisions` is a file that `tune` has written. The hook's `report()` says what it has done.
+    `exact_floats` forbids the rewrites that change how a float is rounded.
     """
     from layoutc.bridge.hook import Hook
     from layoutc.records.settings import Settings
 
-    return Hook(Settings.create(pipeline, loops, only, skip, decisions), on_remark)
+    return Hook(Settings.create(pipeline, loops, only, skip, decisions, exact_floats), on_remark)
 
 
 def tune(
@@ -295,6 +297,7 @@ def tune(
     skip: Patterns = None,
     reorder_sums: bool = False,
     plans: Sequence[str] = (),
+    exact_floats: bool = False,
 ) -> Hook:
     """A hook that measures each kernel at its first launch with new sizes, and keeps the fastest plan.
 
@@ -303,7 +306,7 @@ def tune(
     from layoutc.bridge.hook import Hook
     from layoutc.records.settings import Settings
 
-    settings = Settings.create(pipeline, "auto", only, skip, decisions)
+    settings = Settings.create(pipeline, "auto", only, skip, decisions, exact_floats)
     return Hook(settings.tuning(reorder_sums, plans), None)
 
 

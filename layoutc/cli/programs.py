@@ -51,6 +51,7 @@ def _add_shared(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--only", action="append", metavar="REGEX", help="take only kernels whose name has a match")
     add("--skip", action="append", metavar="REGEX", help="leave out kernels whose name has a match")
+    add("--exact-floats", action="store_true", help="make no rewrite that changes a rounding")
     add("--report", metavar="FILE", help="also write the report as JSON")
     add("--pass-pipeline", default=DEFAULT_PIPELINE, metavar="PIPELINE", help="the hook's passes")
     add(
@@ -61,7 +62,7 @@ def _add_shared(parser: argparse.ArgumentParser) -> None:
 def _settings(arguments: argparse.Namespace) -> Settings:
     from layoutc.records.settings import Settings
 
-    given = arguments.only, arguments.skip, arguments.decisions
+    given = arguments.only, arguments.skip, arguments.decisions, arguments.exact_floats
     return Settings.create(arguments.pass_pipeline, "auto", *given)
 
 

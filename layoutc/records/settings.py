@@ -31,6 +31,8 @@ class Settings:
     reorder_sums: bool = False
     plans: tuple[str, ...] = ()
     """Those that a tuner tries beside its own."""
+    exact_floats: bool = False
+    """Whether to set that option on each pass that has it."""
 
     @classmethod
     def create(
@@ -40,13 +42,17 @@ class Settings:
         only: Patterns,
         skip: Patterns,
         decisions: str | os.PathLike[str] | None,
+        exact_floats: bool = False,
     ) -> Settings:
         """The path is made absolute, since the program may change its folder."""
         path = None if decisions is None else os.path.abspath(decisions)
-        return cls(pipeline, loops, _patterns("only", only), _patterns("skip", skip), path)
+        patterns = _patterns("only", only), _patterns("skip", skip)
+        return cls(pipeline, loops, *patterns, path, exact_floats=exact_floats)
 
     def tuning(self, reorder_sums: bool, plans: Sequence[str]) -> Settings:
         plans = (plans,) if isinstance(plans, str) else tuple(plans)
+        if reorder_sums and self._keeps_floats():
+            raise UsageError("floats cannot be exact if sums may be reordered")
         for plan in plans:
             if changes_launch(plan) and not reorder_sums:
                 raise UsageError(f"'{plan}' has a scheduling pass, and so needs --reorder-sums")
@@ -56,13 +62,20 @@ class Settings:
         passes = parse_pipeline(self.pipeline)
         if early := next((current for current in passes if current.takes_ttir), None):
             raise UsageError(f"'{early.name}' may change a launch: give it to layoutc.schedule()")
-        return passes
+        exact: dict[str, Any] = {"exact_floats": True} if self.exact_floats else {}
+        return [replace(p, **exact) if hasattr(p, "exact_floats") else p for p in passes]
+
+    def _keeps_floats(self) -> bool:
+        options = (getattr(current, "exact_floats", False) for current in self.passes())
+        return self.exact_floats or any(options)
 
     def load_decisions(self) -> list[Decision]:
-        """A tuner's file is made if it is missing."""
+        """A tuner's file is made if it is missing. With exact floats, no plan may reorder a sum."""
         if self.decisions is None:
             return []
-        return add_decisions(self.decisions, ()) if self.tunes else read_decisions(self.decisions)
+        found = add_decisions(self.decisions, ()) if self.tunes else read_decisions(self.decisions)
+        is_exact = self._keeps_floats()
+        return [each for each in found if not (is_exact and changes_launch(each.plan))]
 
     def why_left_out(self, name: str) -> str | None:
         if any(re.search(pattern, name) for pattern in self.skip):

@@ -7,7 +7,9 @@ from collections.abc import Mapping
 from layoutc.analysis.dataflow import tensors_of
 from layoutc.analysis.kernel import inherited
 from layoutc.analysis.resources.occupancy import even_share, whole_steps
+from layoutc.analysis.sum_orders import order_of, rounds
 from layoutc.dialects import lc, tt, ttg, ttng
+from layoutc.dialects.scope_plan import plan_of
 from layoutc.ir import AnyValue, Block, Op
 from layoutc.ir.attributes import UNIT, Integer, integer_value
 from layoutc.ir.types import I32
@@ -74,7 +76,14 @@ def lay_out_kernel(
 ) -> None:
     """Changes the module's number of warps. Workers that have fewer keep theirs."""
     ops = [op for op in kernel.function.walk() if ttg.warp_count(op) in (kernel.warps, warps)]
+    is_exact = any(plan_of(scope).options.exact_floats for scope in kernel.scopes)
+    sums = [op for op in ops if isinstance(op, tt.Fold) and is_exact and rounds(op)]
+    orders = [order_of(op, kernel.version) for op in sums]
     lay_out_anew(ops, warps, kernel.version, shapes)
+    for op, order in zip(sums, orders, strict=True):
+        if order_of(op, kernel.version) != order:
+            reason = f"on {warps} warps '{op.name}' would take its terms in another order"
+            raise Declined(op, f"floats are to be exact, and {reason}")
     kernel.function.attributes[marks.RELAID] = UNIT
     for outer in kernel.function, *kernel.function.ancestors():
         if _WARPS in outer.attributes:
