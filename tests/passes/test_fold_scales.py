@@ -69,6 +69,16 @@ def test_only_the_rare_arm_reads_a_scale_for_each_column(name):
     assert rare == [128] and len(reads) == 3
 
 
+@pytest.mark.parametrize("name", ["wrapped", "grouped", "outer"])
+def test_a_tile_within_one_group_does_without_the_rare_arm(name):
+    module = layoutc.parse(specialized(name))
+    for branch in (op for op in module.find(scf.If) if op.find(arith.MulF)):
+        branch.otherwise().terminator.set_operands(branch.then.terminator.operands)
+    result_of(str(module), name, n=256)
+    with pytest.raises(AssertionError, match="Not equal"):
+        result_of(str(module), name, n=208)
+
+
 @pytest.mark.parametrize("group", [1, 127, 192, 255, 256])
 @pytest.mark.parametrize("name", ["grouped", "outer"])
 def test_groups_may_end_anywhere_in_a_tile(name, group):
