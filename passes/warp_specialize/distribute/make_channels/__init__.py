@@ -137,7 +137,8 @@ class _Connector:
         holders = [user for reading in readings for user in reading.buffer_users]
         generic = any(not uses_async_proxy(user) for user in holders)
         slots = builder.enter(lc.Wait, channel)
-        if group[0].width and not group[0].by_tma and any(map(uses_async_proxy, holders)):
+        by_threads = (t.readers[partition] for t in group if t.width and not t.by_tma)
+        if any(uses_async_proxy(user) for each in by_threads for user in each.buffer_users):
             builder.fence()  # The writer has gone on without waiting for its copies.
         riders = []
         for transfer, reading, slot in zip(group, readings, slots, strict=True):
@@ -159,7 +160,7 @@ class _Connector:
             if arm := only_arm(transfer):
                 place = PartitionBuilder(Builder.at_start(arm), partition)
             self._receive(place, transfer, reading, slot)
-        if generic and group[0].by_tma:
+        if generic and any(transfer.by_tma for transfer in group):
             builder.fence()
         queued = partition == self._wiring.mma and any(map(uses_async_proxy, holders))
         builder.leave(lc.Release, channel, "mmas" if queued else "now")
@@ -233,7 +234,8 @@ class _Connector:
         if copies[False]:
             filler.by_threads(copies[False])
         if copies[True]:
-            (filler.by_windows if group[0].has_window else filler.by_descriptors)(copies[True])
+            has_windows = any(transfer.has_window for transfer in group)
+            (filler.by_windows if has_windows else filler.by_descriptors)(copies[True])
         builder.leave(lc.Publish, channel, "copies" if copies[True] else "now")
 
 

@@ -97,7 +97,7 @@ def find_transfers(kernel: Kernel, scope: lc.Scope) -> list[list[Transfer]]:
             else:
                 transfer.width = width
         recent = (g for g in reversed(groups[-CHANNELS_SEARCHED:]) if len(g) < MOST_LOADS_IN_A_SLOT)
-        group = next((g for g in recent if _belong_together(g[-1], transfer, order)), None)
+        group = next((g for g in recent if _belong_together(g, transfer, order)), None)
         if group and hoist_after(transfer.source, group[-1].source):
             group.append(transfer)
         else:
@@ -121,7 +121,7 @@ def _with_riders(groups: list[list[Transfer]], order: dict[Op, int]) -> list[lis
 def _can_carry(tiles: list[Transfer], group: list[Transfer], order: dict[Op, int]) -> bool:
     """The tiles' slot must be there when the operands are needed, or have just been."""
     first, block = tiles[0], tiles[0].source.block
-    if not first.by_tma or len(tiles) + len(group) > MOST_LOADS_IN_A_SLOT:
+    if not any(tile.by_tma for tile in tiles) or len(tiles) + len(group) > MOST_LOADS_IN_A_SLOT:
         return False
     for transfer in group:
         is_small = transfer.is_direct and not transfer.by_tma and is_small_operand(transfer.source)
@@ -220,12 +220,17 @@ def _piece_holding(op: Op, scope: lc.Scope) -> Op:
     return piece
 
 
-def _belong_together(first: Transfer, second: Transfer, order: dict[Op, int]) -> bool:
-    """Two loads share barriers if the same partitions take up and finish with both at once."""
+def _belong_together(group: list[Transfer], second: Transfer, order: dict[Op, int]) -> bool:
+    """Two loads share barriers if the same partitions take up and finish with both at once.
+
+    A barrier gets one arrival for all of TMA's copies, so these have windows either all or none.
+    """
+    first = group[-1]
     block = first.source.block
     alike = first.is_direct and second.is_direct
     alike &= is_small_operand(first.source) == is_small_operand(second.source)
-    alike &= (first.by_tma, first.has_window) == (second.by_tma, second.has_window)
+    alike &= len({each.has_window for each in (*group, second) if each.by_tma}) < 2
+    alike &= first.by_tma == second.by_tma or not is_small_operand(first.source)
     if not alike or second.source.block is not block or block is None:
         return False
     if first.readers.keys() != second.readers.keys():

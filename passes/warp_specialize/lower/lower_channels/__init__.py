@@ -23,6 +23,7 @@ from ...kernel import Declined, Kernel
 from ...step import Step
 from ...step_order import Form
 from ...warp_counts import lower_register_cap
+from .late_conversions import keep_conversions_late
 from .summary import explain
 
 _TRITONS_ATTRIBUTES = "partitionNumWarps", "requestedRegisters"
@@ -65,6 +66,7 @@ class LowerChannels(Step[ttg.WarpSpecialize], name="lower-channels"):
             _Lowering(rings, ops).run(block)
         capture(scope)
         scope.attributes = {k: v for k, v in scope.attributes.items() if k in _TRITONS_ATTRIBUTES}
+        keep_conversions_late(scope)
         marks.keep_invariants_in(scope)
         marks.forget_order(scope)
         lower_register_cap(kernel, scope)
