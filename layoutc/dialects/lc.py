@@ -200,6 +200,24 @@ class Release(Exit, name="lc.release"):
     pass
 
 
+class Handing(ChannelOp):
+    """Passes the turn among consumers that read the same rings, each slot by only one of them.
+
+    The channel has one slot, with the readers' position in each of those rings. A consumer waits for
+    no other channel but in its turn, and releases all that it holds before it takes the next.
+    """
+
+    syntax = "$channel attr-dict"
+
+
+class TakeOver(Handing, name="lc.take_over"):
+    """Blocks until the turn is this partition's, and goes on in each ring where the last one stopped."""
+
+
+class HandOver(Handing, name="lc.hand_over"):
+    """Never blocks: the turn has been round since the slot was last written."""
+
+
 COMPUTE, MMA, LOAD = "compute", "mma", "load"
 
 

@@ -19,6 +19,7 @@ PLAN = "lc.plan"
 _WORKER_ROLES = "mma", "load"
 _DEALS = "auto", "strided", "halving"
 MOST_STAGES = 64
+MOST_CONSUMERS = 3
 
 
 def _entry(kind: Any, allows: Callable[[Any], object] = lambda _: True, takes: str = "") -> Any:
@@ -32,6 +33,10 @@ def _count(low: int, high: int = 1 << 31) -> Any:
 
 def _truth() -> Any:
     return _entry(bool, takes="true or false")
+
+
+def _split() -> Any:
+    return _entry(str, ("rows", "tiles").__contains__, '"rows" or "tiles"')
 
 
 def _are_roles(roles: tuple[str, ...]) -> bool:
@@ -76,13 +81,14 @@ class PlanOptions:
     num_stages: int | None = _count(1, MOST_STAGES)
     assume_disjoint: bool | None = _truth()
     shared_bytes: int | None = _count(0)
-    consumers: int | None = _count(1, 2)
+    consumers: int | None = _count(1, MOST_CONSUMERS)
     multiprocessors: int | None = _count(0)
     baseline: Baseline | None = field(default=None, metadata={"kind": Baseline})
     """From `choose-loops`: the plan is given up unless it beats this."""
     deal: str | None = _entry(str, _DEALS.__contains__, '"auto", "strided" or "halving"')
     join_scopes: bool | None = _truth()
     exact_floats: bool | None = _truth()
+    split: str | None = _split()
 
 
 @dataclass(frozen=True)
@@ -94,8 +100,10 @@ class ScopePlan:
     """The trips by which loads may run ahead."""
     joined: bool | None = _truth()
     """Whether the scope takes in the function's later ones. It is left out if there are none."""
-    consumers: int | None = _count(1, 2)
-    """The compute partitions, among which a tile's rows are divided."""
+    consumers: int | None = _count(1, MOST_CONSUMERS)
+    """The compute partitions."""
+    split: str | None = _split()
+    """With "tiles" they take turns over whole tiles. Otherwise they divide each tile's rows."""
     warps: int | None = _entry(int, (4, 8, 16).__contains__, "4, 8 or 16")
     """Those of each consumer."""
     persistent: bool | None = _truth()
@@ -121,6 +129,10 @@ class ScopePlan:
         [int], _are_register_counts, "a list of multiples of 8 from 24 to 256"
     )
     """For each worker, what its threads ask for by `setmaxnreg`. If empty, none asks."""
+
+    @property
+    def divides_rows(self) -> bool:
+        return self.consumers == 2 and self.split != "tiles"
 
 
 def plan_of(op: Op) -> ScopePlan:

@@ -46,7 +46,7 @@ tt.func public @string_for_an_integer(%n: i32) {
 // -----
 
 tt.func public @truth_for_an_integer(%n: i32) {
-  // expected-error @below {{'consumers' of its plan takes an integer from 1 to 2}}
+  // expected-error @below {{'consumers' of its plan takes an integer from 1 to 3}}
   scf.for %k = %n to %n step %n : i32 {
   } {tt.warp_specialize, lc.plan = {consumers = true}}
   tt.return
@@ -99,10 +99,10 @@ tt.func public @no_stages(%n: i32) {
 
 // -----
 
-tt.func public @three_consumers(%n: i32) {
-  // expected-error @below {{'consumers' of its plan takes an integer from 1 to 2}}
+tt.func public @four_consumers(%n: i32) {
+  // expected-error @below {{'consumers' of its plan takes an integer from 1 to 3}}
   scf.for %k = %n to %n step %n : i32 {
-  } {tt.warp_specialize, lc.plan = {consumers = 3}}
+  } {tt.warp_specialize, lc.plan = {consumers = 4}}
   tt.return
 }
 

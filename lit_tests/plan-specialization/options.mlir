@@ -9,7 +9,7 @@
 // RUN:   | FileCheck %s --check-prefix=KEPT
 // RUN: layoutc-opt %s --plan-specialization="num-stages=2 consumers=2" \
 // RUN:   --plan-specialization="consumers=1" | FileCheck %s --check-prefix=AGAIN
-// RUN: not layoutc-opt %s --plan-specialization="consumers=3" 2>&1 | FileCheck %s \
+// RUN: not layoutc-opt %s --plan-specialization="consumers=4" 2>&1 | FileCheck %s \
 // RUN:   --check-prefix=RANGE
 
 // DEFAULT: lc.plan = {after = "plan-specialization", stages = 5, consumers = 1, {{.*}} persistent = false
@@ -18,7 +18,7 @@
 // TIGHT: options = {shared_bytes = 90000}, stages = 5, {{.*}} depths = [{{[12]}}]
 // KEPT: options = {match = "exact", assume_disjoint = false}
 // AGAIN: options = {num_stages = 2, consumers = 1}, stages = 2, consumers = 1
-// RANGE: error: {{.*}}consumers{{.*}}from 1 to 2
+// RANGE: error: {{.*}}consumers{{.*}}from 1 to 3
 
 #blocked = #ttg.blocked<{sizePerThread = [1, 8], threadsPerWarp = [4, 8], warpsPerCTA = [4, 1], order = [1, 0]}>
 #shared = #ttg.nvmma_shared<{swizzlingByteWidth = 128, transposed = false, elementBitWidth = 16}>

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .distribute import (
+    alternate_tiles,
     divide_rows,
     make_channels,
     partition,
@@ -14,11 +15,13 @@ from .distribute import (
 from .lower import buffer_descriptors, lower_channels, order_accesses, share_registers
 from .memory import fit_rings, stage_stores, store_directly
 from .overlap import (
+    hand_over_early,
     issue_ahead,
     lighten_scores,
     overlap_dots,
     overlap_reads,
     overlap_softmax,
+    sink_indices,
     take_turns,
 )
 from .prepare import (
@@ -35,12 +38,14 @@ from .prepare import (
 )
 
 __all__ = [
+    "alternate_tiles",
     "buffer_descriptors",
     "deal_tiles",
     "divide_rows",
     "fit_rings",
     "fold_scales",
     "fold_views",
+    "hand_over_early",
     "issue_ahead",
     "join_scopes",
     "lighten_scores",
@@ -59,6 +64,7 @@ __all__ = [
     "share_rings",
     "simplify_accumulators",
     "sink_descriptors",
+    "sink_indices",
     "size_consumers",
     "split_partitions",
     "stage_stores",

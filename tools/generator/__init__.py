@@ -47,7 +47,7 @@ def draw(seed: int, assembly: bool = True) -> Draw[Program]:
     if loops == "forced" or (not is_attention and random.random() < 0.5):
         # So few multiprocessors that each program has several tiles to do.
         options = f"multiprocessors={random.choice([0, 1, 2])}"
-        options += " consumers=2" * (random.random() < 0.4)
+        options += _consumers(seed) * (random.random() < 0.4)
     return _hooked(program, loops, f"warp-specialize{{{options}}}", seed)
 
 
@@ -60,10 +60,15 @@ def draw_pointers(seed: int, has_block_pointers: bool) -> Draw[PointerProgram]:
     program = PointerProgram(Random(seed), traits, has_block_pointers)
     (PointerAttention if is_attention else PointerProduct)(program)
     options = f"multiprocessors={random.choice([1, 2])}" * (random.random() < 0.5)
-    options += " consumers=2" * (loops == "forced" and random.random() < 0.2)
+    options += _consumers(seed) * (loops == "forced" and random.random() < 0.2)
     # Named by the user, the pass takes stores and loads outside loops too.
     windows = "pointers-to-descriptors," * (random.random() < 0.25)
     return _hooked(program, loops, f"{windows}warp-specialize{{{options}}}", seed)
+
+
+def _consumers(seed: int) -> str:
+    """Most divide a tile's rows, and the others take turns over tiles."""
+    return {0: " consumers=2 split=tiles", 1: " consumers=3"}.get(seed % 5, " consumers=2")
 
 
 def _hooked(program: P, loops: Loops, passes: str, seed: int) -> Draw[P]:

@@ -40,7 +40,7 @@ class TakeTurns(Step[ttg.WarpSpecialize], name="take-turns"):
     is_hopper_only = True
 
     def rewrite(self, kernel: Kernel, scope: ttg.WarpSpecialize) -> None:
-        if lc.roles_of(scope).count(COMPUTE) != 2:
+        if lc.roles_of(scope).count(COMPUTE) != 2 or scope.find(lc.TakeOver):
             return
         at_once = filter(_issues_dots_at_once, innermost_loops(scope))
         loops = [loop for loop in at_once if _gains_by_turns(kernel, loop)]

@@ -1,7 +1,8 @@
 """How many partitions multiply, and on how many warps: by the tile, and not by `num_warps`.
 
 Two partitions with half the rows each can take turns on the tensor core, which pays where threads
-have work to do between dots.
+have work to do between dots. Partitions that take turns over whole tiles hide each other's epilogues;
+they are chosen only when asked for.
 """
 
 from __future__ import annotations
@@ -12,10 +13,16 @@ from itertools import takewhile
 from layoutc.analysis.cost_model import waits_for_registers
 from layoutc.analysis.dataflow import is_tensor
 from layoutc.analysis.kernel import innermost_loops, is_only_function
-from layoutc.analysis.resources.occupancy import fits_twice
-from layoutc.analysis.resources.registers import CONSUMER_REGISTERS, needed_registers
+from layoutc.analysis.resources.occupancy import consumer_share, even_share, fits_twice
+from layoutc.analysis.resources.registers import (
+    CONSUMER_REGISTERS,
+    SPARE_REGISTERS,
+    instruction_registers,
+    needed_registers,
+)
 from layoutc.dialects import lc, tt, ttg, ttng
-from layoutc.dialects.scope_plan import ScopePlan
+from layoutc.dialects.scope_plan import MOST_CONSUMERS, ScopePlan
+from layoutc.heuristics import TMA_LOADER_REGISTERS
 from layoutc.ir import Effects, Op
 from layoutc.rewrite.relayout import pins_layouts
 from layoutc.target import WARP_GROUP, WGMMA_ROWS
@@ -33,8 +40,47 @@ def report_undivided(kernel: Kernel, op: Op, reason: str, is_asked: bool) -> Non
         kernel.remarks.missed(op, message)
 
 
+def report_no_turns(kernel: Kernel, op: Op, reason: str) -> None:
+    kernel.remarks.declined(op, f"the consumers do not take turns over tiles: {reason}")
+
+
 def choose_consumers(kernel: Kernel, scope: lc.Scope, plan: ScopePlan) -> ScopePlan:
     asked = plan.consumers or plan.options.consumers
+    is_by_tiles = (plan.split or plan.options.split) == "tiles" or asked == MOST_CONSUMERS
+    plan = replace(plan, split=None)
+    if not is_by_tiles or asked == 1:
+        return _choose_by_rows(kernel, scope, plan, asked)
+    if reason := why_not_in_turns(kernel, scope, asked or 2):
+        report_no_turns(kernel, scope, reason)
+        return _choose_by_rows(kernel, scope, plan, None)
+    return replace(plan, consumers=asked or 2, split="tiles", warps=WARP_GROUP)
+
+
+def why_not_in_turns(kernel: Kernel, scope: lc.Scope, count: int) -> str | None:
+    """What keeps each of so many groups of four warps from doing whole tiles."""
+    if not scope.find(ttng.WarpGroupDot):
+        return "only Hopper's wgmma dots can, and the loop has none"
+    warps = count * WARP_GROUP
+    start = even_share(kernel.target, warps + WARP_GROUP)
+    share = consumer_share(kernel.target, start, warps, WARP_GROUP, TMA_LOADER_REGISTERS)
+    held = needed_registers(scope, kernel.version) - SPARE_REGISTERS
+    needed = held * kernel.warps // WARP_GROUP + SPARE_REGISTERS
+    if needed > share:
+        return f"a whole tile needs {needed} registers a thread, and each of {count} has {share}"
+    if start < (widest := instruction_registers(scope)):
+        return (
+            f"with {count} of them a thread starts with {start} registers, and a dot needs {widest}"
+        )
+    try:
+        require_free_warps(kernel, scope)
+    except Declined as declined:
+        return declined.reason
+    return None
+
+
+def _choose_by_rows(
+    kernel: Kernel, scope: lc.Scope, plan: ScopePlan, asked: int | None
+) -> ScopePlan:
     unchanged = replace(plan, consumers=1, warps=kernel.warps)
     if reason := why_not_on_two_groups(kernel, scope):
         if asked == 2:

@@ -29,14 +29,14 @@ from .weighing import weigh, weigh_early
 class Decision(NamedTuple):
     choose: Callable[[Kernel, Any, ScopePlan], ScopePlan]
     entries: tuple[str, ...]
-    """Of two, the first is a count that is 1 if a plan gives only the second."""
+    """Of several, the first is a count that is 1 if a plan gives only the last."""
     steps: tuple[str, ...]
 
 
 _DECISIONS = (
     Decision(choose_stages, ("stages",), ("open-scopes",)),
     Decision(choose_joining, ("joined",), ("join-scopes",)),
-    Decision(choose_consumers, ("consumers", "warps"), ("size-consumers",)),
+    Decision(choose_consumers, ("consumers", "split", "warps"), ("size-consumers",)),
     Decision(choose_persistence, ("persistent",), ("deal-tiles",)),
     Decision(choose_roles, ("roles",), ("partition",)),
     Decision(choose_loader_warps, ("loader_warps",), ("make-channels", "split-partitions")),

@@ -11,7 +11,7 @@ from ..kernel import Kernel
 
 def runs_alone(plan: ScopePlan) -> bool:
     """Whether a program is sure to have its multiprocessor to itself."""
-    return plan.consumers == 2 or bool(plan.persistent)
+    return (plan.consumers or 1) > 1 or bool(plan.persistent)
 
 
 def programs_to_keep(plan: ScopePlan) -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, fields, replace
 from typing import Literal
 
-from layoutc.dialects.scope_plan import MOST_STAGES, PlanOptions
+from layoutc.dialects.scope_plan import MOST_CONSUMERS, MOST_STAGES, PlanOptions
 from layoutc.ir import Module
 from layoutc.passmanager import Pass, option
 
@@ -15,7 +15,8 @@ NUM_STAGES_HELP = (
 )
 DISJOINT_HELP = "take different pointer and descriptor arguments not to overlap"
 SHARED_HELP = "the bytes of shared memory to stay within (default: the chip's)"
-CONSUMERS_HELP = "on Hopper, 2 divides a tile's rows between two partitions, and 1 never does"
+CONSUMERS_HELP = "on Hopper, the partitions that multiply; 3 take turns over tiles, 2 go by `split`"
+SPLIT_HELP = "what two consumers share out: each tile's rows, or a persistent program's tiles"
 MULTIPROCESSORS_HELP = "on Hopper, makes kernels persistent for a GPU with this many (0: never)"
 DEAL_HELP = "a persistent program's tiles: an equal share, or shares that halve from round to round"
 EXACT_HELP = "multiply no factors together first, and keep the order of each sum of floats"
@@ -29,11 +30,12 @@ class TakesPlanOptions(Pass):
     num_stages: int | None = option(None, NUM_STAGES_HELP, minimum=1, maximum=MOST_STAGES)
     assume_disjoint: bool = option(True, DISJOINT_HELP)
     shared_bytes: int | None = option(None, SHARED_HELP, minimum=0)
-    consumers: int | None = option(None, CONSUMERS_HELP, minimum=1, maximum=2)
+    consumers: int | None = option(None, CONSUMERS_HELP, minimum=1, maximum=MOST_CONSUMERS)
     multiprocessors: int | None = option(None, MULTIPROCESSORS_HELP, minimum=0)
     deal: Literal["auto", "strided", "halving"] = option("auto", DEAL_HELP)
     join_scopes: bool = option(True, "on Hopper, let marked loops in sequence become one scope")
     exact_floats: bool = option(False, EXACT_HELP)
+    split: Literal["rows", "tiles"] = option("rows", SPLIT_HELP)
 
 
 def override(options: PlanOptions, by: Pass) -> PlanOptions:

@@ -32,7 +32,7 @@ def _is_worth_it(kernel: Kernel, scope: lc.Scope, plan: ScopePlan) -> bool:
         return False
     if any(map(deals_out_work, scope.find(scf.For))) or _searches_for_its_tile(scope):
         return False
-    return plan.consumers == 2 or not runs_twice_at_once(kernel, scope, plan)
+    return (plan.consumers or 1) > 1 or not runs_twice_at_once(kernel, scope, plan)
 
 
 def ops_of_one_tile(kernel: Kernel, scope: lc.Scope) -> list[Op] | None:

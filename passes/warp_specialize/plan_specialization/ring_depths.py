@@ -57,7 +57,7 @@ def _fit(
     room.give_back(occasional)
     for ring in (ring for ring in room.rings if room.depths[ring] < wished[ring]):
         is_starved = room.depths[ring] < DEEP_ENOUGH_RING and ring.channel in busiest
-        if is_starved and plan.persistent and plan.consumers != 2:
+        if is_starved and plan.persistent and not plan.divides_rows:
             raise OverBudget(scope, "the epilogue would take the room of the rings")
         if is_starved and room.depths[ring] == 1 and _has_smaller_scopes(kernel, scope, ring):
             raise Starved(scope, f"ring '{ring.channel}' would have one slot")

@@ -23,7 +23,7 @@ from layoutc.rewrite.window_branches import close_windows, fold_branches
 from .. import marks
 from ..kernel import Checkpoint, Crashed, Declined, Kernel, NoGain, OverBudget, Starved
 from ..step_order import PLANNER, Form, form_of, scopes_in
-from .consumers import report_undivided
+from .consumers import report_no_turns, report_undivided
 from .decisions import entries_for, reopened
 from .extents import Extents, mark_innermost, narrow_down_to
 from .options import for_launching_gpu, override
@@ -166,12 +166,15 @@ def _give_up_part(
         narrow_down_to(asked)
     wants_two = 2 in (plan_of(asked).consumers, plan_of(asked).options.consumers)
     plan = reopened(plan_of(asked), steps[0].name)
-    is_divided = tried.consumers == 2 and "size-consumers" in names
+    is_divided = tried.divides_rows and "size-consumers" in names
     is_persistent = tried.persistent and "deal-tiles" in names
     if isinstance(failure, NoGain) and isinstance(asked, scf.For):
         remarks.missed(culprit, f"left the loop to Triton: {failure.reason}")
         loops = marks.marked_loops(kernel.function)  # They were weighed together.
         marks.unmark(asked, *(loop for loop in loops if plan_of(loop).options.baseline))
+    elif tried.split == "tiles" and "size-consumers" in names:
+        report_no_turns(kernel, culprit, failure.reason)
+        set_plan(asked, replace(plan, options=replace(plan.options, consumers=None, split=None)))
     elif isinstance(failure, Starved) and isinstance(asked, scf.For) and mark_innermost(asked):
         remarks.missed(asked, f"{_NO_NEXT_TILE}: {failure.reason}")
     # Dividing is more often what failed, and a kernel is worth making persistent without it.

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Literal
 
 from layoutc.dialects import lc
-from layoutc.dialects.scope_plan import plan_of
+from layoutc.dialects.scope_plan import MOST_CONSUMERS, plan_of
 from layoutc.passmanager import option
 from layoutc.target import WARP_GROUP
 
@@ -13,9 +14,10 @@ from ..kernel import Declined, Kernel
 from ..plan_specialization.consumers import (
     ops_of_consumers,
     require_free_warps,
+    why_not_in_turns,
     why_not_on_two_groups,
 )
-from ..plan_specialization.options import CONSUMERS_HELP
+from ..plan_specialization.options import CONSUMERS_HELP, SPLIT_HELP
 from ..step import Step
 from ..step_order import Form
 from ..warp_counts import lay_out_kernel
@@ -35,14 +37,19 @@ class SizeConsumers(Step[lc.Scope], name="size-consumers"):
     #mma = #ttg.nvidia_mma<{warpsPerCTA = [8, 1], ...}>
     ```
     For `consumers = 2`, the scope takes in the code before and after it, for `divide-rows` to halve.
+    For `split = "tiles"`, the kernel is laid out on the four warps that each consumer has.
     """
 
     takes = Form.SEQUENTIAL
-    consumers: int | None = option(None, CONSUMERS_HELP, minimum=1, maximum=2)
+    consumers: int | None = option(None, CONSUMERS_HELP, minimum=1, maximum=MOST_CONSUMERS)
+    split: Literal["rows", "tiles"] = option("rows", SPLIT_HELP)
 
     def rewrite(self, kernel: Kernel, scope: lc.Scope) -> None:
         plan = plan_of(scope)
         if (plan.consumers, plan.warps) == (1, kernel.warps):
+            return
+        if plan.split == "tiles":
+            _size_for_whole_tiles(kernel, scope)
             return
         if (plan.consumers, plan.warps) not in ((2, WARP_GROUP), (1, 2 * WARP_GROUP)):
             raise Declined(
@@ -55,3 +62,13 @@ class SizeConsumers(Step[lc.Scope], name="size-consumers"):
             take_in(kernel, scope, ops_of_consumers(kernel, scope))
         else:
             lay_out_kernel(kernel, 2 * WARP_GROUP)
+
+
+def _size_for_whole_tiles(kernel: Kernel, scope: lc.Scope) -> None:
+    plan = plan_of(scope)
+    if plan.warps != WARP_GROUP or plan.consumers == 1:
+        raise Declined(scope, f"taking turns needs several consumers of {WARP_GROUP} warps each")
+    if reason := why_not_in_turns(kernel, scope, plan.consumers or 1):
+        raise Declined(scope, reason)
+    if kernel.warps != WARP_GROUP:
+        lay_out_kernel(kernel, WARP_GROUP)

@@ -27,6 +27,7 @@ from ...kernel import Declined, Kernel
 from ...step import Step
 from ...step_order import Form
 from ...warp_counts import count_scopes, lay_out_kernel
+from ..consumer_copies import copy_consumer
 from .rendezvous import make_rendezvous, place_rendezvous
 from .row_axes import Axes, row_axes, unshare_leaves
 
@@ -55,7 +56,7 @@ class DivideRows(Step[ttg.WarpSpecialize], name="divide-rows"):
     is_hopper_only = True
 
     def rewrite(self, kernel: Kernel, scope: ttg.WarpSpecialize) -> None:
-        if plan_of(scope).consumers == 2 and lc.roles_of(scope).count(COMPUTE) == 1:
+        if plan_of(scope).divides_rows and lc.roles_of(scope).count(COMPUTE) == 1:
             _divide(kernel, scope)
 
 
@@ -68,17 +69,8 @@ def _divide(kernel: Kernel, op: ttg.WarpSpecialize) -> None:
     _check_effects(op, axes)
     _shrink_descriptors(kernel, op, axes)
     barriers = place_rendezvous(kernel, op, lambda access: _is_divided(access, axes))
-    mapping: dict[Any, Any] = {}
-    region = op.regions[0].clone(mapping)
-    second = region.blocks[0]
-    Builder.before(second.terminator).add(ttg.WarpReturn)
-    second.terminator.erase()
-    for value in op.operands:
-        second.add_argument(value.type, value.name)
-    op.regions.insert(1, op.add_region(region))
-    del op.regions[-1]
-    op.worker_warps = (WARP_GROUP, *op.worker_warps)
-    lc.set_roles(op, [COMPUTE, *lc.roles_of(op)])
+    mapping = copy_consumer(op)
+    second = op.regions[1].blocks[0]
     make_rendezvous(kernel, op, barriers, mapping)
     twins = {mapping[value]: axis for value, axis in axes.items()}
     shapes = _Half(kernel, 0, axes).take(op.default) | _Half(kernel, 1, twins).take(second)

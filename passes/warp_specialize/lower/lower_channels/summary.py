@@ -17,11 +17,15 @@ from ...kernel import Kernel
 _BOOKKEEPING = (
     lc.ChannelOp | scf.Structured | ttng.BarrierOp | ttng.FenceAsyncShared | ttng.TmaStoreWait
 )
+_ACTS_AS: dict[type, type] = {lc.HandOver: lc.Publish, lc.TakeOver: lc.Wait}
 
 
 def explain(kernel: Kernel, op: ttg.WarpSpecialize) -> None:
     roles = lc.roles_of(op)
-    if roles.count(COMPUTE) > 1:
+    if op.find(lc.TakeOver):
+        count = roles.count(COMPUTE)
+        roles[:count] = (f"{COMPUTE} (tile {index + 1} of {count})" for index in range(count))
+    elif roles.count(COMPUTE) > 1:
         roles[:2] = f"{COMPUTE} (upper rows)", f"{COMPUTE} (lower rows)"
     contents = [region.blocks[0].collect([]) for region in op.regions]
     counts = [kernel.warps, *op.worker_warps]
@@ -30,7 +34,8 @@ def explain(kernel: Kernel, op: ttg.WarpSpecialize) -> None:
     ends: dict[tuple[str, type], dict[int, None]] = {}
     for index, ops in enumerate(contents):
         for inner in (inner for inner in ops if isinstance(inner, lc.ChannelOp)):
-            ends.setdefault((inner.channel, type(inner)), {})[index] = None
+            kind = _ACTS_AS.get(type(inner), type(inner))
+            ends.setdefault((inner.channel, kind), {})[index] = None
     edges, lines = [], []
     for name, channel in channels_of(op).items():
         size = f"{channel.depth} x {_slot_size(kernel, channel)}"
