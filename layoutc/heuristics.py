@@ -65,6 +65,27 @@ FEWEST_PAIRED = 3 / 4
 TILE_BAND = 16
 """In a persistent kernel, the tiles along x that share the cache with those along y."""
 
+# Modulo scheduling
+
+MOST_SCHEDULED_TASKS = 40
+"""A longer trip keeps its order, so that the time to schedule it grows in step with its length."""
+SCHEDULING_STEPS = 150
+"""The pairs of claims that the search may part, for one interval."""
+INTERVAL_TOLERANCE = 0.02
+"""The search does not look for an interval that is shorter by less."""
+GAIN_OF_A_STAGE = 0.06
+"""What one more stage, or unrolling, must save of a trip, to be worth its code."""
+SHARED_UNIT_SLACK = 0.25
+"""Consumers hold each other up. So each aims at a trip this much shorter than their busiest unit's."""
+LARGE_VALUE_REGISTERS = 8
+"""The scheduler counts the values from this size on, and leaves spare registers for the rest."""
+DEEPEST_SCHEDULE = 3
+"""The most stages that the scheduler tries, unless it is told another number."""
+SHORTEST_OVERLAP = 48
+"""The instructions beside a running dot for which its wait is kept in place, at the cost of a few more."""
+SHORTEST_TURN = 512
+"""The cycles of dots for which a turn on the tensor core is worth its barrier."""
+
 # Persistent reductions
 
 LONGEST_CONTIGUOUS_ROW = 1024

@@ -34,6 +34,10 @@ INSTRUCTIONS = {
     "tt.extern_elementwise": 40,
 }
 """Roughly, for one element, where an op is more than one. The last is any function of libdevice."""
+SPECIAL_FUNCTIONS = frozenset(
+    "math.exp math.exp2 math.log math.log2 math.rsqrt math.sqrt arith.divf tt.extern_elementwise".split()
+)
+"""The ops that take the special-function unit, about once for each element."""
 FIRST_WITH_TMA = 90
 """A compute capability."""
 WITH_TENSOR_MEMORY = range(100, 120)
@@ -91,6 +95,18 @@ class Target:
     """Of one multiprocessor, as is the next."""
     wgmma_bits_per_cycle: int = 2048 * 16
     """Products times the bits of a factor: 2,048 of halves, or twice as many of bytes."""
+    shared_bytes_per_cycle: int = 128
+    copied_bytes_per_cycle: int = 64
+    """From the L2 cache into one multiprocessor."""
+    issue_interval: int = 2
+    """The cycles that an instruction takes a warp which has its scheduler to itself. This figure and
+    the latencies below are rough ones, which the scheduler needs only to rank schedules."""
+    mma_latency: int = 64
+    """What an MMA takes on top of its time on the tensor core."""
+    shared_latency: int = 30
+    global_latency: int = 600
+    synchronization_cycles: int = 20
+    """For a wait on a barrier that is already open, an arrival, a fence, or the issue of an MMA."""
 
     @property
     def has_tensor_memory(self) -> bool:
@@ -103,8 +119,10 @@ class Target:
 
 TARGETS = {
     90: Target(90, tensor_memory_columns=0),
-    100: Target(100, tensor_memory_columns=512),
-    103: Target(103, tensor_memory_columns=512),
+    100: Target(100, tensor_memory_columns=512, wgmma_bits_per_cycle=4096 * 16),
+    103: Target(
+        103, tensor_memory_columns=512, exponentials_per_cycle=32, wgmma_bits_per_cycle=4096 * 16
+    ),
 }
 
 

@@ -2,24 +2,12 @@
 
 from __future__ import annotations
 
-from math import prod
-
 from layoutc.analysis.resources.registers import held_elements
 from layoutc.analysis.slices import backward_slice
 from layoutc.analysis.views import trace
 from layoutc.dialects import arith, scf, tt, ttng
 from layoutc.ir import FloatType, Op, TensorType
-from layoutc.target import INSTRUCTIONS, Target, TritonVersion
-
-
-def is_bound_by_exponentials(loop: scf.For, target: Target) -> bool:
-    results = (op.results[0].type for op in loop.walk() if op.name in ("math.exp", "math.exp2"))
-    exponentials = sum(prod(t.shape) for t in results if isinstance(t, TensorType))
-    products = sum(
-        prod(dot.result.type.shape) * dot.b.type.shape[0] * dot.b.type.element.bits
-        for dot in loop.find(ttng.WarpGroupDot)
-    )
-    return exponentials / target.exponentials_per_cycle >= products / target.wgmma_bits_per_cycle
+from layoutc.target import INSTRUCTIONS, TritonVersion
 
 
 def waits_for_registers(loop: scf.For) -> bool:

@@ -10,7 +10,8 @@ from typing import TypeVar
 
 from layoutc.analysis.dataflow import aliases_in_workers, free_values, merged_into, passed_on_as
 from layoutc.dialects import scf, ttg
-from layoutc.ir import AnyValue, Op
+from layoutc.ir import AnyValue, Op, TensorType
+from layoutc.layouts import DotOperand
 
 N = TypeVar("N", bound=Hashable)
 
@@ -116,6 +117,21 @@ def all_users(value: AnyValue) -> list[Op]:
     """As `users_through_views`, and also inside the workers that capture the value or a view."""
     users = users_through(value, _is_view, aliases_in_workers)
     return [user for user in users if not isinstance(user, ttg.WarpSpecialize)]
+
+
+def consumers_that_pull(value: AnyValue) -> list[Op]:
+    """The users down to which Triton's `reorder_instructions` may move a `local_load`.
+
+    It does so across barriers, so the slot must be held until they have run.
+    """
+    found = []
+    feeds_dot = isinstance(value.type, TensorType) and isinstance(value.type.encoding, DotOperand)
+    for user in value.uses:
+        if isinstance(user, ttg.ConvertLayout):
+            found += consumers_that_pull(user.result)
+        elif feeds_dot or (len(value.uses) == 1 and user.block is not value.block):
+            found.append(user)
+    return found
 
 
 def _is_view(op: Op) -> bool:

@@ -1,5 +1,5 @@
 """The ops that layoutc knows. Importing this package registers them with the parser."""
 
-from layoutc.dialects import arith, builtin, cf, lc, math, scf, tt, ttg, ttng
+from layoutc.dialects import arith, builtin, cf, lc, loop_schedule, math, scf, tt, ttg, ttng
 
-__all__ = ["arith", "builtin", "cf", "lc", "math", "scf", "tt", "ttg", "ttng"]
+__all__ = ["arith", "builtin", "cf", "lc", "loop_schedule", "math", "scf", "tt", "ttg", "ttng"]

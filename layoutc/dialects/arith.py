@@ -165,12 +165,14 @@ AddI, SubI, MulI, DivSI, RemSI, CeilDivSI, MinSI, MaxSI, AndI, OrI, XOrI = (
     declare(Binary, f"arith.{name}")
     for name in "addi subi muli divsi remsi ceildivsi minsi maxsi andi ori xori".split()
 )
-ShLI, ShRSI = (declare(Binary, f"arith.{name}") for name in ("shli", "shrsi"))
+ShLI, ShRSI, ShRUI, DivUI = (
+    declare(Binary, f"arith.{name}") for name in "shli shrsi shrui divui".split()
+)
 AddF, SubF, MulF, DivF = (declare(Binary, f"arith.{name}f") for name in "add sub mul div".split())
 ExtSI, ExtUI, TruncI, ExtF, TruncF, Bitcast = (
     declare(Cast, f"arith.{name}") for name in "extsi extui trunci extf truncf bitcast".split()
 )
-for _name in "divui remui ceildivui floordivsi minui maxui shrui".split():
+for _name in "remui ceildivui floordivsi minui maxui".split():
     declare(Binary, f"arith.{_name}")
 for _name in "remf minnumf maxnumf minimumf maximumf".split():
     declare(Binary, f"arith.{_name}")

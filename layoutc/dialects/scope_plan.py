@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, fields, is_dataclass
 from functools import lru_cache
 from typing import Any
 
+from layoutc.dialects import loop_schedule
 from layoutc.ir.attributes import Array, Attribute, Bool, Dictionary, Integer, String, quote
 from layoutc.ir.op import Op, require
 from layoutc.layouts.linear import is_power_of_two
@@ -86,9 +87,11 @@ class PlanOptions:
     baseline: Baseline | None = field(default=None, metadata={"kind": Baseline})
     """From `choose-loops`: the plan is given up unless it beats this."""
     deal: str | None = _entry(str, _DEALS.__contains__, '"auto", "strided" or "halving"')
+    x: int | None = _count(0)
     join_scopes: bool | None = _truth()
     exact_floats: bool | None = _truth()
     split: str | None = _split()
+    schedule_stages: int | None = _count(1, loop_schedule.MOST_STAGES)
 
 
 @dataclass(frozen=True)

@@ -1,146 +1,154 @@
-"""Software pipelining in two stages: each trip does the early part of one and the late part of the last.
+"""Software pipelining: writes the prologue, the loop and the epilogue for any schedule.
 
-if the loop runs:
-    early(first)
-    for each further trip:  early(this trip) and late(the one before), in any order given
-    late(last)
+With three stages, where A(i) stands for the ops of stage 0 on trip i, B for stage 1, and C for 2:
+
+    if the loop makes two trips or more:
+        A(0);  A(1) B(0)
+        for each further trip i:  A(i) B(i - 1) C(i - 2), in the schedule's order
+        B(last) C(last - 1);  C(last)
+    else:
+        the loop as it was
+
+No op runs for a trip that the loop does not make. With two stages, no trip is left for the last line.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from layoutc.analysis.dataflow import free_values
-from layoutc.analysis.slices import backward_slice
 from layoutc.dialects import arith, scf
-from layoutc.ir import AnyValue, Builder, Effects, Op
+from layoutc.dialects.loop_schedule import Places
+from layoutc.ir import AnyValue, Block, Builder, Op
+
+_Lookup = Callable[[AnyValue, int], AnyValue]
+"""Gives what a value of the loop is in a trip."""
 
 
-def early_part(loop: scf.For, seeds: Sequence[Op]) -> set[Op] | None:
-    """The seeds with all that they need, in this trip or from earlier ones; None unless that is pure."""
-    operands = [value for op in seeds for value in free_values(op)]
-    needed = backward_slice(operands, lambda value: value.block is loop.body)
-    makers = {value.op for value in needed if value.op and value.block is loop.body} - set(seeds)
-    pure = Effects.NONE, Effects.NESTED
-    is_pure = all(inner.effects in pure for op in makers for inner in op.walk())
-    return makers.union(seeds) if is_pure else None
+class Expanded(NamedTuple):
+    loop: scf.For
+    copies: dict[Op, Op]
+    """Leads from each op to its copy in that loop."""
 
 
-def guard_against_no_trip(loop: scf.For) -> None:
-    """Puts the loop in a branch that is taken only if it makes a trip."""
-    outside = Builder.before(loop)
-    guard = scf.If.build(outside, loop.runs_from(outside, loop.lower))
+def expand(loop: scf.For, places: Places) -> Expanded:
+    """`places` must keep the dependences of the body's ops."""
+    if any(place.stage for place in places.values()):
+        return _Expander(loop, places).run()
+    reorder(loop.body, places)
+    return Expanded(loop, {op: op for op in places})
+
+
+def reorder(block: Block, places: Places) -> None:
+    """Goes by the order alone."""
+    for op in sorted(places, key=lambda op: places[op].order):
+        op.move_before(block.terminator)
+
+
+def guard_against_few_trips(loop: scf.For, least: int = 1) -> None:
+    """Puts the loop in a branch that is taken only if it makes so many trips."""
+    outside, counter = Builder.before(loop), loop.lower
+    runs = loop.runs_from(outside, counter)
+    for _ in range(least - 1):
+        counter = outside.value(arith.AddI, lhs=counter, rhs=loop.step)
+        runs = outside.value(arith.AndI, lhs=runs, rhs=loop.runs_from(outside, counter))
+    guard, otherwise = scf.If.build(outside, runs), loop.clone() if least > 1 else None
     Builder.at_end(guard.then).insert(loop)
-    for result, initial in zip(loop.results, loop.initial, strict=True):
+    if otherwise:
+        Builder.at_end(guard.otherwise()).insert(otherwise)
+    others = otherwise.results if otherwise else loop.initial
+    for result, other in zip(loop.results, others, strict=True):
         if result.uses:
             result.replace_uses(guard.add_result(result.type, result.name))
             scf.yield_also(guard.then, result)
-            scf.yield_also(guard.otherwise(), initial)
+            scf.yield_also(guard.otherwise(), other)
 
 
-@dataclass
-class Skewed:
-    """What `skew` made. Each mapping leads from an original op to its copy in that place."""
+class _Expander:
+    """The prologue counts trips from the first. The new loop and the epilogue count them from the
+    latest that has started, so there they are 0 or negative."""
 
-    loop: scf.For
-    prologue: dict[Any, Any]
-    early: dict[Any, Any]
-    late: dict[Any, Any]
-    epilogue: dict[Any, Any]
+    def __init__(self, loop: scf.For, places: Places) -> None:
+        self._loop, self._order = loop, sorted(places, key=lambda op: places[op].order)
+        self._stage = {op: place.stage for op, place in places.items()}
+        self._last = max(self._stage.values())
+        self._index = {value: index for index, value in enumerate(loop.carried)}
+        self._made: dict[tuple[_Lookup, int], dict[Any, Any]] = {}
+        """For each part of the code and each trip, the copies that it has made."""
+        self._carried: dict[tuple[AnyValue, int], int] = {}
+        """What the new loop carries: values of earlier trips."""
 
+    def run(self) -> Expanded:
+        loop, last = self._loop, self._last
+        guard_against_few_trips(loop, last)
+        builder, counter = Builder.before(loop), loop.lower
+        for started in range(last):
+            self._copies(self._in_prologue, started)[loop.counter] = counter
+            self._emit(builder, self._in_prologue, started, range(started + 1))
+            counter = builder.value(arith.AddI, lhs=counter, rhs=loop.step)
+        self._steady = steady = scf.For.build(builder, [counter, loop.upper, loop.step])
+        steady.attributes |= loop.attributes
+        copies = self._emit(Builder.at_end(steady.body), self._in_loop, 0, range(last + 1))
+        for beyond in range(1, last + 1):
+            self._emit(builder, self._in_epilogue, beyond, range(beyond, last + 1))
+        for result, yielded in zip(loop.results, loop.yielded, strict=True):
+            if result.uses:
+                result.replace_uses(self._in_epilogue(yielded, 0))
+        # To yield one value may take carrying another.
+        while len(steady.yielded) < len(self._carried):
+            for value, trip in list(self._carried)[len(steady.yielded) :]:
+                scf.yield_also(steady.body, self._in_loop(value, trip + 1))
+        loop.erase()
+        return Expanded(steady, copies)
 
-class _Stages:
-    def __init__(self, loop: scf.For, early: set[Op]) -> None:
-        self.loop = loop
-        ops = [op for op in loop.body if not op.is_terminator]
-        self.early, self.late = (
-            [op for op in ops if op in early],
-            [op for op in ops if op not in early],
-        )
-        needed = {value for op in self.early for value in free_values(op)}
-        ahead: set[int] = set()
-        late = set(self.late)
-        free = {i for i, value in enumerate(loop.yielded) if value.op not in late}
-        while more := {i for i in free if loop.carried[i] in needed} - ahead:
-            ahead |= more
-            needed.update(loop.yielded[index] for index in more)
-        self.ahead = sorted(ahead)
-        """The carried values that the early part advances. The late part has the others."""
-        self.behind = [index for index in range(len(loop.carried)) if index not in ahead]
-        own = {loop.counter, *(loop.carried[index] for index in ahead)}
-        used = [v for op in self.late for v in free_values(op)] + [
-            loop.yielded[i] for i in self.behind
-        ]
-        self.crossing = [
-            value for value in dict.fromkeys(used) if value in own or value.op in early
-        ]
+    def _copies(self, part: _Lookup, trip: int) -> dict[Any, Any]:
+        return self._made.setdefault((part, trip), {})
 
-    def mapping(self, indices: list[int], values: Sequence[AnyValue]) -> dict[Any, Any]:
-        return {
-            self.loop.carried[index]: value for index, value in zip(indices, values, strict=True)
-        }
+    def _emit(self, builder: Builder, part: _Lookup, newest: int, stages: range) -> dict[Op, Op]:
+        copies = {}
+        for op in (op for op in self._order if self._stage[op] in stages):
+            trip = newest - self._stage[op]
+            mapping: dict[Any, Any] = {value: part(value, trip) for value in free_values(op)}
+            copies[op] = builder.insert(op.clone(mapping))
+            self._copies(part, trip).update(zip(op.results, copies[op].results, strict=True))
+        return copies
 
-    def yields(self, indices: list[int], mapping: dict[Any, Any]) -> list[AnyValue]:
-        return [
-            mapping.get(self.loop.yielded[index], self.loop.yielded[index]) for index in indices
-        ]
+    def _in_prologue(self, value: AnyValue, trip: int) -> AnyValue:
+        loop = self._loop
+        if (index := self._index.get(value)) is not None:
+            return self._in_prologue(loop.yielded[index], trip - 1) if trip else loop.initial[index]
+        return self._copies(self._in_prologue, trip)[value] if value.block is loop.body else value
 
-    def late_mapping(self, values: Sequence[AnyValue]) -> dict[Any, Any]:
-        """From what the skewed loop carries: the early part's, the late part's, then the crossing."""
-        first, second = len(self.ahead), len(self.ahead) + len(self.behind)
-        crossing = dict(zip(self.crossing, values[second:], strict=True))
-        return self.mapping(self.behind, values[first:second]) | crossing
+    def _in_loop(self, value: AnyValue, trip: int) -> AnyValue:
+        loop = self._loop
+        if value.block is not loop.body:
+            return value
+        # Only the oldest trip may be the loop's first.
+        if value in self._index and trip > -self._last:
+            return self._in_loop(loop.yielded[self._index[value]], trip - 1)
+        if value is loop.counter and trip == 0:
+            return self._steady.counter
+        if value.op and trip + self._stage[value.op] == 0:
+            copy: AnyValue = self._copies(self._in_loop, trip)[value]
+            return copy
+        index = self._carry(value, trip)
+        return self._steady.carried[index]
 
+    def _in_epilogue(self, value: AnyValue, trip: int) -> AnyValue:
+        loop = self._loop
+        if value.block is not loop.body:
+            return value
+        if value in self._index and trip > 1 - self._last:
+            return self._in_epilogue(loop.yielded[self._index[value]], trip - 1)
+        if value.op and trip + self._stage[value.op] > 0:
+            copy: AnyValue = self._copies(self._in_epilogue, trip)[value]
+            return copy
+        index = self._carry(value, trip - 1)
+        return self._steady.results[index]
 
-def skew(loop: scf.For, early: set[Op], order: Sequence[Op]) -> Skewed:
-    """`order` lists all the body's ops as a steady trip runs them.
-
-    An early op that needs what a late one yields must come after it there.
-    """
-    stages = _Stages(loop, early)
-    ahead, behind, crossing = stages.ahead, stages.behind, stages.crossing
-    guard_against_no_trip(loop)
-    builder = Builder.before(loop)
-
-    prologue: dict[Any, Any] = dict(
-        zip(loop.body.arguments, [loop.lower, *loop.initial], strict=True)
-    )
-    for op in stages.early:
-        builder.insert(op.clone(prologue))
-    initial = [
-        *stages.yields(ahead, prologue),
-        *(loop.initial[i] for i in behind),
-        *(prologue[v] for v in crossing),
-    ]
-    second = builder.value(arith.AddI, lhs=loop.lower, rhs=loop.step)
-    steady = scf.For.build(builder, [second, loop.upper, loop.step], initial)
-    steady.attributes |= loop.attributes
-
-    now = stages.mapping(ahead, steady.carried[: len(ahead)]) | {loop.counter: steady.counter}
-    before = stages.late_mapping(steady.carried)
-    fed = dict(zip(loop.yielded, loop.carried, strict=True))
-    inside = Builder.at_end(steady.body)
-    for op in order:
-        inside.insert(op.clone(now if op in early else before))
-        now.update({fed[v]: before[v] for v in op.results if v in fed and op not in early})
-    yields = [
-        *stages.yields(ahead, now),
-        *stages.yields(behind, before),
-        *(now[v] for v in crossing),
-    ]
-    steady.body.terminator.values = yields  # type: ignore[attr-defined]
-
-    epilogue = stages.late_mapping(steady.results)
-    for op in stages.late:
-        builder.insert(op.clone(epilogue))
-    finals = dict(
-        zip(
-            ahead + behind,
-            steady.results[: len(ahead)] + stages.yields(behind, epilogue),
-            strict=True,
-        )
-    )
-    loop.replace_with(*(finals[index] for index in range(len(loop.results))))
-    return Skewed(steady, prologue, now, before, epilogue)
+    def _carry(self, value: AnyValue, trip: int) -> int:
+        if (value, trip) not in self._carried:
+            self._steady.carry(self._in_prologue(value, self._last + trip), value.name)
+            self._carried[value, trip] = len(self._carried)
+        return self._carried[value, trip]

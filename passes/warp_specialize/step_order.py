@@ -43,7 +43,8 @@ STEP_ORDER = (
     "overlap-softmax",
     "overlap-dots",
     "take-turns",
-    "overlap-reads",
+    "schedule-loops",
+    "expand-schedules",
     "hand-over-early",
     "sink-indices",
     "share-registers",
@@ -51,6 +52,8 @@ STEP_ORDER = (
     "buffer-descriptors",
     "lower-channels",
 )
+RETIRED = frozenset("load-early issue-ahead overlap-softmax overlap-dots take-turns".split())
+"""These run only when they are named. They keep their places for pipelines that were written with them."""
 
 
 class Form(Enum):
@@ -97,4 +100,4 @@ def place_of(step: str) -> int:
 def steps_between(earlier: str, later: str | None = None) -> list[Step[Any]]:
     """With their default options, and without the two that are named."""
     names = STEP_ORDER[place_of(earlier) + 1 : place_of(later) if later else None]
-    return [cast("Step[Any]", DEFINED[name]()) for name in names]
+    return [cast("Step[Any]", DEFINED[name]()) for name in names if name not in RETIRED]

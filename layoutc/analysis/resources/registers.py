@@ -55,7 +55,7 @@ def held_elements(type_: TensorType, version: TritonVersion) -> int:
     return 1 << sum(map(bool, type_.layout(version)["register"]))
 
 
-def _stays_in_registers(value: AnyValue) -> bool:
+def stays_in_registers(value: AnyValue) -> bool:
     """The compiler makes indices, masks and repeated elements where it needs them."""
     assert isinstance(value.type, TensorType)
     source = value.op.source if isinstance(value.op, ttg.ConvertLayout) else value
@@ -74,7 +74,7 @@ def _peak_registers(root: Op, version: TritonVersion) -> int:
     order = text_order(root)
     ends = {op: order[op.walk()[-1]] for op in order if op.regions}
     changes = [0] * (len(order) + 2)
-    unseen = dict.fromkeys(filter(_stays_in_registers, tensors_of(order)))
+    unseen = dict.fromkeys(filter(stays_in_registers, tensors_of(order)))
     while unseen:
         value, _ = unseen.popitem()
         spans = [_span(value, root, order, ends)]

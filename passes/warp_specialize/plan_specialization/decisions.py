@@ -44,12 +44,15 @@ _DECISIONS = (
     Decision(choose_store_slices, ("store_slices",), ("stage-stores",)),
     Decision(choose_depths, ("depths",), ("fit-rings",)),
     Decision(
-        choose_registers, ("resident_programs", "registers"), ("overlap-softmax", "share-registers")
+        choose_registers,
+        ("resident_programs", "registers"),
+        ("overlap-softmax", "schedule-loops", "share-registers"),
     ),
 )
 _WEIGHINGS: dict[str, Callable[[Kernel, Any, ScopePlan], None]] = {
     "partition": weigh_early,
     "overlap-softmax": weigh,
+    "schedule-loops": weigh,
 }
 
 

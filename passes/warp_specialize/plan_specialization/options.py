@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, fields, replace
 from typing import Literal
 
+from layoutc.dialects import loop_schedule
 from layoutc.dialects.scope_plan import MOST_CONSUMERS, MOST_STAGES, PlanOptions
 from layoutc.ir import Module
 from layoutc.passmanager import Pass, option
@@ -20,6 +21,7 @@ SPLIT_HELP = "what two consumers share out: each tile's rows, or a persistent pr
 MULTIPROCESSORS_HELP = "on Hopper, makes kernels persistent for a GPU with this many (0: never)"
 DEAL_HELP = "a persistent program's tiles: an equal share, or shares that halve from round to round"
 EXACT_HELP = "multiply no factors together first, and keep the order of each sum of floats"
+SCHEDULE_STAGES_HELP = "the most trips that a partition works on at once (default: 3)"
 
 _NAMES = {entry.name for entry in fields(PlanOptions)}
 
@@ -33,9 +35,13 @@ class TakesPlanOptions(Pass):
     consumers: int | None = option(None, CONSUMERS_HELP, minimum=1, maximum=MOST_CONSUMERS)
     multiprocessors: int | None = option(None, MULTIPROCESSORS_HELP, minimum=0)
     deal: Literal["auto", "strided", "halving"] = option("auto", DEAL_HELP)
+    x: int | None = option(None, "x")
     join_scopes: bool = option(True, "on Hopper, let marked loops in sequence become one scope")
     exact_floats: bool = option(False, EXACT_HELP)
     split: Literal["rows", "tiles"] = option("rows", SPLIT_HELP)
+    schedule_stages: int | None = option(
+        None, SCHEDULE_STAGES_HELP, minimum=1, maximum=loop_schedule.MOST_STAGES
+    )
 
 
 def override(options: PlanOptions, by: Pass) -> PlanOptions:

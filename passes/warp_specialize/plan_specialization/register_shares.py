@@ -35,6 +35,8 @@ from .frugal_plans import programs_to_keep
 
 
 def choose_registers(kernel: Kernel, scope: ttg.WarpSpecialize, plan: ScopePlan) -> ScopePlan:
+    if not kernel.is_hopper:
+        return plan
     counts = (
         range(MOST_RESIDENT_PROGRAMS, 1, -1)
         if owns_the_module(kernel) and not plan.persistent

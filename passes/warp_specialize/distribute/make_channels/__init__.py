@@ -8,7 +8,7 @@ from layoutc.analysis.dataflow import in_text_order, span_in, text_order, underl
 from layoutc.analysis.effects import origins_of, uses_async_proxy
 from layoutc.analysis.kernel import loops_around
 from layoutc.analysis.prefetchable_loads import is_small_operand
-from layoutc.analysis.slices import users_through_views
+from layoutc.analysis.slices import consumers_that_pull, users_through_views
 from layoutc.analysis.views import computing_users
 from layoutc.dialects import arith, lc, tt, ttg, ttng
 from layoutc.dialects.interfaces import buffer_operands
@@ -29,7 +29,7 @@ from ...step_order import Form
 from ..async_copies import Copy, SlotFiller
 from .access_order import await_workers_loads, limit_prefetching
 from .accumulator_ownership import lend_accumulators
-from .transfers import Reading, Transfer, consumers_that_pull, find_transfers, only_arm
+from .transfers import Reading, Transfer, find_transfers, only_arm
 
 
 @dataclass(frozen=True)

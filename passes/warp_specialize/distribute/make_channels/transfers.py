@@ -7,13 +7,12 @@ from dataclasses import dataclass, field
 from layoutc.analysis.affine.alignment import Alignment
 from layoutc.analysis.dataflow import in_text_order, span_in, text_order
 from layoutc.analysis.prefetchable_loads import is_small_operand
-from layoutc.analysis.slices import users_through_views
+from layoutc.analysis.slices import consumers_that_pull, users_through_views
 from layoutc.dialects import lc, scf, tt, ttg, ttng
 from layoutc.dialects.interfaces import LoadOp, MmaOp
 from layoutc.dialects.lc import DEFAULT
 from layoutc.heuristics import CHANNELS_SEARCHED, MOST_LOADS_IN_A_SLOT
 from layoutc.ir import AnyValue, Block, BufferType, Op, TensorType
-from layoutc.layouts import DotOperand
 from layoutc.rewrite.code_motion import hoist_after
 from layoutc.rewrite.spilling import spill_buffer
 from layoutc.rewrite.window_branches import window_of
@@ -262,18 +261,3 @@ def _has_register_work(first: Op, last: Op) -> bool:
             return True
         op = op.next
     return False
-
-
-def consumers_that_pull(value: AnyValue) -> list[Op]:
-    """The users down to which Triton's `reorder_instructions` may move a `local_load`.
-
-    It does so across barriers, so the slot must be held until they have run.
-    """
-    found = []
-    feeds_dot = isinstance(value.type, TensorType) and isinstance(value.type.encoding, DotOperand)
-    for user in value.uses:
-        if isinstance(user, ttg.ConvertLayout):
-            found += consumers_that_pull(user.result)
-        elif feeds_dot or (len(value.uses) == 1 and user.block is not value.block):
-            found.append(user)
-    return found

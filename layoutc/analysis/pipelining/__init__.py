@@ -1,0 +1,1 @@
+"""What software pipelining asks of a loop: its ops' costs, their dependences, and a schedule."""

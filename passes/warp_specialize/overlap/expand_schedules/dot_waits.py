@@ -1,0 +1,177 @@
+"""Makes a block's `wgmma` dots asynchronous, and waits for each just before it is needed.
+
+Dots finish in order, and a wait says how many of the last may still be running. So the dots of this
+trip are counted from 0, and those of earlier trips have negative numbers.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterable, Mapping, Sequence
+from itertools import takewhile
+from math import inf
+from typing import NamedTuple
+
+from layoutc.analysis.dataflow import underlying
+from layoutc.analysis.pipelining.costs import Costs, Unit
+from layoutc.analysis.pipelining.running_sums import RunningSum, may_be_asynchronous
+from layoutc.dialects import arith, lc, scf, ttg, ttng
+from layoutc.heuristics import SHORTEST_OVERLAP
+from layoutc.ir import AnyValue, Block, Builder, Op
+
+
+class Need(NamedTuple):
+    dot: Op
+    op: Op
+    distance: int
+    """The trips from the one that issued the dot to the one in which the op needs it finished."""
+
+
+def let_dots_run_on(
+    block: Block,
+    needs: Iterable[Need],
+    sums: Sequence[RunningSum],
+    held: Mapping[Op, Op | None],
+    costs: Costs,
+    x: int,
+) -> bool:
+    """Returns whether the dots of `sums` may be running when a trip ends. All others have finished.
+
+    `held` has each wait for a slot, with the release of that slot if that comes in the same trip.
+    """
+    dots = [op for op in block if isinstance(op, ttng.WarpGroupDot) and may_be_asynchronous(op)]
+    if not dots:
+        return False
+    number: dict[Op, int] = {dot: index for index, dot in enumerate(dots)}
+    running = {dot for each in sums for dot in each.dots}
+    ending = [Need(dot, block.terminator, 0) for dot in dots if dot not in running]
+    latest: dict[Op, int] = {}
+    for dot, op, distance in (*needs, *ending):
+        needed = number[dot] - distance * len(dots)
+        latest[op] = max(latest.get(op, needed), needed)
+    last_finished = max(latest.values(), default=-inf)
+    runs_on = last_finished < len(dots) - 1
+    for value, arm in dict.fromkeys(reader for each in sums for reader in each.readers):
+        first = next(op for op in arm if any(inner in value.uses for inner in op.walk()))
+        wait_for_dots(Builder.before(first), [value], 0)
+    _Waits(block, dots, held, costs).insert(latest, last_finished - len(dots))
+    if not x & 64:
+        _keep_dots_ahead(block, held, costs)
+    return runs_on
+
+
+def _keep_dots_ahead(block: Block, held: Mapping[Op, Op | None], costs: Costs) -> None:
+    """A dot is several instructions. ptxas would put the work that follows after the first of them."""
+    ops = list(block)
+    for index, dot in enumerate(ops):
+        if isinstance(dot, ttng.WarpGroupDot) and dot.is_async:
+            ends = lc.Entry | lc.Pause | ttng.WarpGroupDotWait | scf.Structured
+            work = takewhile(lambda op: not isinstance(op, ends), ops[index + 1 :])
+            work = [op for op in work if not isinstance(op, ttng.WarpGroupDot)]
+            last = (
+                dot.next
+                if isinstance(dot.next, lc.Exit) and dot.next.channel.startswith("turn")
+                else dot
+            )
+            _pause(Builder.after(last), work, set(ops[:index]), held, costs)
+
+
+def _pause(
+    builder: Builder,
+    work: list[Op],
+    passed: Container[Op],
+    held: Mapping[Op, Op | None],
+    costs: Costs,
+) -> None:
+    waits = (wait for wait, release in held.items() if wait in passed and release not in passed)
+    wait = next(waits, None)
+    if isinstance(wait, lc.Wait) and costs.usage(work)[Unit.ARITHMETIC] >= SHORTEST_OVERLAP:
+        builder.add(lc.Pause, channel=wait.channel)
+
+
+def wait_for_dots(builder: Builder, values: list[AnyValue], pending: int) -> Op:
+    """Inserts a wait. All that follows it in its block takes the values only through it."""
+    wait = builder.add(ttng.WarpGroupDotWait, *scf.types_of(values), values=values, pending=pending)
+    earlier = set()
+    for op in builder.block:
+        earlier.add(op)
+        if op is wait:
+            break
+    for old, new in zip(values, wait.results, strict=True):
+        holders = ((user, user.ancestor_in(builder.block)) for user in old.uses)
+        old.replace_uses(new, [user for user, op in holders if op and op not in earlier])
+    return wait
+
+
+class _Waits:
+    def __init__(
+        self,
+        block: Block,
+        dots: list[ttng.WarpGroupDot],
+        held: Mapping[Op, Op | None],
+        costs: Costs,
+    ) -> None:
+        self._block, self._dots, self._held, self._costs = block, dots, held, costs
+        self._issued = 0
+        self._names: dict[int, AnyValue] = {}
+        """The sums of this trip's dots that no later dot has gone on with."""
+        self._passed: dict[Op, None] = {}
+        self._since: list[Op] = []
+        """The ops since the last dot or wait."""
+
+    def insert(self, latest: Mapping[Op, int], finished: float) -> None:
+        """`latest` has the last dot that each op needs, and `finished` that which the trip before has."""
+        for op in self._block:
+            if latest.get(op, finished) > finished:
+                self._wait(op, int(max(finished, -1)) + 1, latest[op])
+                finished = latest[op]
+            self._passed[op] = None
+            self._since.append(op)
+            if self._issued < len(self._dots) and op is self._dots[self._issued]:
+                self._issue(self._dots[self._issued])
+
+    def _issue(self, dot: ttng.WarpGroupDot) -> None:
+        dot.is_async = True
+        self._names = {index: name for index, name in self._names.items() if name is not dot.c}
+        self._names[self._issued] = dot.result
+        self._issued, self._since = self._issued + 1, []
+        for alloc in _own_buffers(dot):
+            if not isinstance(alloc.next, ttng.FenceAsyncShared):
+                Builder.after(alloc).add(ttng.FenceAsyncShared, cluster=False)
+
+    def _wait(self, op: Op, first: int, last: int) -> None:
+        """For this trip's dots from `first` to `last`, and any of earlier trips."""
+        dots, pending = self._dots, self._issued - 1 - last
+        if not pending and first == last and op.previous is dots[last]:
+            del dots[last].attributes["isAsync"]
+            return
+        builder = Builder.before(op)
+        # ptxas would move the wait up past the work that the dots are there to hide.
+        _pause(builder, self._since, self._passed, self._held, self._costs)
+        # A wait must take a value. With none of its own, it takes the next that a dot will add to.
+        indices = [index for index in self._names if first <= index <= last] or list(self._names)[
+            -1:
+        ]
+        values = [self._names[index] for index in indices] or [self._next_sum()]
+        # Triton keeps a buffer until its last use.
+        buffers = (
+            alloc.result for dot in dots[first : max(last + 1, 0)] for alloc in _own_buffers(dot)
+        )
+        wait = wait_for_dots(builder, [*values, *dict.fromkeys(buffers)], pending)
+        self._names |= dict(zip(indices, wait.results, strict=False))
+        self._since = []
+
+    def _next_sum(self) -> AnyValue:
+        """Before any dot of a trip is issued, only those of running sums can be unfinished."""
+        sums = (dot.c for dot in self._dots if not isinstance(dot.c.op, arith.Constant))
+        return next(
+            c for c in sums if c.op is None or c.block is not self._block or c.op in self._passed
+        )
+
+
+def _own_buffers(dot: ttng.WarpGroupDot) -> list[ttg.LocalAlloc]:
+    """The operands that the partition has put in shared memory itself."""
+    allocs = (underlying(operand).op for operand in (dot.a, dot.b))
+    own = (op for op in allocs if isinstance(op, ttg.LocalAlloc))
+    return [
+        op for op in own if any(isinstance(outer, ttg.WarpSpecialize) for outer in op.ancestors())
+    ]

@@ -1,0 +1,62 @@
+"""Finds a trip's timetable: the simplest one, unless more stages or unrolling make it clearly faster."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from layoutc.analysis.pipelining.costs import Unit
+from layoutc.analysis.pipelining.trip import Trip
+from layoutc.dialects import lc
+from layoutc.heuristics import (
+    GAIN_OF_A_STAGE,
+    INTERVAL_TOLERANCE,
+    MOST_SCHEDULED_TASKS,
+    SHARED_UNIT_SLACK,
+)
+
+from .partners import with_partners
+from .task_graph import TaskGraph
+from .timetable import Timetable
+
+
+@dataclass(frozen=True)
+class Budget:
+    stages: int
+    registers: int
+    """For a thread's large values."""
+    busiest: int
+    """The cycles of the busiest unit, while all the consumers that share it make one trip."""
+    may_unroll: bool = True
+
+
+def best_timetable(tasks: TaskGraph, budget: Budget, best: Timetable | None = None) -> Timetable:
+    """`best` is the one to beat, by default the trip's own order."""
+    best = best or Timetable.in_order(tasks)
+    if len(tasks.tasks) > MOST_SCHEDULED_TASKS:
+        return best
+    enough = max(
+        int(budget.busiest * (1 - SHARED_UNIT_SLACK)),
+        sum(task.duration for task in tasks.tasks if not isinstance(task.main, lc.Exit)),
+        tasks.costs.usage(tasks.trip.ops)[Unit.TENSOR_CORE],
+    )
+    for stages in range(1, budget.stages + 1):
+        gain = GAIN_OF_A_STAGE if stages > 1 else INTERVAL_TOLERANCE
+        best = _improved(tasks, replace(budget, stages=stages), best, enough, gain)
+    if budget.stages > 1 and budget.may_unroll and best.interval * (1 - GAIN_OF_A_STAGE) >= enough:
+        trip = Trip(tasks.trip.block, tasks.trip.rings, is_unrolled=True)
+        unrolled = TaskGraph(trip, tasks.costs)
+        best = _improved(unrolled, replace(budget, stages=2), best, enough, GAIN_OF_A_STAGE)
+    return best
+
+
+def _improved(
+    tasks: TaskGraph, budget: Budget, best: Timetable, enough: int, gain: float
+) -> Timetable:
+    longest = int(best.interval * (1 - gain))
+    if longest < enough:
+        return best
+    problem = tasks.problem(budget.stages, budget.registers)
+    problem = replace(problem, graph=with_partners(problem.graph, tasks, loaders=False))
+    schedule = problem.solve(enough, longest)
+    found = schedule and Timetable.of(tasks, schedule)
+    return found if found and found.interval < best.interval else best
