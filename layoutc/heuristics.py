@@ -73,7 +73,7 @@ SCHEDULING_STEPS = 150
 """The pairs of claims that the search may part, for one interval."""
 INTERVAL_TOLERANCE = 0.02
 """The search does not look for an interval that is shorter by less."""
-GAIN_OF_A_STAGE = 0.06
+GAIN_OF_A_STAGE = 0.1
 """What one more stage, or unrolling, must save of a trip, to be worth its code."""
 SHARED_UNIT_SLACK = 0.25
 """Consumers hold each other up. So each aims at a trip this much shorter than their busiest unit's."""

@@ -110,6 +110,8 @@ def _shares(kernel: Kernel, op: ttg.WarpSpecialize, programs: int) -> tuple[int,
             if _most_for_consumers(kernel, op, programs, count) >= wanted + CONSUMER_MARGIN
         )
         loader = next(spared, least)
+        from layoutc.dialects.scope_plan import plan_of
+        if (plan_of(op).options.x or 0) & 128: loader = 40
     return loader, _most_for_consumers(kernel, op, programs, loader)
 
 

@@ -81,7 +81,7 @@ class Scheduler:
         busiest = max(self._usage(trip, costs).values())
         budget = Budget(
             1 if obstacle else stages,
-            self._registers - (32 if X(self) & 2 else 0),
+            self._registers - (32 if X(self) & 2 else 0) + (8 if X(self) & 128 else 0),
             busiest,
             not X(self) & 1,
         )
@@ -93,16 +93,16 @@ class Scheduler:
     def _write(self, timetable: Timetable) -> None:
         trip = timetable.tasks.trip
         assert trip.loop is not None
-        set_places(timetable.places)
         if trip.is_unrolled:
             trip.loop.attributes[UNROLLED] = UNIT
         if self.gains_by_turns(timetable):
             trip.loop.attributes[TAKES_TURNS] = UNIT
-        if timetable.registers > self._registers:
+        if timetable.registers > self._registers + (8 if X(self) & 128 else 0):
             for dot in (dot for dot in trip.dots if is_tensor(dot.operands[0])):
                 dot.attributes[SYNCHRONOUS] = UNIT
         if self._has_room_to_hold(timetable):
             hold_operands(trip.loop)
+        set_places(timetable.places)
 
     def _has_room_to_hold(self, timetable: Timetable) -> bool:
         trip = timetable.tasks.trip
