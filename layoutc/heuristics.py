@@ -20,8 +20,10 @@ DEEP_ENOUGH_RING = 3
 
 An unmarked loop with `num_stages=1` gets so many.
 """
+COMFORTABLE_RING = 4
+"""Two slots are on their way, while this trip's dots read a third and the last trip's a fourth."""
 RING_BYTES = 200 << 10
-"""What the ring of a product takes, where the planner and not the author chooses its depth."""
+"""What a loop's rings take, where the planner and not the author chooses their depth."""
 ACCUMULATOR_SLOTS = 2
 """With two, an epilogue overlaps the next tile's MMAs."""
 MOST_LOADS_IN_A_SLOT = 8

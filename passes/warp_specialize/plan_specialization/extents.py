@@ -18,7 +18,7 @@ from layoutc.analysis.resources.loop_buffers import bytes_of
 from layoutc.analysis.triton_pipeliner import pipelined_loops, stages_of
 from layoutc.dialects import arith, lc, scf, tt, ttg, ttng
 from layoutc.dialects.scope_plan import MOST_STAGES, ScopePlan, plan_of, set_plan
-from layoutc.heuristics import DEEP_ENOUGH_RING, DEEPEST_PIPELINE, RING_BYTES
+from layoutc.heuristics import COMFORTABLE_RING, DEEP_ENOUGH_RING, DEEPEST_PIPELINE, RING_BYTES
 from layoutc.ir import Module, Op
 from layoutc.ir.attributes import UNIT, integer_value
 from layoutc.passmanager.analyses import Analyses
@@ -60,19 +60,18 @@ def choose_stages(kernel: Kernel, loop: scf.For, plan: ScopePlan) -> ScopePlan:
 
 
 def _stages_to_hide_latency(loop: scf.For, plan: ScopePlan) -> int:
-    """A kernel tuned for plain Triton's pointer loads has too few for a product's short trips.
+    """A kernel tuned for plain Triton has too few, above all for the short trips of a product.
 
     A loop that writes may pass no more trips' stores than it does under Triton.
     """
-    baseline = plan.options.baseline
-    if not baseline or not baseline.by_pointers or writes_global(loop):
+    baseline, dots = plan.options.baseline, loop.find(ttng.WarpGroupDot)
+    if not baseline or not dots or writes_global(loop):
         return 0
     if baseline.programs != 1 and not baseline.merges:
         return 0
-    if len(loop.find(ttng.WarpGroupDot)) != 1:
-        return 0
+    deepest = DEEPEST_PIPELINE if baseline.by_pointers and len(dots) == 1 else COMFORTABLE_RING
     slot = bytes_of(load.results[0] for load in tile_loads(loop))
-    return min(RING_BYTES // max(slot, 1), DEEPEST_PIPELINE)
+    return min(RING_BYTES // max(slot, 1), deepest)
 
 
 class Extents:
