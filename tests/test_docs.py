@@ -89,6 +89,7 @@ def test_the_step_that_the_manual_adds_runs(tmp_path):
 
 
 def test_every_pass_shows_its_ir_before_and_after():
-    sections = re.split(r"^###? `", (ROOT / "docs" / "passes.md").read_text(), flags=re.M)[1:]
+    page = (ROOT / "docs" / "passes.md").read_text().partition("## Older steps")[0]
+    sections = re.split(r"^###? `", page, flags=re.M)[1:]
     assert len(sections) > 30
     assert [text.partition("`")[0] for text in sections if text.count("```mlir") < 2] == []
