@@ -8,11 +8,11 @@ from __future__ import annotations
 from layoutc.analysis.affine.axis_info import AxisInfo
 from layoutc.analysis.effects import orders_everything
 from layoutc.analysis.slices import backward_slice
-from layoutc.dialects import scf, tt, ttng
+from layoutc.dialects import scf, tt, ttg, ttng
 from layoutc.dialects.interfaces import LoadOp, LoopOp, MmaOp, buffer_operands
 from layoutc.ir import AnyValue, Module, Op, TensorType
 from layoutc.ir.attributes import integer_value
-from layoutc.layouts import Blocked
+from layoutc.layouts import Blocked, NvmmaShared
 from layoutc.target import LEAST_COPY_BYTES
 
 NUM_STAGES = "tt.num_stages"
@@ -66,6 +66,13 @@ def _is_copied_ahead(load: Op, axis_info: AxisInfo) -> bool:
     axis, least = tile.encoding.order[0], max(8 * LEAST_COPY_BYTES // tile.element.bits, 1)
     if tile.encoding.per_thread[axis] < least:
         return False
+    buffers = (op.result.type.encoding for op in load.result.uses if isinstance(op, ttg.LocalAlloc))
+    for buffer in buffers if least > 1 else ():
+        # A copy cannot turn a tile of narrow elements.
+        if isinstance(buffer, NvmmaShared) and axis != (
+            0 if buffer.transposed else buffer.rank - 1
+        ):
+            return False
     return axis_info.vector_width(load, axis, least) == least
 
 
