@@ -11,7 +11,7 @@ from itertools import takewhile
 from math import inf
 from typing import NamedTuple
 
-from layoutc.analysis.dataflow import underlying
+from layoutc.analysis.dataflow import is_tensor, underlying
 from layoutc.analysis.pipelining.costs import Costs, Unit
 from layoutc.analysis.pipelining.running_sums import RunningSum, may_be_asynchronous
 from layoutc.dialects import arith, lc, scf, ttg, ttng
@@ -84,6 +84,7 @@ def _pause(
 ) -> None:
     waits = (wait for wait, release in held.items() if wait in passed and release not in passed)
     wait = next(waits, None)
+    work = [op for op in work if any(map(is_tensor, op.results))]
     if isinstance(wait, lc.Wait) and costs.usage(work)[Unit.ARITHMETIC] >= SHORTEST_OVERLAP:
         builder.add(lc.Pause, channel=wait.channel)
 
