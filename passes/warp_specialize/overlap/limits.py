@@ -37,6 +37,7 @@ def is_one_burst(trip: Trip, places: Places) -> bool:
     if (
         not trip.loop
         or not trip.is_body
+        or not trip.dots
         or len(trip.loop.find(ttng.WarpGroupDot)) != len(trip.dots)
     ):
         return False

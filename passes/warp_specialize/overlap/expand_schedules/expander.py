@@ -26,7 +26,7 @@ from layoutc.rewrite.unroll import unroll_twice
 
 from ...kernel import Kernel
 from ..limits import is_one_burst, why_one_stage
-from ..schedule_loops.scheduler import costs_in
+from ..schedule_loops.scheduler import costs_in, gets_a_schedule
 from .dot_waits import Need, let_dots_run_on, wait_for_dots
 from .ping_pong import Turn, turns_for
 
@@ -68,6 +68,9 @@ def expand_all(kernel: Kernel, scope: ttg.WarpSpecialize) -> None:
     turns = turns_for(kernel, scope, {each.loop: each.stages for each in asking})
     for each in reversed(found):  # Inner loops first.
         _expand(kernel, each, turns.get(each.loop))
+    for op in scope.walk():
+        for unheeded in SYNCHRONOUS, TAKES_TURNS, UNROLLED:
+            op.attributes.pop(unheeded, None)
 
 
 def _read(kernel: Kernel, block: Block, rings: Rings) -> _Scheduled | None:
@@ -77,8 +80,8 @@ def _read(kernel: Kernel, block: Block, rings: Rings) -> _Scheduled | None:
     is_unrolled, asks_for_turns = (
         bool(loop and is_body and loop.attributes.pop(key, None)) for key in (UNROLLED, TAKES_TURNS)
     )
-    reason = "its ops are not those of a loop"
-    if loop:
+    reason = "its ops are not those of a loop with MMAs that has yet to be expanded"
+    if loop and gets_a_schedule(block):
         found = _Scheduled(
             Trip(block, rings, is_unrolled), loop, places, is_unrolled, asks_for_turns
         )

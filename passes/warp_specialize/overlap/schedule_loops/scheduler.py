@@ -56,7 +56,7 @@ class Scheduler:
         for loop in self.scope.find(scf.For):
             for index in range(len(loop.carried)):
                 clear_by_flag(loop, index)
-        blocks = list(filter(_gets_a_schedule, blocks_with_mmas(self.scope)))
+        blocks = list(filter(gets_a_schedule, blocks_with_mmas(self.scope)))
         own = [block for block in blocks if block.terminator.ancestor_in(self.scope.default)]
         originals = dict(zip(blocks[len(own) :], cycle(own)))
         timetables: dict[Block, Timetable] = {}
@@ -71,7 +71,7 @@ class Scheduler:
 
     def start_loads_early(self) -> None:
         for block in blocks_with_mmas(self.scope):
-            if not _gets_a_schedule(block):
+            if not gets_a_schedule(block):
                 start_loads_early(block, self.rings, costs_in(self.kernel, block))
 
     def _schedule(self, block: Block) -> Timetable:
@@ -199,7 +199,7 @@ def blocks_with_mmas(scope: scf.Structured | ttg.WarpSpecialize) -> list[Block]:
     return list(dict.fromkeys(holder.block for holder in holders if holder.block))
 
 
-def _gets_a_schedule(block: Block) -> bool:
+def gets_a_schedule(block: Block) -> bool:
     """One in a loop, with MMAs of its own, unless it has been expanded already."""
     loop = loop_of(block)
     if loop is None or any(isinstance(value.type, BufferType) for value in loop.carried):
