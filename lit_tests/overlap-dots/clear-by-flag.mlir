@@ -10,7 +10,7 @@
 module attributes {"ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
   // CHECK-LABEL: @a_cleared_sum_is_ignored_instead
   // CHECK: scf.for {{.*}} %[[KEEPS:keeps]] = %true
-  // CHECK: ttng.warp_group_dot %ones, %{{[a-z_0-9]+}}, %sum, %[[KEEPS]] :
+  // CHECK: ttng.warp_group_dot %ones, %{{[a-z_0-9]+}}, %sum, %[[KEEPS]] {{[{:]}}
   // CHECK-NOT: arith.select %is_end
   tt.func public @a_cleared_sum_is_ignored_instead(%b: !tt.tensordesc<64x64xf16, #shared>, %c: !tt.tensordesc<64x64xf32, #wide>, %n: i32) {
     %c0 = arith.constant 0 : i32
@@ -30,7 +30,7 @@ module attributes {"ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
   }
 
   // CHECK-LABEL: @a_cleared_operand_leaves_the_sum_alone
-  // CHECK: ttng.warp_group_dot %p, %{{[a-z_0-9]+}}, %sum :
+  // CHECK: ttng.warp_group_dot %p, %{{[a-z_0-9]+}}, %sum {{[{:]}}
   // CHECK: arith.select %is_end, %nothing, %ones
   tt.func public @a_cleared_operand_leaves_the_sum_alone(%b: !tt.tensordesc<64x64xf16, #shared>, %c: !tt.tensordesc<64x64xf32, #wide>, %n: i32) {
     %c0 = arith.constant 0 : i32

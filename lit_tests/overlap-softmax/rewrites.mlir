@@ -22,7 +22,7 @@ module attributes {"ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
   // CHECK-NEXT: %[[READY:.+]] = ttng.warp_group_dot_wait %[[SCORES]] {pendings = 1
   // CHECK: math.exp2 %[[READY]]
   // CHECK: ttng.warp_group_dot_wait %[[SUM]] {pendings = 0
-  // CHECK: arith.truncf
+  // CHECK: ttg.convert_layout
   // CHECK: } {tt.num_stages = 0 : i32}
   // CHECK: ttng.warp_group_dot %
   tt.func public @softmax_runs_beside_the_last_trips_dot(%q: !tt.tensordesc<64x128xf16, #shared>, %k: !tt.tensordesc<128x128xf16, #shared>, %v: !tt.tensordesc<128x128xf16, #shared>, %c: !tt.tensordesc<64x128xf16, #shared>, %n: i32) {

@@ -9,7 +9,7 @@ module attributes {"ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
   // CHECK: ttg.warp_specialize({{.*}}requestedRegisters = array<i32: 56>
   tt.func public @the_worker_asks_for_its_share() {
     lc.channel @a depth 3 {buffers = [!slot]}
-    ttg.warp_specialize() attributes {stages = 3 : i32, roles = ["compute", "load"], lc.plan = {after = "take-turns", resident_programs = 1, registers = [56]}}
+    ttg.warp_specialize() attributes {stages = 3 : i32, roles = ["compute", "load"], lc.plan = {after = "expand-schedules", resident_programs = 1, registers = [56]}}
     default {
       %full = lc.wait @a : !slot
       lc.release @a now
@@ -27,7 +27,7 @@ module attributes {"ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
   // CHECK-NOT: requestedRegisters
   tt.func public @an_empty_list_asks_for_nothing() {
     lc.channel @a depth 3 {buffers = [!slot]}
-    ttg.warp_specialize() attributes {stages = 3 : i32, roles = ["compute", "load"], lc.plan = {after = "take-turns", resident_programs = 1, registers = []}}
+    ttg.warp_specialize() attributes {stages = 3 : i32, roles = ["compute", "load"], lc.plan = {after = "expand-schedules", resident_programs = 1, registers = []}}
     default {
       %full = lc.wait @a : !slot
       lc.release @a now
@@ -46,7 +46,7 @@ module attributes {"ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
   tt.func public @a_share_too_many() {
     lc.channel @a depth 3 {buffers = [!slot]}
     // expected-remark @below {{left the function as it was: the plan must give registers for 1 worker(s)}}
-    ttg.warp_specialize() attributes {stages = 3 : i32, roles = ["compute", "load"], lc.plan = {after = "take-turns", resident_programs = 1, registers = [40, 40]}}
+    ttg.warp_specialize() attributes {stages = 3 : i32, roles = ["compute", "load"], lc.plan = {after = "expand-schedules", resident_programs = 1, registers = [40, 40]}}
     default {
       %full = lc.wait @a : !slot
       lc.release @a now
@@ -65,7 +65,7 @@ module attributes {"ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
   tt.func public @the_cap_would_bind_the_other_functions() {
     lc.channel @a depth 3 {buffers = [!slot]}
     // expected-remark @below {{a cap on registers would hold for the module's other scopes too}}
-    ttg.warp_specialize() attributes {stages = 3 : i32, roles = ["compute", "load"], lc.plan = {after = "take-turns", resident_programs = 2, registers = [24]}}
+    ttg.warp_specialize() attributes {stages = 3 : i32, roles = ["compute", "load"], lc.plan = {after = "expand-schedules", resident_programs = 2, registers = [24]}}
     default {
       %full = lc.wait @a : !slot
       lc.release @a now
@@ -89,7 +89,7 @@ module attributes {"ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
   // CHECK-LABEL: @two_programs_halve_the_registers
   tt.func public @two_programs_halve_the_registers() {
     lc.channel @a depth 3 {buffers = [!slot]}
-    ttg.warp_specialize() attributes {stages = 3 : i32, roles = ["compute", "load"], lc.plan = {after = "take-turns", resident_programs = 2, registers = [24]}}
+    ttg.warp_specialize() attributes {stages = 3 : i32, roles = ["compute", "load"], lc.plan = {after = "expand-schedules", resident_programs = 2, registers = [24]}}
     default {
       %full = lc.wait @a : !slot
       lc.release @a now
@@ -114,7 +114,7 @@ module attributes {"ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
   tt.func public @too_many_programs() {
     lc.channel @a depth 3 {buffers = [!slot]}
     // expected-remark @below {{the plan shares out more registers than a multiprocessor has}}
-    ttg.warp_specialize() attributes {stages = 3 : i32, roles = ["compute", "load"], lc.plan = {after = "take-turns", resident_programs = 32, registers = [24]}}
+    ttg.warp_specialize() attributes {stages = 3 : i32, roles = ["compute", "load"], lc.plan = {after = "expand-schedules", resident_programs = 32, registers = [24]}}
     default {
       %full = lc.wait @a : !slot
       lc.release @a now
@@ -138,7 +138,7 @@ module attributes {"ttg.num-warps" = 4 : i32, ttg.target = "cuda:100"} {
   // CHECK-NOT: requestedRegisters
   tt.func public @blackwell_is_left_to_triton() {
     lc.channel @a depth 3 {buffers = [!slot]}
-    ttg.warp_specialize() attributes {stages = 3 : i32, roles = ["compute", "load"], lc.plan = {after = "take-turns", resident_programs = 1, registers = [56]}}
+    ttg.warp_specialize() attributes {stages = 3 : i32, roles = ["compute", "load"], lc.plan = {after = "expand-schedules", resident_programs = 1, registers = [56]}}
     default {
       %full = lc.wait @a : !slot
       lc.release @a now

@@ -10,6 +10,7 @@ import triton.language as tl
 
 import layoutc
 from layoutc.bridge.toolchain import installed_version
+from layoutc.dialects import scf, ttng
 from layoutc.target import TRITON_3_9
 from tests.cases.model import FP8, Case, Problem, Tiled, finish, normal, simulate, ttgir, wide
 
@@ -136,7 +137,9 @@ def stores_the_sum_before(a, b, out, K):
 def test_a_sum_that_outlives_the_next_dot_is_never_in_flight():
     """It has to be copied before that dot overwrites its registers."""
     kernel = specialize(stores_the_sum_before, operands())
-    assert "isAsync = true" not in kernel.ours
+    (loop,) = [op for op in layoutc.parse(kernel.ours).find(scf.For) if op.find(ttng.WarpGroupDot)]
+    last = loop.yielded[0].op
+    assert last.pending == 0 if isinstance(last, ttng.WarpGroupDotWait) else not last.is_async
     check(kernel, (1,), operands())
 
 

@@ -110,9 +110,7 @@ def test_a_load_passes_no_more_stores_than_under_triton(how, stages, chip):
 
 
 def test_a_tile_is_not_waited_for_later_than_it_is_overwritten():
-    kernel = specialize(hazards.clearing_attention_case())
-    assert "would be waited for a trip late" in kernel.said
-    check(kernel)
+    check(specialize(hazards.clearing_attention_case()))
 
 
 def test_only_loads_for_dots_run_ahead_of_a_store_by_tma():

@@ -10,6 +10,7 @@ from layoutc.dialects import scf, tt
 from layoutc.passmanager import PassManager, parse_pipeline, registered_passes
 from layoutc_passes import WarpSpecialize
 from layoutc_passes.warp_specialize.step import Step
+from layoutc_passes.warp_specialize.step_order import RETIRED, STEP_ORDER
 from tests.cases import CASES
 from tests.cases.model import simulate, ttgir
 from tests.cli.commands import EXAMPLES, ROOT
@@ -116,7 +117,8 @@ def test_what_the_first_release_printed_between_its_steps_runs_through_the_rest(
 
 def test_every_step_has_its_place_in_the_order():
     steps = {name for name, kind in registered_passes().items() if issubclass(kind, Step)}
-    assert steps == set(STEPS[1:])
+    assert steps == set(STEP_ORDER[1:]) == set(STEPS[1:]) | RETIRED
+    assert set(RELEASED_STEPS) - set(STEPS) >= RETIRED
 
 
 def two_kernels():
@@ -139,7 +141,7 @@ def leaves_invalid_ir(kernel, scope):
 @pytest.mark.parametrize(
     ("step", "fault", "words"),
     [
-        ("load-early", raises, "'load-early' raised KeyError('oops')"),
+        ("fold-views", raises, "'fold-views' raised KeyError('oops')"),
         ("lower-channels", leaves_invalid_ir, "'lower-channels' left invalid IR"),
     ],
 )
@@ -191,7 +193,7 @@ def test_invalid_ir_from_one_loop_costs_only_that_loop(monkeypatch):
 def test_a_subclass_can_leave_a_step_out():
     class Synchronous(WarpSpecialize):
         def stages(self):
-            return [step for step in super().stages() if step.name != "overlap-dots"]
+            return [step for step in super().stages() if step.name != "schedule-loops"]
 
     module = layoutc.parse(MATMUL)
     PassManager([Synchronous()]).run(module)

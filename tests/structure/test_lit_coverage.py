@@ -3,6 +3,7 @@
 import pytest
 
 from layoutc.passmanager import registered_passes
+from layoutc_passes.warp_specialize.step_order import RETIRED
 from tests.cli.commands import ROOT
 
 LIT_TESTS = ROOT / "lit_tests"
@@ -19,7 +20,8 @@ def lit_files(flag):
 
 @pytest.mark.parametrize("flag", MODULES)
 def test_a_pass_lies_in_a_file_or_folder_named_after_its_flag(flag):
-    assert MODULES[flag].rpartition(".")[2] == flag.replace("-", "_")
+    name = "retired" if flag in RETIRED else flag.replace("-", "_")
+    assert MODULES[flag].rpartition(".")[2] == name
 
 
 @pytest.mark.parametrize("flag", MODULES)

@@ -1,5 +1,5 @@
 // RUN: layoutc-opt %s --open-scopes --partition --place-buffers --make-channels --split-partitions \
-// RUN:   --overlap-reads | FileCheck %s
+// RUN:   --schedule-loops --expand-schedules | FileCheck %s
 
 #blocked = #ttg.blocked<{sizePerThread = [1, 8], threadsPerWarp = [4, 8], warpsPerCTA = [4, 1], order = [1, 0]}>
 #shared = #ttg.nvmma_shared<{swizzlingByteWidth = 128, transposed = false, elementBitWidth = 16}>
