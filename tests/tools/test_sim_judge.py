@@ -16,6 +16,8 @@ TELLING = {
 TELLING_ON_HOPPER = {
     39: "an asynchronous dot on a buffer that threads fill",
     120: "a dot in a branch, whose sum is converted later",
+    5026: "an operand held in registers, in a loop that stores",
+    5049: "a loop of dots among the dots of another",
 }
 
 

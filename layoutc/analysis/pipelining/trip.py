@@ -174,6 +174,8 @@ class Trip:
         elif op.effects is Effects.UNKNOWN:
             yield _MEMORY, True
         for value, access in op.accesses():
+            if not is_global(value) and not isinstance(value.type, BufferType):
+                continue  # A dot's operand in registers.
             source = None if is_global(value) else underlying(value).op
             if isinstance(source, lc.Entry):
                 if source not in self.slots:

@@ -66,7 +66,7 @@ def expand_all(kernel: Kernel, scope: ttg.WarpSpecialize) -> None:
         each for each in found if each.asks_for_turns and is_one_burst(each.trip, each.places)
     ]
     turns = turns_for(kernel, scope, {each.loop: each.stages for each in asking})
-    for each in reversed(found):  # Inner loops first.
+    for each in found:  # Outer blocks first, since expanding a loop adds ops around it.
         _expand(kernel, each, turns.get(each.loop))
     for op in scope.walk():
         for unheeded in SYNCHRONOUS, TAKES_TURNS, UNROLLED:
