@@ -8,9 +8,10 @@ of one ulp: for large x, `exp2(x * c - max(x * c))` overflows only if the produc
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import filterfalse
 
 from layoutc.analysis.dataflow import passed_on_as, text_order
-from layoutc.analysis.slices import reachable, users_through
+from layoutc.analysis.slices import backward_slice, reachable, users_through
 from layoutc.dialects import arith, cf, scf, tt
 from layoutc.ir import AnyValue, Builder, Op
 from layoutc.ir.attributes import Attribute, Bool, Integer, String
@@ -76,9 +77,11 @@ def _folds_into(select: arith.Select) -> Op | None:
 
 
 def _is_constant(value: AnyValue) -> bool:
-    if isinstance(value.op, arith.MulF | _SUMS | tt.Splat):
-        return all(map(_is_constant, value.op.operands))
-    return isinstance(value.op, arith.Constant)
+    def is_folded(each: AnyValue) -> bool:
+        return isinstance(each.op, arith.MulF | _SUMS | tt.Splat)
+
+    leaves = filterfalse(is_folded, backward_slice([value], is_folded))
+    return all(isinstance(leaf.op, arith.Constant) for leaf in leaves)
 
 
 class Fusion:
@@ -102,8 +105,8 @@ class Fusion:
         """Readies it for the loss of some choices, branches and loops. Says whether it changed."""
         if fold_into_choices(self._root, may_vanish):
             return Fusion(self._root).keep_apart(may_vanish) or True
-        products = [op for op in self._root.find(arith.MulF) if not _is_constant(op.result)]
-        exposed = [(p, self.sums_fused_with(p)) for p in products if self._may_fuse(p, may_vanish)]
+        products = [op for op in self._root.find(arith.MulF) if self._may_fuse(op, may_vanish)]
+        exposed = [(p, self.sums_fused_with(p)) for p in products if not _is_constant(p.result)]
         for product, sums in exposed:
             for fused in sums:
                 _give_own_copy(fused, product)
