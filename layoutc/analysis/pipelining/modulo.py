@@ -18,7 +18,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import permutations
+from itertools import count, permutations
 from typing import NamedTuple
 
 import networkx as nx
@@ -27,6 +27,7 @@ from layoutc.heuristics import INTERVAL_TOLERANCE, SCHEDULING_STEPS
 
 Node = Hashable
 Times = dict[Node, int]
+_ATTEMPTS_A_HALVING = 4
 
 
 class Event(NamedTuple):
@@ -87,10 +88,15 @@ class Problem:
 def longest_recurrence(graph: nx.MultiDiGraph[Node]) -> Recurrence:
     """The cycle of dependences that takes the most cycles a trip. Each must span a trip or more."""
     edges = [_Edge(u, v, e["delay"], e["distance"]) for u, v, e in graph.edges(data=True)]
-    found = Recurrence(1, [])
-    while cycle := _cycle_longer_than(found.interval, edges):
-        delay, distance = sum(edge.delay for edge in cycle), sum(edge.distance for edge in cycle)
-        found = Recurrence(-(-delay // distance), [edge.source for edge in cycle])
+    found, most = Recurrence(1, []), sum(edge.delay for edge in edges)
+    for attempt in count(1):
+        # A few attempts settle most graphs. In a long one, each may find only a slightly slower cycle.
+        probe = found.interval if attempt % _ATTEMPTS_A_HALVING else (found.interval + most) // 2
+        if cycle := _cycle_longer_than(probe, edges):
+            delay, distance = sum(e.delay for e in cycle), sum(e.distance for e in cycle)
+            found = Recurrence(-(-delay // distance), [edge.source for edge in cycle])
+        elif (most := probe) <= found.interval:
+            break
     return found
 
 
@@ -199,10 +205,10 @@ class _Search:
                 )
             ]
             held.sort(key=lambda each: -each[0].amount)
-            for count, (other, _) in enumerate(held, 1):
+            for taken, (other, _) in enumerate(held, 1):
                 room -= other.amount
                 if room < 0:
-                    return held[:count]
+                    return held[:taken]
         return []
 
 

@@ -46,10 +46,11 @@ def adds_in_place(dot: Op, total: AnyValue) -> bool:
         return False
     if len(total.uses) == 1:
         return True
+    readers = {outer for user in total.uses for outer in (user, *user.ancestors())}
     for holder in dot, *dot.ancestors():
         later = holder.next
         while later is not None:
-            if any(user is later or later.contains(user) for user in total.uses):
+            if later in readers:
                 return False
             later = later.next
         if holder.block is total.block:

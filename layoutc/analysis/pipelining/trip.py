@@ -105,7 +105,7 @@ class Trip:
                     self._depend(source[0].op, op, source[1], awaits)
         for dot in self.dots:
             assert isinstance(dot, ttng.WarpGroupDot)
-            if adds_in_place(dot, dot.c):
+            if dot.c.block is self.block and adds_in_place(dot, dot.c):
                 for reader in filter(None, (user.ancestor_in(self.block) for user in dot.c.uses)):
                     self._depend(reader, dot)
             if maker := self._made_operand(dot):
@@ -189,7 +189,7 @@ class Trip:
         late = set(self.slots.values())
         blocking = [op for op in self.ops if op.find(lc.Entry) or op.find(lc.Drain)]
         signals = [op for op in self.ops if op.find(lc.Exit) and op not in late]
-        for first, second in pairwise(op for op in self.ops if op in {*blocking, *signals}):
+        for first, second in pairwise(filter({*blocking, *signals}.__contains__, self.ops)):
             self._depend(first, second)
         for release in late:
             self._depend(release, blocking[0], self.rings.depth(release.channel))
