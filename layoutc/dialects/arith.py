@@ -165,14 +165,17 @@ AddI, SubI, MulI, DivSI, RemSI, CeilDivSI, MinSI, MaxSI, AndI, OrI, XOrI = (
     declare(Binary, f"arith.{name}")
     for name in "addi subi muli divsi remsi ceildivsi minsi maxsi andi ori xori".split()
 )
-ShLI, ShRSI, ShRUI, DivUI = (
-    declare(Binary, f"arith.{name}") for name in "shli shrsi shrui divui".split()
+ShLI, ShRSI, ShRUI, DivUI, MaxUI = (
+    declare(Binary, f"arith.{name}") for name in "shli shrsi shrui divui maxui".split()
+)
+DIVISIONS = frozenset(
+    f"arith.{name}" for name in "divsi divui remsi remui ceildivsi ceildivui floordivsi".split()
 )
 AddF, SubF, MulF, DivF = (declare(Binary, f"arith.{name}f") for name in "add sub mul div".split())
 ExtSI, ExtUI, TruncI, ExtF, TruncF, Bitcast = (
     declare(Cast, f"arith.{name}") for name in "extsi extui trunci extf truncf bitcast".split()
 )
-for _name in "remui ceildivui floordivsi minui maxui".split():
+for _name in "remui ceildivui floordivsi minui".split():
     declare(Binary, f"arith.{_name}")
 for _name in "remf minnumf maxnumf minimumf maximumf".split():
     declare(Binary, f"arith.{_name}")

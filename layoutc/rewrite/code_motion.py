@@ -45,6 +45,15 @@ def hoist_invariants(ops: Iterable[Op]) -> None:
             op.move_before(outer)
 
 
+def hoist_between(start: Op | None, end: Op) -> None:
+    """`hoist_invariants` for the ops after `start`, or from the top of the block, up to `end`."""
+    ops, op = [], end.previous
+    while op is not start and op is not None:
+        ops.append(op)
+        op = op.previous
+    hoist_invariants(reversed(ops))
+
+
 def inline(block: Block, op: Op) -> None:
     """Replaces an op with the contents of one of its blocks."""
     *ops, end = block

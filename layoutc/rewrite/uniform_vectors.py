@@ -18,7 +18,7 @@ from layoutc.dialects import arith, tt
 from layoutc.ir import AnyValue, Builder, Op, TensorType
 from layoutc.ir.types import I1
 from layoutc.rewrite.carried_offsets import carry_offsets
-from layoutc.rewrite.code_motion import hoist_invariants
+from layoutc.rewrite.code_motion import hoist_between
 from layoutc.rewrite.elements import Elements, has_elements
 from layoutc.rewrite.scalars import Scalars
 
@@ -42,7 +42,7 @@ def if_uniform(vectors: Sequence[AnyValue], user: Op) -> tuple[AnyValue, list[An
     do, start = Scalars(Builder.before(user)), user.previous
     tests = [_holds(do, slack, length, scalars) for slack in slacks]
     test = reduce(do.both, tests or [arith.constant(do.builder, True, I1)])
-    _hoist_between(start, user)
+    hoist_between(start, user)
     return test, [elements.at(vector) for vector in vectors]
 
 
@@ -78,11 +78,3 @@ def _holds(
     for atom in slack.lanes:
         least += do.evaluate(slack.slope(atom), scalars).at_most(0) * (length - 1)
     return do.test(least, "sge", 0)
-
-
-def _hoist_between(start: Op | None, end: Op) -> None:
-    ops, op = [], end.previous
-    while op is not start and op is not None:
-        ops.append(op)
-        op = op.previous
-    hoist_invariants(reversed(ops))

@@ -30,9 +30,6 @@ from .legality import Gathering, View, Widening, view_of
 
 _INDEX_ARITHMETIC = {"arith.addi", "arith.subi", "arith.muli", "arith.shli"}
 _INDEX_ARITHMETIC |= {"tt.broadcast", "tt.expand_dims", "tt.trans"}
-_DIVISIONS = {
-    f"arith.{name}" for name in "divsi divui remsi remui ceildivsi ceildivui floordivsi".split()
-}
 
 
 def unloop(widening: Widening, function: tt.Func) -> list[Op]:
@@ -120,7 +117,11 @@ class _Writer:
                 op.mask = combine(self.builder, "andi", op.mask, real) if op.mask else real
         elif isinstance(op, tt.Assert):
             op.condition = self._padded(True, op.condition, axis)
-        elif isinstance(op, arith.Binary) and op.name in _DIVISIONS and not uniform_integer(op.rhs):
+        elif (
+            isinstance(op, arith.Binary)
+            and op.name in arith.DIVISIONS
+            and not uniform_integer(op.rhs)
+        ):
             # To LLVM a division by zero is undefined even if nothing uses its result.
             op.rhs = self._padded(1, op.rhs, axis)
 

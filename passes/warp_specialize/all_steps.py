@@ -17,6 +17,7 @@ from .memory import fit_rings, stage_stores, store_directly
 from .overlap import (
     expand_schedules,
     hand_over_early,
+    hoist_divisions,
     lighten_scores,
     retired,
     schedule_loops,
@@ -44,6 +45,7 @@ __all__ = [
     "fold_scales",
     "fold_views",
     "hand_over_early",
+    "hoist_divisions",
     "join_scopes",
     "lighten_scores",
     "lower_channels",

@@ -47,6 +47,7 @@ STEP_ORDER = (
     "expand-schedules",
     "hand-over-early",
     "sink-indices",
+    "hoist-divisions",
     "share-registers",
     "order-accesses",
     "buffer-descriptors",

@@ -166,7 +166,8 @@ class _ArrowCast(Cast):
 IntToPtr, PtrToInt, Bitcast = (
     declare(_ArrowCast, f"tt.{name}") for name in ("int_to_ptr", "ptr_to_int", "bitcast")
 )
-for _name in "precise_divf", "approx_divf", "mulhiui":
+MulHiUI = declare(Binary, "tt.mulhiui")
+for _name in "precise_divf", "approx_divf":
     declare(Binary, f"tt.{_name}")
 declare(Unary, "tt.precise_sqrt")
 

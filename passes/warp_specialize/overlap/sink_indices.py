@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from layoutc.analysis.effects import may_change_memory
-from layoutc.dialects import lc, scf, tt, ttg, ttng
+from layoutc.dialects import arith, lc, scf, tt, ttg, ttng
 from layoutc.dialects.scope_plan import plan_of
 from layoutc.ir import BufferType, Builder, Effects, IntegerType, Op, PointerType
 from layoutc.ir.types import I64, element_of
@@ -18,10 +18,6 @@ from layoutc.ir.types import I64, element_of
 from ..kernel import Kernel
 from ..step import Step
 from ..step_order import Form
-
-_DIVISIONS = {
-    f"arith.{name}" for name in "divsi divui remsi remui ceildivsi ceildivui floordivsi".split()
-}
 
 
 @dataclass(frozen=True)
@@ -57,7 +53,7 @@ class SinkIndices(Step[ttg.WarpSpecialize], name="sink-indices"):
             guard = wait.parent
             if isinstance(wait.previous, scf.For) and isinstance(guard, scf.If):
                 ops = _only_for_epilogue(guard)
-                if any(op.name in _DIVISIONS or isinstance(op, tt.Load) for op in ops):
+                if any(op.name in arith.DIVISIONS or isinstance(op, tt.Load) for op in ops):
                     _move_in(ops, guard, wait)
 
 
@@ -89,7 +85,7 @@ def _holds_loads_back(op: Op) -> bool:
 def _computes_indices(op: Op) -> bool:
     """ptxas makes a division of 64 bits a call, which is kept away from dots in flight."""
     elements = [element_of(value.type) for value in (*op.operands, *op.results)]
-    if op.regions or not op.operands or (op.name in _DIVISIONS and I64 in elements):
+    if op.regions or not op.operands or (op.name in arith.DIVISIONS and I64 in elements):
         return False
     if any(isinstance(value.type, BufferType) for value in op.operands):
         return False

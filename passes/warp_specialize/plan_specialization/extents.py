@@ -55,11 +55,11 @@ def choose_stages(kernel: Kernel, loop: scf.For, plan: ScopePlan) -> ScopePlan:
     if not plan.options.num_stages:
         if stages < 2 and marks.UNASKED in loop.attributes:
             stages = DEEP_ENOUGH_RING
-        stages = max(stages, _stages_to_hide_latency(loop, plan))
+        stages = max(stages, _stages_to_hide_latency(kernel, loop, plan))
     return replace(plan, stages=min(max(stages, 1), MOST_STAGES))
 
 
-def _stages_to_hide_latency(loop: scf.For, plan: ScopePlan) -> int:
+def _stages_to_hide_latency(kernel: Kernel, loop: scf.For, plan: ScopePlan) -> int:
     """A kernel tuned for plain Triton has too few, above all for the short trips of a product.
 
     A loop that writes may pass no more trips' stores than it does under Triton.
@@ -70,8 +70,9 @@ def _stages_to_hide_latency(loop: scf.For, plan: ScopePlan) -> int:
     if baseline.programs != 1 and not baseline.merges:
         return 0
     deepest = DEEPEST_PIPELINE if baseline.by_pointers and len(dots) == 1 else COMFORTABLE_RING
-    slot = bytes_of(load.results[0] for load in tile_loads(loop))
-    return min(RING_BYTES // max(slot, 1), deepest)
+    slot = max(bytes_of(load.results[0] for load in tile_loads(loop)), 1)
+    least = DEEP_ENOUGH_RING if DEEP_ENOUGH_RING * slot < kernel.target.shared_bytes else 0
+    return max(min(RING_BYTES // slot, deepest), least)
 
 
 class Extents:

@@ -28,6 +28,7 @@ from layoutc.heuristics import (
     POINTER_LOADER_REGISTERS,
     TMA_LOADER_REGISTERS,
 )
+from layoutc.ir import Op
 
 from ..kernel import Kernel
 from ..warp_counts import count_scopes, register_cap, total_warps
@@ -98,9 +99,12 @@ def starting_registers(kernel: Kernel, op: ttg.WarpSpecialize, programs: int) ->
 def _shares(kernel: Kernel, op: ttg.WarpSpecialize, programs: int) -> tuple[int, int]:
     """The registers of a loading thread, and of a computing one."""
     loader = TMA_LOADER_REGISTERS if programs == 1 else kernel.target.fewest_registers
-    if tensors_of(op.regions[-1].blocks[0].collect([])):
-        least = TMA_LOADER_REGISTERS if op.worker_warps[-1] == 1 else GATHERING_LOADER_REGISTERS
-        most = GATHERING_LOADER_REGISTERS if op.worker_warps[-1] == 1 else POINTER_LOADER_REGISTERS
+    ops = op.regions[-1].blocks[0].collect([])
+    if tensors_of(ops):
+        is_one_warp = op.worker_warps[-1] == 1
+        least = TMA_LOADER_REGISTERS if is_one_warp else GATHERING_LOADER_REGISTERS
+        holds_addresses = not is_one_warp or any(map(_copies_in_every_trip, ops))
+        most = POINTER_LOADER_REGISTERS if holds_addresses else GATHERING_LOADER_REGISTERS
         most = min(most, starting_registers(kernel, op, programs))
         wanted = kernel.analyses.get(registers_with_operands, kernel.function, kernel.version)
         counts = range(most, least, -kernel.target.register_step)
@@ -110,9 +114,13 @@ def _shares(kernel: Kernel, op: ttg.WarpSpecialize, programs: int) -> tuple[int,
             if _most_for_consumers(kernel, op, programs, count) >= wanted + CONSUMER_MARGIN
         )
         loader = next(spared, least)
-        from layoutc.dialects.scope_plan import plan_of
-        if (plan_of(op).options.x or 0) & 128: loader = 40
     return loader, _most_for_consumers(kernel, op, programs, loader)
+
+
+def _copies_in_every_trip(op: Op) -> bool:
+    """A copy that stands in for TMA lies in a branch, and computes its addresses there."""
+    is_copy = isinstance(op, ttg.AsyncCopy)
+    return is_copy and any(isinstance(other, lc.Acquire) for other in op.block or ())
 
 
 def _fits(kernel: Kernel, op: ttg.WarpSpecialize, programs: int) -> bool:

@@ -14,6 +14,7 @@ from layoutc.analysis.dependences import Dependences
 from layoutc.analysis.effects import is_removable
 from layoutc.analysis.prefetchable_loads import (
     held_back,
+    is_small_operand,
     movable_ops,
     tile_loads,
 )
@@ -53,16 +54,17 @@ def choose_loader_warps(kernel: Kernel, scope: lc.Scope, plan: ScopePlan) -> Sco
     loads = [op for op in loads if DEFAULT not in partitions_of(op)]
     if not loads:
         return plan
-    is_light = all(_is_light(kernel, op) for op in loads)
+    is_light = not (plan.options.x or 0) & 16 and all(_is_light(kernel, op) for op in loads)
     return replace(plan, loader_warps=1 if is_light else WARP_GROUP)
 
 
 def _is_light(kernel: Kernel, load: tt.Load) -> bool:
     """Whether threads copy it seldom, or have little to copy."""
-    if (window := window_of(load)) is None:
-        return False
-    if not window.is_doubtful:
+    window = window_of(load)
+    if window and not window.is_doubtful:
         return True
+    if not window and not is_small_operand(load):
+        return False
     buffer = landing_buffer(load)
     width = vector_width(load, buffer, kernel.version, Alignment())
     return is_asynchronous(load, width) and buffer.size // width <= FEW_VECTORS

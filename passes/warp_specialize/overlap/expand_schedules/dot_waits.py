@@ -54,7 +54,7 @@ def let_dots_run_on(
         first = next(op for op in arm if any(inner in value.uses for inner in op.walk()))
         wait_for_dots(Builder.before(first), [value], 0)
     _Waits(block, dots, held, costs).insert(latest, last_finished - len(dots))
-    if not x & 64:
+    if x & 64:
         _keep_dots_ahead(block, held, costs)
     return runs_on
 

@@ -45,5 +45,5 @@ def hold_operands(loop: scf.For) -> None:
         type_ = TensorType(view.type.shape, view.type.element, DotOperand(0, sums, 2))
         dot.a = builder.value(ttg.LocalLoad, type_, source=recompute(view, loop, builder))
         erase_unused([view.op] if loop.contains(view) else [])
-    # The slot is freed after the loop, for TMA to fill.
-    builder.add(ttng.FenceAsyncShared, cluster=False)
+    # The slot is freed after the loop, for TMA to fill. A fence before it would wait for earlier stores.
+    Builder.after(loop).add(ttng.FenceAsyncShared, cluster=False)

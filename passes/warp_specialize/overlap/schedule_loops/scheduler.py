@@ -81,9 +81,10 @@ class Scheduler:
         busiest = max(self._usage(trip, costs).values())
         budget = Budget(
             1 if obstacle else stages,
-            self._registers - (32 if X(self) & 2 else 0) + (8 if X(self) & 128 else 0),
+            self._registers + (16 if X(self) & 128 else 0),
             busiest,
             not X(self) & 1,
+            0.25 if X(self) & 2 else 0.02,
         )
         timetable = best_timetable(TaskGraph(trip, costs), budget)
         if trip.dots and not timetable.is_pipelined and stages > 1:
@@ -97,7 +98,10 @@ class Scheduler:
             trip.loop.attributes[UNROLLED] = UNIT
         if self.gains_by_turns(timetable):
             trip.loop.attributes[TAKES_TURNS] = UNIT
-        if timetable.registers > self._registers + (8 if X(self) & 128 else 0):
+        if (
+            timetable.registers > self._registers + (16 if X(self) & 128 else 0)
+            and not X(self) & 256
+        ):
             for dot in (dot for dot in trip.dots if is_tensor(dot.operands[0])):
                 dot.attributes[SYNCHRONOUS] = UNIT
         if self._has_room_to_hold(timetable):
@@ -184,7 +188,10 @@ class Scheduler:
         has_work = makes_operands or not trip.running.issuperset(trip.dots)
         is_long = makes_operands or usage[Unit.TENSOR_CORE] >= SHORTEST_TURN
         return bool(X(self) & 8) or (
-            has_work and is_long and usage[Unit.TENSOR_CORE] > usage[Unit.SPECIAL]
+            not timetable.is_pipelined
+            and has_work
+            and is_long
+            and usage[Unit.TENSOR_CORE] > usage[Unit.SPECIAL]
         )
 
 

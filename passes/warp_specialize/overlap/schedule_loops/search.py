@@ -27,6 +27,7 @@ class Budget:
     busiest: int
     """The cycles of the busiest unit, while all the consumers that share it make one trip."""
     may_unroll: bool = True
+    lean: float = 0.02
 
 
 def best_timetable(tasks: TaskGraph, budget: Budget, best: Timetable | None = None) -> Timetable:
@@ -46,6 +47,16 @@ def best_timetable(tasks: TaskGraph, budget: Budget, best: Timetable | None = No
         trip = Trip(tasks.trip.block, tasks.trip.rings, is_unrolled=True)
         unrolled = TaskGraph(trip, tasks.costs)
         best = _improved(unrolled, replace(budget, stages=2), best, enough, GAIN_OF_A_STAGE)
+    return _leanest(best, budget.lean) if best.is_pipelined else best
+
+
+def _leanest(best: Timetable, lean) -> Timetable:
+    """Of those that are as fast, the one that holds the fewest registers, and so puts off the least."""
+    interval, stages = int(best.interval * (1 + lean)), 1 + max(best.stages.values())
+    while found := _solved(best.tasks, stages, best.registers - 1, interval, interval):
+        if found.registers >= best.registers or found.interval > interval or not found.is_pipelined:
+            break
+        best = found
     return best
 
 
@@ -55,8 +66,14 @@ def _improved(
     longest = int(best.interval * (1 - gain))
     if longest < enough:
         return best
-    problem = tasks.problem(budget.stages, budget.registers)
+    found = _solved(tasks, budget.stages, budget.registers, enough, longest)
+    return found if found and found.interval <= longest else best
+
+
+def _solved(
+    tasks: TaskGraph, stages: int, registers: int, shortest: int, longest: int
+) -> Timetable | None:
+    problem = tasks.problem(stages, registers)
     problem = replace(problem, graph=with_partners(problem.graph, tasks, loaders=False))
-    schedule = problem.solve(enough, longest)
-    found = schedule and Timetable.of(tasks, schedule)
-    return found if found and found.interval < best.interval else best
+    schedule = problem.solve(shortest, longest)
+    return schedule and Timetable.of(tasks, schedule)

@@ -1,0 +1,109 @@
+"""A GPU has no instruction for dividing integers, and ptxas works out the reciprocal every time.
+
+That is a chain of some 150 cycles. A loader is one thread's worth of such chains, and has no more than
+a trip for them. A consumer that looks for its next tile leaves the tensor core idle meanwhile.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from layoutc.analysis.kernel import loops_around
+from layoutc.analysis.slices import postorder
+from layoutc.dialects import arith, math, tt, ttg
+from layoutc.dialects.scope_plan import plan_of
+from layoutc.ir import AnyValue, Builder, Op
+from layoutc.ir.types import I32
+from layoutc.rewrite.code_motion import hoist_between, hoist_invariants
+
+from ..kernel import Kernel
+from ..step import Step
+from ..step_order import Form
+
+
+@dataclass(frozen=True)
+class HoistDivisions(Step[ttg.WarpSpecialize], name="hoist-divisions"):
+    """Multiplies by a reciprocal, where a loop divides a scalar by the same unknown in every trip.
+
+    ```mlir
+    scf.for %k = ... { %group = arith.divsi %k, %size : i32 }
+    ```
+    becomes
+    ```mlir
+    %reciprocal = arith.divui 0xffffffff, abs(%size)
+    scf.for %k = ... {
+      %guess = tt.mulhiui abs(%k), %reciprocal
+      %group = ... %guess or one more, with its sign ...
+    }
+    ```
+    """
+
+    takes = Form.SPLIT
+    is_hopper_only = True
+
+    def has_work(self, kernel: Kernel, scope: Op) -> bool:
+        return bool(_divisions(scope))
+
+    def rewrite(self, kernel: Kernel, scope: ttg.WarpSpecialize) -> None:
+        x = plan_of(scope).options.x or 0
+        for op in _divisions(scope):
+            if x & 1024 or (x & 512 and not op.ancestor_in(scope.regions[-1].blocks[0])):
+                continue
+            hoist_invariants(each.op for each in _sources(op) if each.op)
+            _multiply_instead(op)
+
+
+def _divisions(scope: Op) -> list[arith.Binary]:
+    found = [*scope.find(arith.DivSI), *scope.find(arith.RemSI)]
+    return [op for op in found if _is_by_an_invariant(op, scope)]
+
+
+def _is_by_an_invariant(op: arith.Binary, scope: Op) -> bool:
+    if op.rhs.type is not I32 or arith.known_integer(op.rhs) is not None:
+        return False
+    is_repeated = bool(loops_around(op, scope))
+    return is_repeated and all(each.op and _cannot_trap(each.op) for each in _sources(op))
+
+
+def _sources(op: arith.Binary) -> list[AnyValue]:
+    """What the innermost loop around a division makes of its divisor, each after its operands."""
+    loop = loops_around(op)[0]
+
+    def inputs(value: AnyValue) -> list[AnyValue]:
+        return [each for each in (value.op.operands if value.op else ()) if loop.contains(each)]
+
+    return postorder([op.rhs] * loop.contains(op.rhs), inputs)
+
+
+def _cannot_trap(op: Op) -> bool:
+    if op.name in arith.DIVISIONS:
+        return (arith.known_integer(op.operands[1]) or 0) > 0
+    return isinstance(op, arith.Elementwise | arith.Constant)
+
+
+def _multiply_instead(op: arith.Binary) -> None:
+    """The reciprocal is short by at most 1 in 2^32, so the guess for up to 2^31 is short by at most 1."""
+    builder, before = Builder.before(op), op.previous
+
+    def apply(kind: type[Op], lhs: AnyValue, rhs: AnyValue, **fields: str) -> AnyValue:
+        return builder.value(kind, lhs=lhs, rhs=rhs, **fields)
+
+    zero, one, ones = (arith.constant(builder, number) for number in (0, 1, -1))
+    # The kernel may never have divided by it, so it may be 0.
+    divisor = apply(arith.MaxUI, builder.value(math.AbsI, source=op.rhs), one)
+    reciprocal = apply(arith.DivUI, ones, divisor)
+    hoist_between(before, op)
+    dividend = builder.value(math.AbsI, source=op.lhs)
+    guess = apply(tt.MulHiUI, dividend, reciprocal)
+    rest = apply(arith.SubI, dividend, apply(arith.MulI, guess, divisor))
+    is_short = apply(arith.CmpI, rest, divisor, predicate="uge")
+    whole = apply(arith.AddI, guess, builder.value(arith.ExtUI, I32, source=is_short))
+    is_negative = apply(arith.CmpI, apply(arith.XOrI, op.lhs, op.rhs), zero, predicate="slt")
+    negated = apply(arith.SubI, zero, whole)
+    result = builder.value(arith.Select, condition=is_negative, if_true=negated, if_false=whole)
+    if isinstance(op, arith.RemSI):
+        # In this form Triton still sees which powers of two divide it.
+        result = apply(arith.SubI, op.lhs, apply(arith.MulI, result, op.rhs))
+    assert result.op is not None
+    result.name, result.op.attributes = op.result.name, op.attributes
+    op.replace_with(result)
