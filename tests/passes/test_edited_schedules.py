@@ -13,7 +13,7 @@ import layoutc
 from layoutc.analysis.pipelining.rings import Rings
 from layoutc.analysis.pipelining.trip import Trip
 from layoutc.bridge.toolchain import installed_version
-from layoutc.dialects import lc, ttg
+from layoutc.dialects import lc, ttg, ttng
 from layoutc.dialects.loop_schedule import (
     STAGE,
     SYNCHRONOUS,
@@ -168,3 +168,19 @@ def test_a_tile_may_not_be_waited_for_later_than_it_is_overwritten():
     text, reasons = expanded(str(module))
     assert reasons == ["did not follow the schedule: 'tt.store' must come after the 'lc.wait'"]
     simulate(text, solved(case))
+
+
+@pytest.mark.parametrize("lag", [0, 1])
+def test_consumers_take_turns_only_if_they_hold_their_slots_alike(lag):
+    """Else the first could wait for a slot that the second frees only after its turn."""
+    case = CASES["plain"]
+    module = layoutc.parse(scheduled(case, 90, "consumers=2 num-stages=2"), version=VERSION)
+    for stage, dot in zip((0, lag), module.find(ttng.WarpGroupDot), strict=True):
+        places = {op: Place(stage, order) for order, op in enumerate(places_in(dot.block))}
+        (release,) = dot.parent.find(lc.Release)
+        set_places(places | {release: Place(2, len(places) if stage else -1)})
+        dot.parent.attributes[TAKES_TURNS] = UNIT
+    text, reasons = expanded(str(module))
+    assert reasons == []
+    check(case, text, 2, seed=0)
+    assert ("%turn" in text) == (lag == 0)

@@ -28,7 +28,7 @@ from ...kernel import Kernel
 from ..limits import is_one_burst, why_one_stage
 from ..schedule_loops.scheduler import costs_in, gets_a_schedule
 from .dot_waits import Need, let_dots_run_on, wait_for_dots
-from .ping_pong import Turn, turns_for
+from .ping_pong import Rhythm, Turn, turns_for
 
 XX = [0]
 
@@ -53,6 +53,13 @@ class _Scheduled:
     def stages(self) -> int:
         return 1 if self.late else 1 + max(place.stage for place in self.places.values())
 
+    @property
+    def rhythm(self) -> Rhythm:
+        trip, places = self.trip, self.places
+        ops = enumerate([*trip.dots, *trip.slots, *trip.slots.values()])
+        beats = sorted((places[op].order, index, places[op].stage) for index, op in ops)
+        return Rhythm(self.stages, [(index, stage) for _, index, stage in beats])
+
 
 def expand_all(kernel: Kernel, scope: ttg.WarpSpecialize) -> None:
     """All are checked first, since the rings are known only from the loops as they were."""
@@ -65,7 +72,7 @@ def expand_all(kernel: Kernel, scope: ttg.WarpSpecialize) -> None:
     asking = [
         each for each in found if each.asks_for_turns and is_one_burst(each.trip, each.places)
     ]
-    turns = turns_for(kernel, scope, {each.loop: each.stages for each in asking})
+    turns = turns_for(kernel, scope, {each.loop: each.rhythm for each in asking})
     for each in found:  # Outer blocks first, since expanding a loop adds ops around it.
         _expand(kernel, each, turns.get(each.loop))
     for op in scope.walk():

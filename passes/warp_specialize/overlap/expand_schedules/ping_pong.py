@@ -15,6 +15,12 @@ from ...channel_builder import Wiring
 from ...kernel import Kernel
 
 
+class Rhythm(NamedTuple):
+    stages: int
+    beats: list[tuple[int, int]]
+    """The dots and the slots' waits and releases as they are scheduled: which one, and its stage."""
+
+
 class Turn(NamedTuple):
     channel: str
     enter: type[lc.Entry]
@@ -27,10 +33,13 @@ class Turn(NamedTuple):
 
 
 def turns_for(
-    kernel: Kernel, scope: ttg.WarpSpecialize, stages: dict[scf.For, int]
+    kernel: Kernel, scope: ttg.WarpSpecialize, rhythms: dict[scf.For, Rhythm]
 ) -> dict[scf.For, Turn]:
-    """For those of these loops that both consumers have, with as many stages, and so as many turns."""
-    if not stages or lc.roles_of(scope).count(COMPUTE) != 2 or scope.find(lc.TakeOver):
+    """For those of these loops that both consumers have, with the same rhythm.
+
+    Otherwise one could wait for a slot that the other frees only after its turn.
+    """
+    if not rhythms or lc.roles_of(scope).count(COMPUTE) != 2 or scope.find(lc.TakeOver):
         return {}
     ops = (region.blocks[0].collect([]) for region in scope.regions[:2])
     upper, lower = ([op for op in each if _has_dots(op)] for each in ops)
@@ -38,7 +47,7 @@ def turns_for(
         (first, second)
         for first, second in zip(upper, lower, strict=True)
         if isinstance(first, scf.For) and isinstance(second, scf.For)
-        if first in stages and stages[first] == stages.get(second)
+        if first in rhythms and rhythms[first] == rhythms.get(second)
     ]
     if not pairs:
         return {}
