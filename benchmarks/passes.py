@@ -45,6 +45,42 @@ module attributes {{"ttg.num-warps" = 4 : i32, ttg.target = "cuda:100"}} {{
   }}
 }}
 """
+_DOTS = """
+#blocked = #ttg.blocked<{{sizePerThread = [1, 8], threadsPerWarp = [4, 8],
+                          warpsPerCTA = [4, 1], order = [1, 0]}}>
+#shared = #ttg.nvmma_shared<{{swizzlingByteWidth = 128, transposed = false, elementBitWidth = 16}}>
+#mma = #ttg.nvidia_mma<{{versionMajor = 3, versionMinor = 0, warpsPerCTA = [4, 1],
+                         instrShape = [16, 64, 16]}}>
+!desc = !tt.tensordesc<64x64xf16, #shared>
+!tile = tensor<64x64xf16, #blocked>
+!buffer = !ttg.memdesc<64x64xf16, #shared, #ttg.shared_memory>
+!sum = tensor<64x64xf32, #mma>
+module attributes {{"ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"}} {{
+  tt.func public @dots(%a: !desc, %n: i32) -> !sum {{
+    %c0 = arith.constant 0 : i32
+    %c1 = arith.constant 1 : i32
+    %zero = arith.constant dense<0.0> : !sum
+    %result = scf.for %i = %c0 to %n step %c1 iter_args(%x0 = %zero) -> (!sum) : i32 {{
+      %tile = tt.descriptor_load %a[%c0, %i] : !desc -> !tile
+      %b = ttg.local_alloc %tile : (!tile) -> !buffer
+      {body}
+      scf.yield %x{count} : !sum
+    }} {{tt.warp_specialize}}
+    tt.return %result : !sum
+  }}
+}}
+"""
+_DOT = """
+      %d{n} = ttng.warp_group_dot %b, %b, %zero : !buffer * !buffer -> !sum
+      %e{n} = math.exp2 %d{n} : !sum
+      %p{n} = arith.mulf %e{n}, %x{n} : !sum
+      %x{next} = arith.addf %p{n}, %d{n} : !sum"""
+
+
+def _scheduled_loop(ops: int) -> str:
+    """Only a loop with dots gets a schedule. Every fourth op of this one is a dot."""
+    steps = range(ops // 4)
+    return _DOTS.format(count=len(steps), body="".join(_DOT.format(n=n, next=n + 1) for n in steps))
 
 
 def _long_loop(ops: int) -> str:
@@ -115,10 +151,12 @@ def main() -> None:
         ratios.append(ours / tritons)
         print(f"{name:32}layoutc{ours:6.1f} ms   Triton{tritons:6.1f} ms{ours / tritons:7.2f}x")
     print(f"geometric mean of layoutc's time over Triton's: {geometric_mean(ratios):.2f}")
-    loops = [_long_loop(2_000), _long_loop(20_000)]
-    assert all("ttg.warp_specialize(" in _ours(text) for text in loops)
-    short, long = _race([partial(_ours, text) for text in loops], 3)
-    print(f"a loop of 2,000 ops: {short:.0f} ms; of 20,000: {long:.0f} ms, {long / short:.1f}x")
+    for kind, make, ops in ("loop", _long_loop, 2_000), ("loop with dots", _scheduled_loop, 400):
+        loops = [make(ops), make(10 * ops)]
+        assert all("ttg.warp_specialize(" in _ours(text) for text in loops)
+        short, long = _race([partial(_ours, text) for text in loops], 3)
+        sizes = f"{ops:,} ops: {short:.0f} ms; of {10 * ops:,}: {long:.0f} ms"
+        print(f"a {kind} of {sizes}, {long / short:.1f}x")
     for capability in 90, 100:
         kernels = [_many_loops(count, capability) for count in (10, 100)]
         assert [_ours(text).count("ttg.warp_specialize(") for text in kernels] == [10, 100]

@@ -6,7 +6,7 @@ trip are counted from 0, and those of earlier trips have negative numbers.
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from itertools import takewhile
 from math import inf
 from typing import NamedTuple
@@ -61,18 +61,24 @@ def let_dots_run_on(
 
 def _keep_dots_ahead(block: Block, held: Mapping[Op, Op | None], costs: Costs) -> None:
     """A dot is several instructions. ptxas would put the work that follows after the first of them."""
-    ops = list(block)
-    for index, dot in enumerate(ops):
+    ends = lc.Entry | lc.Pause | ttng.WarpGroupDotWait | scf.Structured
+    passed: set[Op] = set()
+    for dot in list(block):
         if isinstance(dot, ttng.WarpGroupDot) and dot.is_async:
-            ends = lc.Entry | lc.Pause | ttng.WarpGroupDotWait | scf.Structured
-            work = takewhile(lambda op: not isinstance(op, ends), ops[index + 1 :])
+            work = takewhile(lambda op: not isinstance(op, ends), _ops_after(dot))
             work = [op for op in work if not isinstance(op, ttng.WarpGroupDot)]
             last = (
                 dot.next
                 if isinstance(dot.next, lc.Exit) and dot.next.channel.startswith("turn")
                 else dot
             )
-            _pause(Builder.after(last), work, set(ops[:index]), held, costs)
+            _pause(Builder.after(last), work, passed, held, costs)
+        passed.add(dot)
+
+
+def _ops_after(op: Op) -> Iterator[Op]:
+    while op.next:
+        yield (op := op.next)
 
 
 def _pause(
@@ -132,7 +138,8 @@ class _Waits:
 
     def _issue(self, dot: ttng.WarpGroupDot) -> None:
         dot.is_async = True
-        self._names = {index: name for index, name in self._names.items() if name is not dot.c}
+        total = dot.c
+        self._names = {index: name for index, name in self._names.items() if name is not total}
         self._names[self._issued] = dot.result
         self._issued, self._since = self._issued + 1, []
         for alloc in _own_buffers(dot):

@@ -86,7 +86,8 @@ def _joins(op: Op, needing: list[Op], trip: Trip, costs: Costs) -> bool:
         return True
     # Only the last op that makes a dot's operand has to wait until the dot before has read its own.
     is_last = all(isinstance(user, tt.Rearrangement) for v in op.results for user in v.uses)
-    makes_operand = any(needing[0] is dot.operands[0].op for dot in trip.dots)
+    uses = ((user, value) for value in needing[0].results for user in value.uses)
+    makes_operand = any(may_be_asynchronous(user) and user.operands[0] is v for user, v in uses)
     return len(needing) == 1 and (is_last or not makes_operand)
 
 
