@@ -1,6 +1,7 @@
 """Unusual kernels for the Hopper stages. Each must give what its own unspecialized IR gives."""
 
 from copy import deepcopy
+from itertools import accumulate
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,7 +11,7 @@ import triton.language as tl
 
 import layoutc
 from layoutc.bridge.toolchain import installed_version
-from layoutc.dialects import scf, ttng
+from layoutc.dialects import arith, scf, ttng
 from layoutc.target import TRITON_3_9
 from tests.cases.model import FP8, Case, Problem, Tiled, finish, normal, simulate, ttgir, wide
 
@@ -338,3 +339,23 @@ def test_a_kernel_that_relies_on_its_program_is_not_made_persistent(how):
     arguments = operands(columns=256) | {"flag": np.zeros(1, np.int32)}
     kernel = specialize(knows_its_program, arguments, "multiprocessors=1", 8, HOW=how)
     assert ("the whole grid's work" in kernel.said) == (how == "neither")
+
+
+@triton.jit
+def scales_each_group(a, b, out, K, scales):
+    acc = tl.zeros((128, 128), tl.float32)
+    for k in tl.range(0, K, 256, warp_specialize=True):
+        for j in tl.static_range(4):
+            product = tl.dot(a.load([0, k + 64 * j]), b.load([0, k + 64 * j]).T)
+            acc += product * tl.load(scales + k // 64 + j)
+    out.store([0, 0], acc.to(tl.float16))
+
+
+def test_products_are_added_up_before_they_outgrow_the_registers():
+    """Each takes 64 registers a thread, as their sum does."""
+    arguments = operands(columns=128, dtype=FP8) | {"scales": np.arange(1, 5, dtype=np.float32)}
+    arguments["out"] = tiles(2, (128, 128), (128, 128))
+    kernel = specialize(scales_each_group, arguments, num_warps=8)
+    ops = layoutc.parse(kernel.ours).find(ttng.WarpGroupDot | arith.AddF)
+    assert max(accumulate(1 if isinstance(op, ttng.WarpGroupDot) else -1 for op in ops)) <= 2
+    check(kernel, (1,), arguments)

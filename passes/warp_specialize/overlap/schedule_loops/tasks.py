@@ -7,6 +7,7 @@ ops join the first task that needs them, so they hold no registers before that.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import accumulate
 
 import networkx as nx
 
@@ -56,9 +57,13 @@ def tasks_of(trip: Trip, costs: Costs) -> list[Task]:
     )
     within.add_nodes_from(trip.ops)
     main: dict[Op, Op] = {}
+    dots = dict(zip(trip.ops, accumulate(map(may_be_asynchronous, trip.ops)), strict=True))
     for op in reversed(trip.ops):
         needing = sorted({main[later] for later in within.successors(op)}, key=place.__getitem__)
-        main[op] = needing[0] if needing and _joins(op, needing, trip, costs) else op
+        joins = needing and _joins(op, needing, trip, costs)
+        # A product that waited for the next dot would keep its registers beside that one's.
+        is_put_off = joins and dots[op] < dots[needing[0]] and _frees_registers(op, costs)
+        main[op] = needing[0] if joins and not is_put_off else op
     graph: nx.DiGraph[Op] = nx.DiGraph((main[u], main[v]) for u, v in within.edges)
     graph.add_nodes_from(main.values())
     for group in _fused_groups(trip, place):
@@ -89,6 +94,11 @@ def _joins(op: Op, needing: list[Op], trip: Trip, costs: Costs) -> bool:
     uses = ((user, value) for value in needing[0].results for user in value.uses)
     makes_operand = any(may_be_asynchronous(user) and user.operands[0] is v for user, v in uses)
     return len(needing) == 1 and (is_last or not makes_operand)
+
+
+def _frees_registers(op: Op, costs: Costs) -> bool:
+    read = {value for value in free_values(op) if is_large(value, costs)}
+    return len(read) > sum(is_large(value, costs) for value in op.results)
 
 
 def _fused_groups(trip: Trip, place: dict[Op, int]) -> list[list[Op]]:
