@@ -87,7 +87,6 @@ class PlanOptions:
     baseline: Baseline | None = field(default=None, metadata={"kind": Baseline})
     """From `choose-loops`: the plan is given up unless it beats this."""
     deal: str | None = _entry(str, _DEALS.__contains__, '"auto", "strided" or "halving"')
-    x: int | None = _count(0)
     join_scopes: bool | None = _truth()
     exact_floats: bool | None = _truth()
     split: str | None = _split()

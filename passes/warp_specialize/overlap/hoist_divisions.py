@@ -1,7 +1,7 @@
 """A GPU has no instruction for dividing integers, and ptxas works out the reciprocal every time.
 
-That is a chain of some 150 cycles. A loader is one thread's worth of such chains, and has no more than
-a trip for them. A consumer that looks for its next tile leaves the tensor core idle meanwhile.
+That is a chain of some 150 cycles. A loader has nothing to do meanwhile, and a short trip cannot spare
+them. Elsewhere the reciprocal is not worth its register.
 """
 
 from __future__ import annotations
@@ -10,8 +10,7 @@ from dataclasses import dataclass
 
 from layoutc.analysis.kernel import loops_around
 from layoutc.analysis.slices import postorder
-from layoutc.dialects import arith, math, tt, ttg
-from layoutc.dialects.scope_plan import plan_of
+from layoutc.dialects import arith, lc, math, tt, ttg
 from layoutc.ir import AnyValue, Builder, Op
 from layoutc.ir.types import I32
 from layoutc.rewrite.code_motion import hoist_between, hoist_invariants
@@ -23,7 +22,7 @@ from ..step_order import Form
 
 @dataclass(frozen=True)
 class HoistDivisions(Step[ttg.WarpSpecialize], name="hoist-divisions"):
-    """Multiplies by a reciprocal, where a loop divides a scalar by the same unknown in every trip.
+    """Multiplies by a reciprocal, where a loader divides a scalar by the same unknown in every trip.
 
     ```mlir
     scf.for %k = ... { %group = arith.divsi %k, %size : i32 }
@@ -45,24 +44,23 @@ class HoistDivisions(Step[ttg.WarpSpecialize], name="hoist-divisions"):
         return bool(_divisions(scope))
 
     def rewrite(self, kernel: Kernel, scope: ttg.WarpSpecialize) -> None:
-        x = plan_of(scope).options.x or 0
         for op in _divisions(scope):
-            if x & 1024 or (x & 512 and not op.ancestor_in(scope.regions[-1].blocks[0])):
-                continue
             hoist_invariants(each.op for each in _sources(op) if each.op)
             _multiply_instead(op)
 
 
 def _divisions(scope: Op) -> list[arith.Binary]:
-    found = [*scope.find(arith.DivSI), *scope.find(arith.RemSI)]
-    return [op for op in found if _is_by_an_invariant(op, scope)]
+    """Those of the innermost loops that fill slots."""
+    nests = [loops_around(op, scope) for op in scope.find(lc.Acquire) if op.results]
+    outer = {loop for nest in nests for loop in nest[1:]}
+    loops = dict.fromkeys(loop for nest in nests for loop in nest[:1] if loop not in outer)
+    ops = (op for loop in loops for op in loop.body if type(op) in (arith.DivSI, arith.RemSI))
+    return [op for op in ops if isinstance(op, arith.Binary) and _is_by_an_invariant(op)]
 
 
-def _is_by_an_invariant(op: arith.Binary, scope: Op) -> bool:
-    if op.rhs.type is not I32 or arith.known_integer(op.rhs) is not None:
-        return False
-    is_repeated = bool(loops_around(op, scope))
-    return is_repeated and all(each.op and _cannot_trap(each.op) for each in _sources(op))
+def _is_by_an_invariant(op: arith.Binary) -> bool:
+    is_unknown = op.rhs.type is I32 and arith.known_integer(op.rhs) is None
+    return is_unknown and all(each.op and _cannot_trap(each.op) for each in _sources(op))
 
 
 def _sources(op: arith.Binary) -> list[AnyValue]:

@@ -20,11 +20,13 @@ from layoutc.analysis.resources.registers import (
     instruction_registers,
     needed_registers,
 )
-from layoutc.dialects import lc, tt, ttg, ttng
+from layoutc.analysis.views import trace
+from layoutc.dialects import lc, scf, tt, ttg, ttng
 from layoutc.dialects.scope_plan import MOST_CONSUMERS, ScopePlan
 from layoutc.heuristics import TMA_LOADER_REGISTERS
 from layoutc.ir import Effects, Op
 from layoutc.rewrite.relayout import pins_layouts
+from layoutc.rewrite.window_branches import window_of
 from layoutc.target import WARP_GROUP, WGMMA_ROWS
 
 from ..kernel import Declined, Kernel
@@ -114,8 +116,17 @@ def _choose_by_rows(
 
 
 def _gains_by_dividing(kernel: Kernel, scope: lc.Scope, plan: ScopePlan) -> bool:
-    has_idle_time = any(map(waits_for_registers, innermost_loops(scope)))
+    loops = innermost_loops(scope)
+    has_idle_time = any(map(waits_for_registers, loops))
+    has_idle_time |= kernel.warps == 2 * WARP_GROUP and any(map(_gathers_its_rows, loops))
     return has_idle_time and not runs_twice_at_once(kernel, scope, plan)
+
+
+def _gathers_its_rows(loop: scf.For) -> bool:
+    """What threads have copied needs a fence in each trip, at which eight warps would stand together."""
+    tiles = [trace(dot.a).tile.op for dot in loop.find(ttng.WarpGroupDot)]
+    copied = [op for op in tiles if isinstance(op, tt.Load) and not window_of(op)]
+    return len(tiles) == 1 and any(map(loop.contains, copied))
 
 
 def runs_twice_at_once(kernel: Kernel, scope: lc.Scope, plan: ScopePlan) -> bool:

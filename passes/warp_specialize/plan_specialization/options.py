@@ -35,7 +35,6 @@ class TakesPlanOptions(Pass):
     consumers: int | None = option(None, CONSUMERS_HELP, minimum=1, maximum=MOST_CONSUMERS)
     multiprocessors: int | None = option(None, MULTIPROCESSORS_HELP, minimum=0)
     deal: Literal["auto", "strided", "halving"] = option("auto", DEAL_HELP)
-    x: int | None = option(None, "x")
     join_scopes: bool = option(True, "on Hopper, let marked loops in sequence become one scope")
     exact_floats: bool = option(False, EXACT_HELP)
     split: Literal["rows", "tiles"] = option("rows", SPLIT_HELP)

@@ -26,7 +26,7 @@ from layoutc.dialects.scope_plan import ScopePlan
 from layoutc.heuristics import FEW_VECTORS
 from layoutc.ir import Effects, Op
 from layoutc.rewrite.window_branches import window_of
-from layoutc.target import WARP_GROUP
+from layoutc.target import WARP_GROUP, WARP_SIZE
 
 from ..distribute.async_copies import landing_buffer, vector_width
 from ..distribute.rolled_copies import is_asynchronous
@@ -54,7 +54,7 @@ def choose_loader_warps(kernel: Kernel, scope: lc.Scope, plan: ScopePlan) -> Sco
     loads = [op for op in loads if DEFAULT not in partitions_of(op)]
     if not loads:
         return plan
-    is_light = not (plan.options.x or 0) & 16 and all(_is_light(kernel, op) for op in loads)
+    is_light = all(_is_light(kernel, op) for op in loads)
     return replace(plan, loader_warps=1 if is_light else WARP_GROUP)
 
 
@@ -67,7 +67,8 @@ def _is_light(kernel: Kernel, load: tt.Load) -> bool:
         return False
     buffer = landing_buffer(load)
     width = vector_width(load, buffer, kernel.version, Alignment())
-    return is_asynchronous(load, width) and buffer.size // width <= FEW_VECTORS
+    most = FEW_VECTORS if window else WARP_SIZE
+    return is_asynchronous(load, width) and buffer.size // width <= most
 
 
 class WorkerOps:

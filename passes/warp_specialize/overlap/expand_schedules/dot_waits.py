@@ -6,8 +6,7 @@ trip are counted from 0, and those of earlier trips have negative numbers.
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from itertools import takewhile
+from collections.abc import Iterable, Mapping, Sequence
 from math import inf
 from typing import NamedTuple
 
@@ -32,7 +31,6 @@ def let_dots_run_on(
     sums: Sequence[RunningSum],
     held: Mapping[Op, Op | None],
     costs: Costs,
-    x: int,
 ) -> bool:
     """Returns whether the dots of `sums` may be running when a trip ends. All others have finished.
 
@@ -54,45 +52,7 @@ def let_dots_run_on(
         first = next(op for op in arm if any(inner in value.uses for inner in op.walk()))
         wait_for_dots(Builder.before(first), [value], 0)
     _Waits(block, dots, held, costs).insert(latest, last_finished - len(dots))
-    if x & 64:
-        _keep_dots_ahead(block, held, costs)
     return runs_on
-
-
-def _keep_dots_ahead(block: Block, held: Mapping[Op, Op | None], costs: Costs) -> None:
-    """A dot is several instructions. ptxas would put the work that follows after the first of them."""
-    ends = lc.Entry | lc.Pause | ttng.WarpGroupDotWait | scf.Structured
-    passed: set[Op] = set()
-    for dot in list(block):
-        if isinstance(dot, ttng.WarpGroupDot) and dot.is_async:
-            work = takewhile(lambda op: not isinstance(op, ends), _ops_after(dot))
-            work = [op for op in work if not isinstance(op, ttng.WarpGroupDot)]
-            last = (
-                dot.next
-                if isinstance(dot.next, lc.Exit) and dot.next.channel.startswith("turn")
-                else dot
-            )
-            _pause(Builder.after(last), work, passed, held, costs)
-        passed.add(dot)
-
-
-def _ops_after(op: Op) -> Iterator[Op]:
-    while op.next:
-        yield (op := op.next)
-
-
-def _pause(
-    builder: Builder,
-    work: list[Op],
-    passed: Container[Op],
-    held: Mapping[Op, Op | None],
-    costs: Costs,
-) -> None:
-    waits = (wait for wait, release in held.items() if wait in passed and release not in passed)
-    wait = next(waits, None)
-    work = [op for op in work if any(map(is_tensor, op.results))]
-    if isinstance(wait, lc.Wait) and costs.usage(work)[Unit.ARITHMETIC] >= SHORTEST_OVERLAP:
-        builder.add(lc.Pause, channel=wait.channel)
 
 
 def wait_for_dots(builder: Builder, values: list[AnyValue], pending: int) -> Op:
@@ -153,12 +113,10 @@ class _Waits:
             del dots[last].attributes["isAsync"]
             return
         builder = Builder.before(op)
-        # ptxas would move the wait up past the work that the dots are there to hide.
-        _pause(builder, self._since, self._passed, self._held, self._costs)
+        self._pause(builder)
         # A wait must take a value. With none of its own, it takes the next that a dot will add to.
-        indices = [index for index in self._names if first <= index <= last] or list(self._names)[
-            -1:
-        ]
+        awaited = [index for index in self._names if first <= index <= last]
+        indices = awaited or list(self._names)[-1:]
         values = [self._names[index] for index in indices] or [self._next_sum()]
         # Triton keeps a buffer until its last use.
         buffers = (
@@ -167,6 +125,16 @@ class _Waits:
         wait = wait_for_dots(builder, [*values, *dict.fromkeys(buffers)], pending)
         self._names |= dict(zip(indices, wait.results, strict=False))
         self._since = []
+
+    def _pause(self, builder: Builder) -> None:
+        """ptxas would move a wait up past the work that the dots are there to hide."""
+        work = (op for op in self._since if any(map(is_tensor, op.results)))
+        if self._costs.usage(work)[Unit.ARITHMETIC] < SHORTEST_OVERLAP:
+            return
+        for wait, release in self._held.items():
+            if isinstance(wait, lc.Wait) and wait in self._passed and release not in self._passed:
+                builder.add(lc.Pause, channel=wait.channel)
+                return
 
     def _next_sum(self) -> AnyValue:
         """Before any dot of a trip is issued, only those of running sums can be unfinished."""

@@ -30,8 +30,6 @@ from ..schedule_loops.scheduler import costs_in, gets_a_schedule
 from .dot_waits import Need, let_dots_run_on, wait_for_dots
 from .ping_pong import Rhythm, Turn, turns_for
 
-XX = [0]
-
 
 @dataclass
 class _Scheduled:
@@ -64,9 +62,6 @@ class _Scheduled:
 def expand_all(kernel: Kernel, scope: ttg.WarpSpecialize) -> None:
     """All are checked first, since the rings are known only from the loops as they were."""
     rings = Rings(scope)
-    from layoutc.dialects.scope_plan import plan_of
-
-    XX[0] = plan_of(scope).options.x or 0
     blocks = dict.fromkeys(op.block for op in scope.walk() if STAGE in op.attributes and op.block)
     found = [each for block in blocks if (each := _read(kernel, block, rings))]
     asking = [
@@ -133,7 +128,7 @@ def _expand(kernel: Kernel, scheduled: _Scheduled, turn: Turn | None) -> None:
         copies[wait]: None if places[release].stage > places[wait].stage else copies[release]
         for wait, release in trip.slots.items()
     }
-    runs_on = let_dots_run_on(block, needs, sums, held, costs_in(kernel, block), XX[0])
+    runs_on = let_dots_run_on(block, needs, sums, held, costs_in(kernel, block))
     if runs_on or late or scheduled.is_unrolled:
         # ptxas makes every dot synchronous if the wait after the loop can be reached without a trip.
         guard_against_few_trips(loop)

@@ -18,7 +18,13 @@ from layoutc.dialects import lc, scf, ttg, ttng
 from layoutc.dialects.lc import COMPUTE
 from layoutc.dialects.loop_schedule import SYNCHRONOUS, TAKES_TURNS, UNROLLED, set_places
 from layoutc.dialects.scope_plan import plan_of
-from layoutc.heuristics import CONSUMER_MARGIN, DEEPEST_SCHEDULE, SHORTEST_TURN
+from layoutc.heuristics import (
+    CONSUMER_MARGIN,
+    DEEPEST_SCHEDULE,
+    INTERVAL_TOLERANCE,
+    SHARED_UNIT_SLACK,
+    SHORTEST_TURN,
+)
 from layoutc.ir import Block, BufferType
 from layoutc.ir.attributes import UNIT
 
@@ -30,16 +36,12 @@ from .cleared_sums import clear_by_flag
 from .early_loads import start_loads_early
 from .held_operands import hold_operands, holdable_dots, registers_to_hold
 from .prediction import prediction
-from .search import Budget, best_timetable
+from .search import Budget, best_timetable, leanest
 from .task_graph import TaskGraph
 from .timetable import Timetable
 
 _UNCOUNTED_REGISTERS = SPARE_REGISTERS + CONSUMER_MARGIN
 """The margin is for results that are made before their operands are gone."""
-
-
-def X(s):
-    return plan_of(s.scope).options.x or 0
 
 
 @dataclass
@@ -79,17 +81,22 @@ class Scheduler:
         obstacle = why_one_stage(trip) or self._why_no_gain(trip)
         stages = self.most_stages or plan_of(self.scope).options.schedule_stages or DEEPEST_SCHEDULE
         busiest = max(self._usage(trip, costs).values())
-        budget = Budget(
-            1 if obstacle else stages,
-            self._registers + (16 if X(self) & 128 else 0),
-            busiest,
-            not X(self) & 1,
-            0.25 if X(self) & 2 else 0.02,
-        )
+        budget = Budget(1 if obstacle else stages, self._registers, busiest)
         timetable = best_timetable(TaskGraph(trip, costs), budget)
         if trip.dots and not timetable.is_pipelined and stages > 1:
             self._say_why_not_pipelined(timetable, replace(budget, stages=2), obstacle)
-        return timetable
+        return self._with_registers_settled(timetable) if timetable.is_pipelined else timetable
+
+    def _with_registers_settled(self, timetable: Timetable) -> Timetable:
+        """Masks and indices take registers that no claim counts, and spills cost more than a gap."""
+        trip, costs = timetable.tasks.trip, timetable.tasks.costs
+        if not trip.loop or not trip.dots:
+            return timetable
+        lean = leanest(timetable, INTERVAL_TOLERANCE)
+        held = registers_to_hold(holdable_dots(trip.loop), costs.warps)
+        if lean.registers + held + CONSUMER_MARGIN <= self._registers:
+            return replace(lean, holds_operands=held > 0)
+        return leanest(lean, SHARED_UNIT_SLACK)
 
     def _write(self, timetable: Timetable) -> None:
         trip = timetable.tasks.trip
@@ -98,23 +105,12 @@ class Scheduler:
             trip.loop.attributes[UNROLLED] = UNIT
         if self.gains_by_turns(timetable):
             trip.loop.attributes[TAKES_TURNS] = UNIT
-        if (
-            timetable.registers > self._registers + (16 if X(self) & 128 else 0)
-            and not X(self) & 256
-        ):
+        if timetable.registers > self._registers:
             for dot in (dot for dot in trip.dots if is_tensor(dot.operands[0])):
                 dot.attributes[SYNCHRONOUS] = UNIT
-        if self._has_room_to_hold(timetable):
+        if timetable.holds_operands:
             hold_operands(trip.loop)
         set_places(timetable.places)
-
-    def _has_room_to_hold(self, timetable: Timetable) -> bool:
-        trip = timetable.tasks.trip
-        dots = holdable_dots(trip.loop) if trip.loop and timetable.is_pipelined else []
-        if not dots or X(self) & 32:
-            return False
-        held = registers_to_hold(dots, timetable.tasks.costs.warps)
-        return timetable.registers + held <= self._registers
 
     def _explain(self, timetable: Timetable) -> None:
         trip, remarks = timetable.tasks.trip, self.kernel.remarks
@@ -181,18 +177,16 @@ class Scheduler:
         A turn keeps them apart. It costs a barrier, and cannot help where the threads are the bound.
         """
         trip, costs = timetable.tasks.trip, timetable.tasks.costs
-        if X(self) & 4 or self._consumers != 2 or not is_one_burst(trip, timetable.places):
+        if self._consumers != 2 or not is_one_burst(trip, timetable.places):
             return False
         usage = costs.usage(trip.ops)
         makes_operands = any(is_tensor(dot.operands[0]) for dot in trip.dots)
         has_work = makes_operands or not trip.running.issuperset(trip.dots)
         is_long = makes_operands or usage[Unit.TENSOR_CORE] >= SHORTEST_TURN
-        return bool(X(self) & 8) or (
-            not timetable.is_pipelined
-            and has_work
-            and is_long
-            and usage[Unit.TENSOR_CORE] > usage[Unit.SPECIAL]
-        )
+        # Such a dot runs during all of its threads' work, which a wait for the turn would only delay.
+        is_hidden = timetable.is_pipelined and len(trip.dots) == 1
+        is_bound = usage[Unit.TENSOR_CORE] > usage[Unit.SPECIAL]
+        return has_work and is_long and is_bound and not is_hidden
 
 
 def costs_in(kernel: Kernel, block: Block) -> Costs:

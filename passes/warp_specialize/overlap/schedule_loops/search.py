@@ -27,7 +27,6 @@ class Budget:
     busiest: int
     """The cycles of the busiest unit, while all the consumers that share it make one trip."""
     may_unroll: bool = True
-    lean: float = 0.02
 
 
 def best_timetable(tasks: TaskGraph, budget: Budget, best: Timetable | None = None) -> Timetable:
@@ -47,12 +46,12 @@ def best_timetable(tasks: TaskGraph, budget: Budget, best: Timetable | None = No
         trip = Trip(tasks.trip.block, tasks.trip.rings, is_unrolled=True)
         unrolled = TaskGraph(trip, tasks.costs)
         best = _improved(unrolled, replace(budget, stages=2), best, enough, GAIN_OF_A_STAGE)
-    return _leanest(best, budget.lean) if best.is_pipelined else best
+    return best
 
 
-def _leanest(best: Timetable, lean) -> Timetable:
-    """Of those that are as fast, the one that holds the fewest registers, and so puts off the least."""
-    interval, stages = int(best.interval * (1 + lean)), 1 + max(best.stages.values())
+def leanest(best: Timetable, slack: float) -> Timetable:
+    """Of the pipelined ones that are slower by no more than this share, that with the fewest registers."""
+    interval, stages = int(best.interval * (1 + slack)), 1 + max(best.stages.values())
     while found := _solved(best.tasks, stages, best.registers - 1, interval, interval):
         if found.registers >= best.registers or found.interval > interval or not found.is_pipelined:
             break

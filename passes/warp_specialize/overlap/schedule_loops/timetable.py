@@ -22,6 +22,8 @@ class Timetable:
     tasks: TaskGraph
     stages: dict[Task, int]
     """In the order of a trip of the expanded loop."""
+    holds_operands: bool = False
+    """Whether the left operands that are the same in every trip are to stay in registers."""
 
     @classmethod
     def in_order(cls, tasks: TaskGraph) -> Timetable:
@@ -40,7 +42,8 @@ class Timetable:
         if twin.shape() != own.shape():
             return None
         twins = dict(zip(own.tasks, twin.tasks, strict=True))
-        return Timetable(twin, {twins[task]: stage for task, stage in self.stages.items()})
+        stages = {twins[task]: stage for task, stage in self.stages.items()}
+        return Timetable(twin, stages, self.holds_operands)
 
     @property
     def is_pipelined(self) -> bool:
