@@ -8,13 +8,14 @@ import triton
 from triton.compiler import ASTSource
 
 import layoutc
-from examples.kernels.everyday import gemm, prefill
+from examples.kernels.everyday import backward_kv, expert_gemm, gemm, prefill
 from layoutc.analysis.resources.occupancy import resident_programs
 from layoutc.target import TARGETS
 from tests.bridge.kernels import HOPPER
 
-ARRAYS = dict.fromkeys(["a", "b", "c", "q", "k", "v", "out"], "*fp16")
-TYPES = ARRAYS | {"lse": "*fp32", "scale": "fp32"}
+ARRAYS = dict.fromkeys("a b c q k v x w out do dk_out dv_out".split(), "*fp16")
+TYPES = ARRAYS | dict.fromkeys(["lse", "delta"], "*fp32") | {"scale": "fp32"}
+TYPES |= dict.fromkeys(["token", "expert"], "*i32")
 
 
 def attention(rows, keys, head):
@@ -60,6 +61,22 @@ def test_a_kernel_that_gains_loads_by_tma(work, warps, stages):
 
 def test_a_loop_with_one_stage_gets_a_ring():
     assert re.search(r"from load to compute: 3 x", compile_hooked(product(128, 128), 4, 1)[1])
+
+
+def test_one_program_on_a_multiprocessor_gets_four_slots():
+    _, said = compile_hooked(attention(128, 64, 128), 8, 1)
+    assert re.findall(r"channel '[kv]'.*: (\d+) x", said) == ["4", "4"]
+
+
+def test_gathered_rows_are_divided_between_two_consumers():
+    experts = expert_gemm, (("BM", 128), ("BN", 256), ("BK", 64))
+    assert "compute (lower rows)" in compile_hooked(experts, 8, 3)[1]
+    assert "compute on 8 warps" in compile_hooked(product(128, 256), 8, 3)[1]
+
+
+def test_one_warp_loads_small_operands_that_take_one_instruction_each():
+    gradients = backward_kv, (("BM", 32), ("BN", 128), ("D", 64))
+    assert "load on 1 warp" in compile_hooked(gradients, 8, 3)[1]
 
 
 def test_a_frugal_plan_keeps_tritons_programs():

@@ -28,8 +28,8 @@ SPECIALIZING = (
     "warp-specialize{num-stages=4}",
     "warp-specialize{num-stages=6}",
     "warp-specialize{multiprocessors=0}",
+    "warp-specialize{split=tiles num-stages=6}",
 )
-"""On libraries' kernels, overruling the planner's consumers or its deal never gained more than 2%."""
 REORDERING = "stream-k", "split-reduction", "persistent-reduction"
 _CAREFUL: dict[str, Any] = {"assume_disjoint": False, "exact_floats": True}
 """A plan may take no liberty that the hook's own options forbid."""

@@ -10,10 +10,11 @@ from dataclasses import dataclass
 
 from layoutc.analysis.kernel import loops_around
 from layoutc.analysis.slices import postorder
-from layoutc.dialects import arith, lc, math, tt, ttg
-from layoutc.ir import AnyValue, Builder, Op
+from layoutc.dialects import arith, lc, ttg
+from layoutc.ir import AnyValue, Op
 from layoutc.ir.types import I32
-from layoutc.rewrite.code_motion import hoist_between, hoist_invariants
+from layoutc.rewrite.code_motion import hoist_invariants
+from layoutc.rewrite.reciprocals import divide_by_reciprocal
 
 from ..kernel import Kernel
 from ..step import Step
@@ -46,7 +47,7 @@ class HoistDivisions(Step[ttg.WarpSpecialize], name="hoist-divisions"):
     def rewrite(self, kernel: Kernel, scope: ttg.WarpSpecialize) -> None:
         for op in _divisions(scope):
             hoist_invariants(each.op for each in _sources(op) if each.op)
-            _multiply_instead(op)
+            divide_by_reciprocal(op)
 
 
 def _divisions(scope: Op) -> list[arith.Binary]:
@@ -77,31 +78,3 @@ def _cannot_trap(op: Op) -> bool:
     if op.name in arith.DIVISIONS:
         return (arith.known_integer(op.operands[1]) or 0) > 0
     return isinstance(op, arith.Elementwise | arith.Constant)
-
-
-def _multiply_instead(op: arith.Binary) -> None:
-    """The reciprocal is short by at most 1 in 2^32, so the guess for up to 2^31 is short by at most 1."""
-    builder, before = Builder.before(op), op.previous
-
-    def apply(kind: type[Op], lhs: AnyValue, rhs: AnyValue, **fields: str) -> AnyValue:
-        return builder.value(kind, lhs=lhs, rhs=rhs, **fields)
-
-    zero, one, ones = (arith.constant(builder, number) for number in (0, 1, -1))
-    # The kernel may never have divided by it, so it may be 0.
-    divisor = apply(arith.MaxUI, builder.value(math.AbsI, source=op.rhs), one)
-    reciprocal = apply(arith.DivUI, ones, divisor)
-    hoist_between(before, op)
-    dividend = builder.value(math.AbsI, source=op.lhs)
-    guess = apply(tt.MulHiUI, dividend, reciprocal)
-    rest = apply(arith.SubI, dividend, apply(arith.MulI, guess, divisor))
-    is_short = apply(arith.CmpI, rest, divisor, predicate="uge")
-    whole = apply(arith.AddI, guess, builder.value(arith.ExtUI, I32, source=is_short))
-    is_negative = apply(arith.CmpI, apply(arith.XOrI, op.lhs, op.rhs), zero, predicate="slt")
-    negated = apply(arith.SubI, zero, whole)
-    result = builder.value(arith.Select, condition=is_negative, if_true=negated, if_false=whole)
-    if isinstance(op, arith.RemSI):
-        # In this form Triton still sees which powers of two divide it.
-        result = apply(arith.SubI, op.lhs, apply(arith.MulI, result, op.rhs))
-    assert result.op is not None
-    result.name, result.op.attributes = op.result.name, op.attributes
-    op.replace_with(result)
