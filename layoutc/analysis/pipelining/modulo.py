@@ -134,7 +134,8 @@ def _heights(graph: nx.MultiDiGraph[Node]) -> Times:
     within.add_edges_from(edge for edge in graph.edges(data=True) if not edge[2]["distance"])
     heights = dict.fromkeys(graph, 0)
     for node in reversed(list(nx.topological_sort(within))):
-        heights[node] = max((d + heights[v] for _, v, d in within.edges(node, "delay")), default=0)
+        ways = (edge["delay"] + heights[v] for _, v, edge in within.edges(node, data=True))
+        heights[node] = max(ways, default=0)
     return heights
 
 
@@ -145,7 +146,7 @@ class _Search:
         self._problem, self._interval, self._heights = problem, interval, heights
         self._steps = SCHEDULING_STEPS
         graph = problem.graph
-        self._latest = {n: max(stages * interval - 1, 0) for n, stages in graph.nodes("stages")}
+        self._latest = {n: max(graph.nodes[n]["stages"] * interval - 1, 0) for n in graph}
         self._gaps: dict[Node, list[tuple[Node, int]]] = {node: [] for node in graph}
         for u, v, edge in graph.edges(data=True):
             self._gaps[u].append((v, edge["delay"] - edge["distance"] * interval))

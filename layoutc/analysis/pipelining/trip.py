@@ -37,6 +37,7 @@ from layoutc.ir import Access, AnyValue, Block, BufferType, Effects, Op
 
 _MEMORY = "memory"
 """All that is not a ring's slot or a buffer of the trip's own."""
+_BLOCKS = lc.Entry | lc.Drain
 
 
 class Trip:
@@ -187,7 +188,7 @@ class Trip:
 
     def _add_signals(self) -> None:
         late = set(self.slots.values())
-        blocking = [op for op in self.ops if op.find(lc.Entry) or op.find(lc.Drain)]
+        blocking = [op for op in self.ops if any(isinstance(o, _BLOCKS) for o in op.walk())]
         signals = [op for op in self.ops if op.find(lc.Exit) and op not in late]
         for first, second in pairwise(filter({*blocking, *signals}.__contains__, self.ops)):
             self._depend(first, second)
