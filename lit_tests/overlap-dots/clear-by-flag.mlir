@@ -1,4 +1,4 @@
-// RUN: layoutc-opt %s --warp-specialize | FileCheck %s
+// RUN: layoutc-opt %s --warp-specialize="schedule-stages=1" | FileCheck %s
 
 #blocked = #ttg.blocked<{sizePerThread = [1, 8], threadsPerWarp = [4, 8], warpsPerCTA = [4, 1], order = [1, 0]}>
 #shared = #ttg.nvmma_shared<{swizzlingByteWidth = 128, transposed = false, elementBitWidth = 16}>
