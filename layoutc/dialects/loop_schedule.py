@@ -31,8 +31,12 @@ Places = dict[Op, Place]
 
 def places_in(block: Block) -> Places:
     """Of the ops that have one."""
-    numbers = ((op, *(integer_value(op.attributes.get(k)) for k in (STAGE, ORDER))) for op in block)
-    return {op: Place(s, o) for op, s, o in numbers if s is not None and o is not None}
+    numbers = {op: _numbers_of(op) for op in block}
+    return {op: Place(s, o) for op, (s, o) in numbers.items() if s is not None and o is not None}
+
+
+def _numbers_of(op: Op) -> tuple[int | None, int | None]:
+    return integer_value(op.attributes.get(STAGE)), integer_value(op.attributes.get(ORDER))
 
 
 def set_places(places: Places) -> None:
@@ -47,7 +51,7 @@ def forget_places(block: Block) -> None:
 
 
 def _check_place(op: Op) -> None:
-    stage, order = (integer_value(op.attributes.get(key)) for key in (STAGE, ORDER))
+    stage, order = _numbers_of(op)
     require(stage in range(MOST_STAGES), f"'{STAGE}' takes an integer from 0 to {MOST_STAGES - 1}")
     require(order is not None, f"'{ORDER}' takes an integer")
 

@@ -19,13 +19,14 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count, permutations
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import networkx as nx
 
 from layoutc.heuristics import INTERVAL_TOLERANCE, SCHEDULING_STEPS
 
 Node = Hashable
+N = TypeVar("N", bound=Node)
 Times = dict[Node, int]
 _ATTEMPTS_A_HALVING = 4
 
@@ -83,6 +84,14 @@ class Problem:
             # The two ends settle most loops.
             probe = (low + longest) // 2 if best else longest
         return best
+
+
+def within_a_trip(graph: nx.MultiDiGraph[N]) -> nx.DiGraph[N]:
+    """All the nodes, with the edges that do not lead to a later trip."""
+    edges = graph.edges(data=True)
+    within: nx.DiGraph[N] = nx.DiGraph((u, v) for u, v, edge in edges if edge["distance"] < 1)
+    within.add_nodes_from(graph)
+    return within
 
 
 def longest_recurrence(graph: nx.MultiDiGraph[Node]) -> Recurrence:

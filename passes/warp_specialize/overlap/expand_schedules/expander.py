@@ -97,7 +97,8 @@ def _fault_of(scheduled: _Scheduled) -> str | None:
     trip, places = scheduled.trip, scheduled.places
     if set(places) != set(trip.ops) or len({p.order for p in places.values()}) < len(places):
         return "each op needs a stage, and an order of its own"
-    for first, second, distance in trip.graph.edges(data="distance"):
+    for first, second, edge in trip.graph.edges(data=True):
+        distance = edge["distance"]
         if places[first] >= Place(places[second].stage + distance, places[second].order):
             trips = f" of {distance} trip(s) before" * bool(distance)
             return f"'{second.name}' must come after the '{first.name}'{trips}"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import networkx as nx
 
 from layoutc.analysis.pipelining.costs import Costs
+from layoutc.analysis.pipelining.modulo import within_a_trip
 from layoutc.analysis.pipelining.rings import Rings
 from layoutc.analysis.pipelining.trip import Trip
 from layoutc.dialects import tt, ttng
@@ -24,8 +25,7 @@ def start_loads_early(block: Block, rings: Rings, costs: Costs) -> None:
             passes |= {op: dots} if costs.registers(op.result) <= most else {}
     if not passes:
         return
-    graph = Trip(block, rings).graph
-    within = nx.subgraph_view(graph, filter_edge=lambda u, v, key: not graph[u][v][key]["distance"])
+    within = within_a_trip(Trip(block, rings).graph)
     place = {op: index for index, op in enumerate(block)}
     for load, dots in passes.items():
         needed = (op for op in nx.ancestors(within, load) if place[op] >= place[dots])

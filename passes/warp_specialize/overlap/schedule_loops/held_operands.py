@@ -27,9 +27,10 @@ def _is_fixed(dot: ttng.WarpGroupDot, loop: scf.For) -> bool:
     buffer, maker = dot.a, underlying(dot.a).op
     if not isinstance(buffer.type, BufferType) or buffer.type.element.bits != _HALF_BITS:
         return False
+    is_kept = isinstance(maker, lc.Wait) or not buffer.type.mutable
     while isinstance(buffer.op, ttg.View) and len(buffer.op.operands) == 1:
         buffer = buffer.op.source
-    return not loop.contains(buffer) and (isinstance(maker, lc.Wait) or not buffer.type.mutable)
+    return is_kept and not loop.contains(buffer)
 
 
 def registers_to_hold(dots: list[ttng.WarpGroupDot], warps: int) -> int:

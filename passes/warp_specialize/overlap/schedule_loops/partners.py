@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import networkx as nx
 
-from layoutc.analysis.pipelining.modulo import Node
+from layoutc.analysis.pipelining.modulo import Node, within_a_trip
 from layoutc.analysis.slices import reachable
 from layoutc.dialects import lc, ttg, ttng
 from layoutc.dialects.loop_schedule import MOST_STAGES
@@ -40,8 +40,9 @@ def with_partners(
     for partner in blocks[1:]:
         _add_in_order(joint, partner, own)
     uses = defaultdict[str, dict[Block, list[lc.ChannelOp]]](dict)
-    for op in (op for each in blocks for op in each if isinstance(op, lc.ChannelOp) and op.block):
-        uses[op.channel].setdefault(op.block, []).append(op)
+    for each in blocks:
+        for op in (op for op in each if isinstance(op, lc.ChannelOp)):
+            uses[op.channel].setdefault(each, []).append(op)
     for by_block in uses.values():
         writers = [
             ops for ops in by_block.values() if any(isinstance(op, lc.Publish) for op in ops)
@@ -49,10 +50,7 @@ def with_partners(
         for writer in writers:
             for reader in (ops for ops in by_block.values() if ops is not writer):
                 _connect(joint, writer, reader, own)
-    within: nx.DiGraph[Node] = nx.DiGraph(
-        (u, v) for u, v, d in joint.edges(data="distance") if d < 1
-    )
-    return joint if nx.is_directed_acyclic_graph(within) else graph
+    return joint if nx.is_directed_acyclic_graph(within_a_trip(joint)) else graph
 
 
 def _is_loader(block: Block) -> bool:

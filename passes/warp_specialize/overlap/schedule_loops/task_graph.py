@@ -42,7 +42,7 @@ class TaskGraph:
     def shape(self) -> Hashable:
         """Two graphs of one shape allow the same timetables."""
         number: dict[Node, int] = {task: index for index, task in enumerate(self.tasks)}
-        edges = self.graph.edges(data="distance")
+        edges = ((u, v, edge["distance"]) for u, v, edge in self.graph.edges(data=True))
         names = tuple(task.main.name for task in self.tasks)
         return names, frozenset((number[u], number[v], distance) for u, v, distance in edges)
 
@@ -55,9 +55,13 @@ class TaskGraph:
         """Whether it is a dot that must have finished when the trip ends."""
         return task.main in self.trip.dots and task.main not in self.trip.running
 
+    def awaited_by(self, task: Task) -> list[Node]:
+        """The dots that must have finished before it."""
+        return [dot for dot, _, edge in self.graph.in_edges(task, data=True) if edge["awaits"]]
+
     def may_come_a_trip_late(self, task: Task) -> bool:
         """Whether it frees a slot whose dots may all still be running when the trip ends."""
-        dots = [first for first, _, awaits in self.graph.in_edges(task, "awaits") if awaits]
+        dots = self.awaited_by(task)
         is_release = task.ops == [task.main] and task.main in self.trip.slots.values()
         return is_release and any(isinstance(d, Task) and d.main in self.trip.running for d in dots)
 
@@ -72,9 +76,8 @@ class TaskGraph:
             if task.on_tensor_core:
                 claims.append(_claim(Unit.TENSOR_CORE, task, task.on_tensor_core))
         claims += [_claim(_UNFINISHED, task, self.finishing(task)) for task in waited]
-        claims += [Claim(_UNFINISHED, len(waited), TRIP_START, (Event(TRIP_START, 1),))] * bool(
-            waited
-        )
+        if waited:  # A trip's start takes all the room, so none of them can run across it.
+            claims.append(Claim(_UNFINISHED, len(waited), TRIP_START, (Event(TRIP_START, 1),)))
         room = registers - self.invariant_registers
         capacities = {_WARPS: 1, Unit.TENSOR_CORE: 1, _UNFINISHED: len(waited), _REGISTERS: room}
         return Problem(graph, claims, capacities)
@@ -96,7 +99,7 @@ class TaskGraph:
     ) -> None:
         """Of those between two tasks, it keeps one for each distance."""
         known = self.graph.get_edge_data(first, second, distance, {"delay": 0, "awaits": False})
-        delay, awaits = max(delay, known["delay"]), awaits or known["awaits"]
+        delay, awaits = max(delay, known["delay"]), awaits or bool(known["awaits"])
         self.graph.add_edge(first, second, distance, delay=delay, distance=distance, awaits=awaits)
 
     def _register_claims(self) -> Iterator[Claim]:

@@ -13,6 +13,7 @@ import networkx as nx
 
 from layoutc.analysis.dataflow import free_values, is_tensor
 from layoutc.analysis.pipelining.costs import Costs, TensorCoreOp, Unit
+from layoutc.analysis.pipelining.modulo import within_a_trip
 from layoutc.analysis.pipelining.running_sums import may_be_asynchronous
 from layoutc.analysis.pipelining.trip import Trip, fenced
 from layoutc.analysis.resources.registers import registers_of, stays_in_registers
@@ -52,10 +53,7 @@ def is_large(value: AnyValue, costs: Costs) -> bool:
 def tasks_of(trip: Trip, costs: Costs) -> list[Task]:
     """In an order that keeps the dependences, and is as near to the trip's own as may be."""
     place = {op: index for index, op in enumerate(trip.ops)}
-    within: nx.DiGraph[Op] = nx.DiGraph(
-        (u, v) for u, v, d in trip.graph.edges(data="distance") if not d
-    )
-    within.add_nodes_from(trip.ops)
+    within = within_a_trip(trip.graph)
     main: dict[Op, Op] = {}
     dots = dict(zip(trip.ops, accumulate(map(may_be_asynchronous, trip.ops)), strict=True))
     for op in reversed(trip.ops):

@@ -122,12 +122,13 @@ class Timetable:
     ) -> float:
         """`needs` has the place of each dot, with that of a task which waits for it."""
         own, count = self.tasks, len(self.stages)
-        dots = [place[dot] for dot, _, awaits in own.graph.in_edges(release, "awaits") if awaits]
+        dots = [place[dot] for dot in own.awaited_by(release)]
         if not dots:
             return 0
         trip_end = (max(dots) // count + 1) * count
-        successors = own.graph.out_edges(release, "distance")
-        needed = min((place[task] + d * count for _, task, d in successors), default=trip_end)
+        successors = own.graph.out_edges(release, data=True)
+        uses = (place[task] + edge["distance"] * count for _, task, edge in successors)
+        needed: float = min(uses, default=trip_end)
         first_dot = min(place[task] % count for task in self.stages if task.is_asynchronous)
         last_stage = max(self.stages.values()) if self.is_pipelined else 1
         may_be_late = own.may_come_a_trip_late(release) and trip_end <= last_stage * count
