@@ -4,7 +4,7 @@ from collections import Counter
 from itertools import count
 
 import networkx as nx
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from layoutc.analysis.pipelining.modulo import Claim, Event, Problem, longest_recurrence
@@ -80,7 +80,7 @@ def with_ample_registers(problem):
     return Problem(problem.graph, problem.claims, {**problem.capacities, "registers": 1000})
 
 
-@settings(max_examples=80)
+@settings(max_examples=80, phases=[Phase.generate])
 @given(problems(st.integers(2, 12), slowest=30), st.integers(1, 60))
 def test_every_dependence_and_every_capacity_is_kept(problem, shortest):
     """One node after another is a schedule, unless registers are short."""
@@ -92,7 +92,7 @@ def test_every_dependence_and_every_capacity_is_kept(problem, shortest):
         check(problem, schedule)
 
 
-@settings(max_examples=80)
+@settings(max_examples=80, phases=[Phase.generate])
 @given(problems(st.integers(2, 4), slowest=4))
 def test_the_interval_is_within_a_tenth_of_the_best(problem):
     longest = 12

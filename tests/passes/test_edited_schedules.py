@@ -27,7 +27,7 @@ from layoutc.ir.attributes import UNIT
 from layoutc_passes import WarpSpecialize
 from tests.cases import hazards
 from tests.cases.model import Case, Problem, Tiled, blank, finish, normal, simulate, ttgir, wide
-from tests.cases.schedules import random_places
+from tests.cases.schedules import random_places, with_one_late
 from tools.sim_judge.trial import solved
 
 VERSION = str(installed_version())
@@ -154,6 +154,27 @@ def test_one_that_breaks_a_dependence_is_dropped_with_a_remark(chip, options):
         simulate(text, case.problem(), seed)
         dropped += reasons
     assert dropped and all("must come after" in reason for reason in dropped)
+
+
+@pytest.mark.parametrize("chip", [90, 100])
+def test_each_signal_may_come_as_late_as_the_graph_allows(chip):
+    """One trip later would be a deadlock, and a random schedule seldom comes so near."""
+    case = CASES["attention"]
+    text = scheduled(case, chip, "num-stages=2" + " consumers=1" * (chip == 90))
+
+    def signals_in(module):
+        return [op for op in module.find(lc.Exit) if STAGE in op.attributes]
+
+    count = len(signals_in(layoutc.parse(text, version=VERSION)))
+    assert count >= 2
+    for index in range(count):
+        module = layoutc.parse(text, version=VERSION)
+        signal = signals_in(module)[index]
+        trip = Trip(signal.block, Rings(*module.find(ttg.WarpSpecialize)))
+        set_places(with_one_late(trip.ops, list(trip.graph.edges(data="distance")), signal, 3))
+        late, reasons = expanded(str(module))
+        assert reasons == []
+        simulate(late, case.problem())
 
 
 def test_a_tile_may_not_be_waited_for_later_than_it_is_overwritten():
