@@ -17,7 +17,7 @@ from .plan_specialization import PlanSpecialization
 from .plan_specialization.options import TakesPlanOptions
 from .plan_specialization.search import rehearse, take_up
 from .step import Step
-from .step_order import PLANNER, scopes_in, steps_between
+from .step_order import PLANNER, scopes_in, steps_between, steps_to_run, with_retired
 
 
 @dataclass(frozen=True)
@@ -55,8 +55,11 @@ class WarpSpecialize(
         return [self._planner(), *steps_between(PLANNER)]
 
     def stages(self) -> list[Pass]:
-        """The first release's name for `steps`."""
-        return self.steps()
+        """The first release's name for `steps`. It also lists the steps that the scheduler replaced.
+
+        If a subclass leaves one of those out, the others run, and the scheduler does not.
+        """
+        return with_retired(self.steps())
 
     def _planner(self) -> PlanSpecialization:
         return PlanSpecialization(
@@ -71,7 +74,7 @@ class WarpSpecialize(
             elif scopes := scopes_in(function):
                 reason = "it has been through some steps already, so run the remaining ones"
                 remarks.declined(scopes[0], f"left the scope as it is: {reason}")
-        if isinstance(observe, Timer) and self.stages() == WarpSpecialize.steps(self):
+        if isinstance(observe, Timer) and steps_to_run(self.stages()) == WarpSpecialize.steps(self):
             # Nobody looks at the IR in between, so the planner's last rehearsal is the result.
             for kernel in kernels:
                 take_up(kernel, self)
@@ -83,7 +86,7 @@ class WarpSpecialize(
                 OrderAccesses().run_alone(Kernel(module, function, remarks))
 
     def _run_one_by_one(self, kernels: list[Kernel], observe: Observer) -> None:
-        for step in self.stages():
+        for step in steps_to_run(self.stages()):
             assert isinstance(step, Step | PlanSpecialization)
             chosen = list(filter(step.is_for, kernels)) if isinstance(step, Step) else kernels
             if chosen:

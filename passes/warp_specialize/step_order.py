@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, cast
 from layoutc.dialects import lc, scf, tt, ttg
 from layoutc.dialects.lc import channels_of
 from layoutc.ir import Op
-from layoutc.passmanager.base import DEFINED
+from layoutc.passmanager.base import DEFINED, Pass
 
 if TYPE_CHECKING:
     from .step import Step
 
 
-PLANNER = "plan-specialization"
+PLANNER, SCHEDULER = "plan-specialization", "schedule-loops"
 STEP_ORDER = (
     PLANNER,
     "open-scopes",
@@ -43,7 +43,7 @@ STEP_ORDER = (
     "overlap-softmax",
     "overlap-dots",
     "take-turns",
-    "schedule-loops",
+    SCHEDULER,
     "expand-schedules",
     "hand-over-early",
     "sink-indices",
@@ -102,3 +102,21 @@ def steps_between(earlier: str, later: str | None = None) -> list[Step[Any]]:
     """With their default options, and without the two that are named."""
     names = STEP_ORDER[place_of(earlier) + 1 : place_of(later) if later else None]
     return [cast("Step[Any]", DEFINED[name]()) for name in names if name not in RETIRED]
+
+
+def with_retired(steps: list[Pass]) -> list[Pass]:
+    """Each retired step in its place, if the scheduler is there for them to stand in for."""
+    waiting = sorted(RETIRED, key=place_of) if any(s.name == SCHEDULER for s in steps) else []
+    listed: list[Pass] = []
+    for step in steps:
+        while waiting and step.name in STEP_ORDER and place_of(waiting[0]) < place_of(step.name):
+            listed.append(DEFINED[waiting.pop(0)]())
+        listed.append(step)
+    return listed
+
+
+def steps_to_run(listed: list[Pass]) -> list[Pass]:
+    """The scheduler does the work of all the retired steps, so it cannot do that of only some."""
+    named = RETIRED.intersection(step.name for step in listed)
+    idle = {SCHEDULER} if named and named != RETIRED else RETIRED
+    return [step for step in listed if step.name not in idle]

@@ -190,10 +190,11 @@ def test_invalid_ir_from_one_loop_costs_only_that_loop(monkeypatch):
     assert given_up == ["each loop gets a scope of its own", "did not specialize the loop"]
 
 
-def test_a_subclass_can_leave_a_step_out():
+@pytest.mark.parametrize("name", ["schedule-loops", "overlap-dots"])
+def test_a_subclass_can_leave_a_step_out(name):
     class Synchronous(WarpSpecialize):
         def stages(self):
-            return [step for step in super().stages() if step.name != "schedule-loops"]
+            return [step for step in super().stages() if step.name != name]
 
     module = layoutc.parse(MATMUL)
     PassManager([Synchronous()]).run(module)
