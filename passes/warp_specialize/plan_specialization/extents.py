@@ -60,16 +60,16 @@ def choose_stages(kernel: Kernel, loop: scf.For, plan: ScopePlan) -> ScopePlan:
 
 
 def _stages_to_hide_latency(kernel: Kernel, loop: scf.For, plan: ScopePlan) -> int:
-    """A kernel tuned for plain Triton has too few, above all for the short trips of a product.
+    """A kernel tuned for plain Triton has too few, unless it is one product through descriptors.
 
     A loop that writes may pass no more trips' stores than it does under Triton.
     """
     baseline, dots = plan.options.baseline, loop.find(ttng.WarpGroupDot)
-    if not baseline or not dots or writes_global(loop):
+    if not baseline or writes_global(loop) or len(dots) < (1 if baseline.by_pointers else 2):
         return 0
     if baseline.programs != 1 and not baseline.merges:
         return 0
-    deepest = DEEPEST_PIPELINE if baseline.by_pointers and len(dots) == 1 else COMFORTABLE_RING
+    deepest = DEEPEST_PIPELINE if len(dots) == 1 else COMFORTABLE_RING
     slot = max(bytes_of(load.results[0] for load in tile_loads(loop)), 1)
     least = DEEP_ENOUGH_RING if DEEP_ENOUGH_RING * slot < kernel.target.shared_bytes else 0
     return max(min(RING_BYTES // slot, deepest), least)
