@@ -2,7 +2,8 @@
 
 The MMA partition owns such a buffer, and lends it out for each run of accesses by register code.
 Where nothing that was lent is needed again, the MMAs need not wait for it: they go on in the next
-slot of a ring.
+slot of a ring. Each partition that borrows has a channel of its own, and the owner takes the buffer
+back through all of them before it lends it on.
 """
 
 from __future__ import annotations
@@ -40,10 +41,13 @@ def lend_accumulators(wiring: Wiring[lc.Scope]) -> None:
 
 @dataclass
 class _Run:
-    """Ops in a row, of one block, that use the buffer for one side."""
+    """Ops in a row, of one block, that use the buffer for one partition."""
 
-    is_lent: bool
+    partition: int
     ops: list[Op]
+
+    def is_beside(self, other: _Run) -> bool:
+        return self.ops[0].block is other.ops[0].block
 
 
 class _Lender:
@@ -55,24 +59,28 @@ class _Lender:
         users = users_through_views(buffer)
         self._inside = [user for user in users if scope.contains(user)]
         self._outside = [user for user in users if not scope.contains(user)]
-        self._sides: dict[Op, set[bool]] = {}
-        """For each op that is or holds an access: True if register code makes one, False for MMAs."""
+        self._sides: dict[Op, set[int]] = {}
+        """For each op that is or holds accesses, the partitions that make them."""
         for user in self._inside:
             if user.is_terminator or isinstance(user, scf.Structured):
                 raise Declined(user, "an accumulator's buffer is passed through a loop or branch")
+            partition, *others = partitions_of(user) or (DEFAULT,)
+            if others:
+                raise Declined(user, "several partitions make this one access to an accumulator")
             for op in user, *user.ancestors():
-                self._sides.setdefault(op, set()).add(wiring.mma not in partitions_of(user))
+                self._sides.setdefault(op, set()).add(partition)
 
     def run(self) -> None:
         scope = self._wiring.scope
         runs = list(self._runs(scope.body, may_descend=True))
-        lent = [run for run in runs if run.is_lent]
-        if lent and self._can_rotate(lent):
-            name = label(self._buffer, "accumulator")
+        lent = [run for run in runs if run.partition != self._wiring.mma]
+        borrowers = sorted({run.partition for run in lent})
+        name = label(self._buffer, "accumulator")
+        if len(borrowers) == 1 and self._can_rotate(lent):
             channel = self._wiring.declare(
                 name, ACCUMULATOR_SLOTS, [self._alloc.result.type], self._alloc
             )
-            self._synchronize(runs, channel)
+            self._synchronize(runs, {borrowers[0]: channel})
             for store in self._outside:
                 sources = [value.op for value in store.operands]
                 store.erase()
@@ -81,9 +89,8 @@ class _Lender:
             return
         if scope.contains(self._alloc):
             self._hoist()
-        if lent:
-            name = label(self._buffer, "accumulator")
-            self._synchronize(runs, self._wiring.declare(name, 1, [], self._alloc))
+        channels = {each: self._wiring.declare(name, 1, [], self._alloc) for each in borrowers}
+        self._synchronize(runs, channels)
 
     def _hoist(self) -> None:
         self._alloc.attributes.pop("ttg.partition", None)
@@ -94,11 +101,10 @@ class _Lender:
         for sides, group in groupby(ops, key=self._sides.__getitem__):
             run = list(group)
             # Lend only when a branch is taken: the epilogue of a flattened loop is in one.
-            guarded = (
-                sides == {True} and may_descend and len(run) == 1 and isinstance(run[0], scf.If)
-            )
+            is_lent = self._wiring.mma not in sides and len(sides) == 1
+            guarded = is_lent and may_descend and len(run) == 1 and isinstance(run[0], scf.If)
             if len(sides) == 1 and not guarded:
-                yield _Run(True in sides, run)
+                yield _Run(min(sides), run)
                 continue
             for op in run:
                 assert isinstance(op, scf.Structured)
@@ -119,32 +125,25 @@ class _Lender:
         ends = [*self._outside, *(run.ops[-1] for run in lent)]
         return removable and all(is_dead_after(op, buffer) for op in ends)
 
-    def _synchronize(self, runs: list[_Run], channel: lc.Channel) -> None:
+    def _synchronize(self, runs: list[_Run], channels: dict[int, lc.Channel]) -> None:
         mma = self._wiring.mma
         assert mma is not None
-        previous: _Run | None = None
-        for run in runs:
+        for previous, run in zip([None, *runs], runs, strict=False):
             first, last = run.ops[0], run.ops[-1]
-            if run.is_lent:
-                follows = (
-                    previous and not previous.is_lent and previous.ops[-1].block is first.block
-                )
-                place = (
-                    Builder.after(previous.ops[-1])
-                    if previous and follows
-                    else Builder.before(first)
-                )
-                owner = PartitionBuilder(place, mma)
-                if not follows:
-                    owner.enter(lc.Acquire, channel)
-                owner.leave(lc.Publish, channel, "mmas")
-                slots = PartitionBuilder(Builder.before(first), DEFAULT).enter(lc.Wait, channel)
-                PartitionBuilder(Builder.after(last), DEFAULT).leave(lc.Release, channel)
+            is_owned = previous and previous.partition == mma
+            if previous and is_owned and run.partition != mma and previous.is_beside(run):
+                owner, slots = PartitionBuilder(Builder.after(previous.ops[-1]), mma), []
             else:
-                slots = PartitionBuilder(Builder.before(first), mma).enter(lc.Acquire, channel)
+                owner = PartitionBuilder(Builder.before(first), mma)
+                slots = [s for each in channels.values() for s in owner.enter(lc.Acquire, each)]
+            if run.partition != mma:
+                channel = channels[run.partition]
+                owner.leave(lc.Publish, channel, "mmas")
+                borrower = PartitionBuilder(Builder.before(first), run.partition)
+                slots = borrower.enter(lc.Wait, channel)
+                PartitionBuilder(Builder.after(last), run.partition).leave(lc.Release, channel)
             for slot in slots:
                 users = [
                     op for holder in run.ops for op in holder.walk() if op in self._buffer.uses
                 ]
                 self._buffer.replace_uses(slot, users)
-            previous = run
