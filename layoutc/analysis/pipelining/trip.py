@@ -52,6 +52,7 @@ class Trip:
         self.loop = loop_of(block)
         self.is_body = self.loop is not None and self.loop.body is block
         self.dots = [op for op in self.ops if may_be_asynchronous(op)]
+        self.has_queue = any(isinstance(op, ttng.QueuedMma) for op in self.ops)
         self.graph: nx.MultiDiGraph[Op] = nx.MultiDiGraph()
         self.graph.add_nodes_from(self.ops)
         self.slots = self._plain_slots()
@@ -141,9 +142,9 @@ class Trip:
         """Going through the trip twice finds the dependences on the trip before, too."""
         own = {each for op in (*self.slots, *self.slots.values()) for each in (op, fenced(op))}
         accesses = {op: dict(self._accesses(op)) for op in self.ops if op not in own}
-        if (
-            not self.rings.is_disjoint
-        ):  # A store may overwrite a tile once that has been waited for.
+        # A store may overwrite a tile once that has been waited for. The MMA partition stores
+        # nothing, and the others learn of its waits only through the results of its MMAs.
+        if not self.rings.is_disjoint and not self.has_queue:
             accesses |= {wait: {_MEMORY: False} for wait in self.slots}
         everything = {place: True for each in accesses.values() for place in each}
         writer: dict[Hashable, tuple[Op, int]] = {}
@@ -194,9 +195,8 @@ class Trip:
             self._depend(first, second)
         for release in late:
             self._depend(release, blocking[0], self.rings.depth(release.channel))
-        has_queue = any(isinstance(op, ttng.QueuedMma) for op in self.ops)
         for op in blocking if signals else ():
-            self._depend(signals[-1], op, self.rings.lead(op, self.loop) if has_queue else 1)
+            self._depend(signals[-1], op, self.rings.lead(op, self.loop) if self.has_queue else 1)
 
 
 def loop_of(block: Block) -> scf.For | None:
