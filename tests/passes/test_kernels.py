@@ -138,21 +138,13 @@ def test_a_flattened_loop_keeps_tcgen05_cp_under_every_spelling(spelling):
     simulate(finished, case.problem())
 
 
-@pytest.mark.parametrize("name", ["attention", "varlen_attention"])
+@pytest.mark.parametrize("name", ["attention", "attention_dk_dv", "varlen_attention"])
 def test_the_next_scores_are_issued_before_the_wait_for_softmax(name):
     (op,) = layoutc.parse(compiled(name, 100).ours).find(ttg.WarpSpecialize)
     (loop,) = [loop for o in op.workers[0].blocks[0] for loop in o.find(scf.For)]
     ahead = [mma for mma in loop.parent.find(ttng.Mma) if not loop.contains(mma)]
     assert ahead[0].loc == loop.find(ttng.Mma)[0].loc
     assert len(ahead) == len(loop.find(ttng.Mma))
-
-
-def test_scores_that_register_work_hides_already_take_no_second_stage():
-    """The backward pass reads its rows' statistics while the scores are made."""
-    kernel = compiled("attention_dk_dv", 100)
-    (said,) = [remark.message for remark in kernel.remarks if "a trip should" in remark.message]
-    assert "publish 'key_grad' -> wait 'p'" in said
-    assert kernel.count("tc_gen5_mma") == 4
 
 
 @pytest.mark.parametrize("name", ["pointer_matmul", "paged_decode"])

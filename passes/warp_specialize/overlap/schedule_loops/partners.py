@@ -11,11 +11,12 @@ from dataclasses import replace
 
 import networkx as nx
 
+from layoutc.analysis.dataflow import free_values
 from layoutc.analysis.pipelining.modulo import Node, within_a_trip
-from layoutc.analysis.slices import reachable
+from layoutc.analysis.slices import forward_slice, reachable
 from layoutc.dialects import lc, ttg, ttng
 from layoutc.dialects.loop_schedule import MOST_STAGES
-from layoutc.ir import Block, Op
+from layoutc.ir import AnyValue, Block, BufferType, Op
 
 from .task_graph import TaskGraph
 
@@ -57,8 +58,27 @@ def _is_loader(block: Block) -> bool:
     return not any(isinstance(op, lc.Wait) for op in block)
 
 
+def _as_counted(block: Block) -> list[Op]:
+    """Addresses are mostly folded away, so work that needs no slot cannot fill a wait for MMAs."""
+    slots = (slot for op in block if isinstance(op, lc.Wait) for slot in op.results)
+    derived, ops = set(forward_slice(slots)), list[Op]()
+    for op in block:
+        place = len(ops)
+        if isinstance(op, lc.Wait) and any(map(_is_in_tensor_memory, op.results)):
+            while place and not isinstance(ops[place - 1], lc.ChannelOp):
+                if not derived.isdisjoint(free_values(ops[place - 1])):
+                    break
+                place -= 1
+        ops.insert(place, op)
+    return ops
+
+
+def _is_in_tensor_memory(slot: AnyValue) -> bool:
+    return isinstance(slot.type, BufferType) and slot.type.in_tensor_memory
+
+
 def _add_in_order(graph: nx.MultiDiGraph[Node], block: Block, own: TaskGraph) -> None:
-    ops = list(block)
+    ops = _as_counted(block)
     costs = replace(own.costs, warps=ttg.warp_count(block.terminator) or own.costs.warps)
     places = [index for index, op in enumerate(ops) if isinstance(op, lc.ChannelOp)]
     for start, end in zip(places, [*places[1:], places[0] + len(ops)], strict=True):

@@ -40,7 +40,8 @@ def best_timetable(tasks: TaskGraph, budget: Budget, best: Timetable | None = No
         tasks.costs.usage(tasks.trip.ops)[Unit.TENSOR_CORE],
     )
     for stages in range(1, budget.stages + 1):
-        gain = GAIN_OF_A_STAGE if stages > 1 else INTERVAL_TOLERANCE
+        # The MMA partition's second stage costs no registers, and a few instructions.
+        gain = GAIN_OF_A_STAGE if stages > 1 + tasks.trip.has_queue else INTERVAL_TOLERANCE
         best = _improved(tasks, replace(budget, stages=stages), best, enough, gain)
     if budget.stages > 1 and budget.may_unroll and best.interval * (1 - GAIN_OF_A_STAGE) >= enough:
         trip = Trip(tasks.trip.block, tasks.trip.rings, is_unrolled=True)
