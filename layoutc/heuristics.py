@@ -26,6 +26,8 @@ RING_BYTES = 200 << 10
 """What a loop's rings take, where the planner and not the author chooses their depth."""
 ACCUMULATOR_SLOTS = 2
 """With two, an epilogue overlaps the next tile's MMAs."""
+BAND_REGISTERS = 64
+"""What a thread holds of an accumulator that it rescales. That fits in the 88 that Triton grants."""
 MOST_LOADS_IN_A_SLOT = 8
 """Nothing of a slot can be used until all of it has landed."""
 REPLANNING_MARGIN = 16 << 10

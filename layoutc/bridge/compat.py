@@ -84,6 +84,7 @@ NEW_LAUNCHER = Name(_DRIVER, "CudaLauncher.__init__")
 NEW_KERNEL = Name(_COMPILER, "CompiledKernel.__init__")
 
 SPECIALIZERS = ("warp_specialize", "hopper_warpspec")
+SIZES_WORKERS = "optimize_partition_warps"
 FIRST_PIPELINING_STEP = "assign_latencies"
 """Steps of `make_ttgir`, each of which it calls as `add_<step>`."""
 LAUNCH_METADATA = re.compile(r"num_warps|shared|tmem_size|tensordesc_meta|\w+_scratch_(size|align)")

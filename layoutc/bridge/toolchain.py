@@ -10,6 +10,7 @@ from typing import Any
 from layoutc.bridge import compat
 from layoutc.bridge.compat import (
     FIRST_PIPELINING_STEP,
+    SIZES_WORKERS,
     SPECIALIZERS,
     Metadata,
     TritonModule,
@@ -18,9 +19,10 @@ from layoutc.bridge.compat import (
 from layoutc.bridge.ptxas import avoid_ptxas_fault, is_faulty
 from layoutc.bridge.usage import Usage
 from layoutc.errors import Error
-from layoutc.target import TARGETS
+from layoutc.target import TARGETS, WITH_TENSOR_MEMORY
 
 _MARK = re.compile(r"(?:, |(?<=\{))tt\.warp_specialize(?=\}(?: loc\(|$))", re.MULTILINE)
+_REQUEST = "requestedRegisters = array<"
 
 
 def without_marks(text: str) -> str:
@@ -62,11 +64,17 @@ class Toolchain:
         # The front half has put `maxnreg` on the module, and layoutc may have lowered it since.
         resumed = replace(self, options=replace(self.options, maxnreg=None))
         starts = {FIRST_PIPELINING_STEP, *SPECIALIZERS}
-        return resumed._run(module, metadata, lambda seen: bool(seen & starts), specializes)
+        left_out = () if specializes else self._steps_that_undo(module)
+        return resumed._run(module, metadata, lambda seen: bool(seen & starts), left_out)
+
+    def _steps_that_undo(self, module: TritonModule) -> tuple[str, ...]:
+        """On Blackwell, Triton would replace the registers that workers ask for by two constants."""
+        asks = self.capability in WITH_TENSOR_MEMORY and _REQUEST in compat.text_of(module)
+        return (*SPECIALIZERS, SIZES_WORKERS) if asks else SPECIALIZERS
 
     def stock_back_half(self, module: TritonModule, metadata: Metadata) -> TritonModule:
         """Exactly those steps of Triton's own stage that the front half leaves."""
-        return self._run(module, metadata, lambda seen: not seen.isdisjoint(SPECIALIZERS), True)
+        return self._run(module, metadata, lambda seen: not seen.isdisjoint(SPECIALIZERS), ())
 
     def unspecialized(self, module: TritonModule, metadata: Metadata) -> TritonModule:
         """From TTIR to finished TTGIR, with no specializer at all."""
@@ -95,14 +103,14 @@ class Toolchain:
         module: TritonModule,
         metadata: Metadata,
         is_on: Callable[[set[str]], bool],
-        specializes: bool = False,
+        left_out: tuple[str, ...] = SPECIALIZERS,
     ) -> TritonModule:
         """Takes each step of Triton's TTGIR stage for which `is_on` accepts the steps so far."""
         seen: set[str] = set()
 
         def wanted(step: str) -> bool:
             seen.add(step)
-            return (specializes or step not in SPECIALIZERS) and is_on(seen)
+            return step not in left_out and is_on(seen)
 
         stage = compat.filtered_ttgir_stage(self.backend, wanted)
         module = stage(module, metadata, self.options, self.capability)

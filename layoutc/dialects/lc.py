@@ -219,6 +219,8 @@ class HandOver(Handing, name="lc.hand_over"):
 
 
 COMPUTE, MMA, LOAD = "compute", "mma", "load"
+RESCALE, EPILOGUE = REGISTER_ROLES = "rescale", "epilogue"
+"""Register work that leaves the compute partition. One worker takes both, as "rescale+epilogue"."""
 
 
 DEFAULT = 0

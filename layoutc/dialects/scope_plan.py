@@ -17,7 +17,7 @@ from layoutc.ir.op import Op, require
 from layoutc.layouts.linear import is_power_of_two
 
 PLAN = "lc.plan"
-_WORKER_ROLES = "mma", "load"
+_WORKER_ROLES = "mma", "load", "rescale", "epilogue"
 _DEALS = "auto", "strided", "halving"
 MOST_STAGES = 64
 MOST_CONSUMERS = 3
@@ -111,8 +111,12 @@ class ScopePlan:
     persistent: bool | None = _truth()
     """Whether one program on each multiprocessor loops over the whole grid's tiles."""
     roles: tuple[str, ...] | None = _entry(
-        [str], _are_roles, '"compute", then "mma", "load" or both'
+        [str], _are_roles, '"compute", then any of "mma", "load", "rescale" and "epilogue"'
     )
+    failed_roles: tuple[str, ...] | None = _entry(
+        [str], set(_WORKER_ROLES[2:]).issuperset, 'a list of "rescale" and "epilogue"'
+    )
+    """Those that were rehearsed and given up, so that the planner does not choose them again."""
     loader_warps: int | None = _entry(int, (1, 4).__contains__, "1 or 4")
     """Those of a loader whose threads compute addresses."""
     direct_stores: bool | None = _truth()

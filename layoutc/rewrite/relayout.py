@@ -29,12 +29,12 @@ def pins_layouts(ops: Iterable[Op]) -> Op | None:
             return op
         if not all(isinstance(type_.encoding, RegisterEncoding) for type_ in types):
             return op
-        if _depends_on_its_threads(op):
+        if depends_on_its_threads(op):
             return op
     return None
 
 
-def _depends_on_its_threads(op: Op) -> bool:
+def depends_on_its_threads(op: Op) -> bool:
     """Every thread that holds a copy of an element runs foreign code for it, effects and all."""
     if only_controls_the_grid(op):  # To do that twice is to do it once.
         return False

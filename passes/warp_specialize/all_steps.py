@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .distribute import (
     alternate_tiles,
+    band_rescaling,
     divide_rows,
     make_channels,
     partition,
@@ -37,6 +38,7 @@ from .prepare import (
 
 __all__ = [
     "alternate_tiles",
+    "band_rescaling",
     "buffer_descriptors",
     "deal_tiles",
     "divide_rows",

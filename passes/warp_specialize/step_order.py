@@ -34,6 +34,7 @@ STEP_ORDER = (
     "split-partitions",
     "divide-rows",
     "alternate-tiles",
+    "band-rescaling",
     "store-directly",
     "stage-stores",
     "sink-descriptors",

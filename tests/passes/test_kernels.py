@@ -150,7 +150,9 @@ def test_the_next_scores_are_issued_before_the_wait_for_softmax(name):
 @pytest.mark.parametrize("name", ["pointer_matmul", "paged_decode"])
 def test_pointer_loads_become_asynchronous_copies_of_16_bytes(name):
     kernel = compiled(name, 100)
-    assert kernel.count("local_load") == 0
+    loads = layoutc.parse(kernel.finished).find(ttg.LocalLoad)
+    types = [load.result.type for load in loads]
+    assert all(type_.size == type_.shape[0] for type_ in types)  # Rows' factors, and no tile.
     assert set(re.findall(r"cp\.async\.c[ag]\.shared\.global .*?\], (\w+)", kernel.ptx)) == {"0x10"}
 
 
@@ -163,7 +165,7 @@ def test_every_kernel_is_specialized_within_the_budgets(name, chip):
 
 
 def test_the_manuals_table_is_current_and_never_behind_stock():
-    text = (ROOT / "docs" / "blackwell.md").read_text()
+    text = (ROOT / "docs" / "blackwell.md").read_text().split("\n## ")[1]
     rows = re.findall(r"^\| `(\w+)` \|(.*)\|$", text, re.M)
     assert sorted(name for name, _ in rows) == sorted(CASES)
     for name, cells in rows:

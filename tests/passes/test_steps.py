@@ -84,7 +84,8 @@ def test_watching_the_steps_changes_nothing():
     unwatched = []
     assert str(module) == run(MATMUL, f"warp-specialize{PERSISTENT}", unwatched)
     assert sorted(map(str, remarks)) == sorted(map(str, unwatched))
-    assert seen == [*(step for step in STEPS if "descriptors" not in step), "warp-specialize"]
+    idle = "sink-descriptors", "buffer-descriptors", "band-rescaling"
+    assert seen == [*(step for step in STEPS if step not in idle), "warp-specialize"]
 
 
 @pytest.mark.parametrize(("name", "chip"), [("matmul_f16", 90), ("matmul_f16", 100)])

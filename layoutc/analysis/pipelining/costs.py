@@ -67,7 +67,7 @@ class Costs:
     def registers(self, value: AnyValue) -> int:
         return registers_of(value, self.version) if is_tensor(value) else 1
 
-    def copying(self, buffers: Iterable[BufferType]) -> int:
+    def copying(self, buffers: Iterable[BufferType | TensorType]) -> int:
         return sum(buffer.bytes for buffer in buffers) // self.target.copied_bytes_per_cycle
 
     def _stall(self, op: Op) -> int:

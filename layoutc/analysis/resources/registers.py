@@ -11,7 +11,7 @@ from layoutc.analysis.slices import web_of
 from layoutc.analysis.views import computing_users
 from layoutc.dialects import arith, tt, ttg, ttng
 from layoutc.dialects.interfaces import LoadOp
-from layoutc.ir import AnyValue, FloatType, Op, TensorType
+from layoutc.ir import AnyValue, Block, FloatType, Op, TensorType
 from layoutc.layouts import NvidiaMma
 from layoutc.target import TritonVersion
 
@@ -24,6 +24,12 @@ CONSUMER_REGISTERS = 232
 def needed_registers(root: Op, version: TritonVersion) -> int:
     """What a thread needs, so that the innermost loops under `root` do not spill."""
     return _peak_registers(root, version) + SPARE_REGISTERS
+
+
+def registers_in(root: Op, block: Block, version: TritonVersion) -> int:
+    """What a thread needs at the fullest place of a partition, whose scope is `root`."""
+    live = _live_registers(root, version)
+    return max(live[op] for op in block.collect([])) + SPARE_REGISTERS
 
 
 def operand_registers(dots: Iterable[ttng.WarpGroupDot], version: TritonVersion) -> int:
@@ -71,6 +77,15 @@ def stays_in_registers(value: AnyValue) -> bool:
 
 def _peak_registers(root: Op, version: TritonVersion) -> int:
     """The most registers of a thread that tensors take at once, in the innermost loops."""
+    live = _live_registers(root, version)
+    # A branch without dots, such as an epilogue, works through its tensors bit by bit.
+    blocks = {loop.body for loop in innermost_loops(root)}
+    blocks |= {dot.block for dot in root.find(ttng.WarpGroupDot) if dot.block}
+    return max((live[op] for block in blocks for op in block), default=0)
+
+
+def _live_registers(root: Op, version: TritonVersion) -> dict[Op, int]:
+    """Those that tensors take just after each op."""
     order = text_order(root)
     ends = {op: order[op.walk()[-1]] for op in order if op.regions}
     changes = [0] * (len(order) + 2)
@@ -86,11 +101,7 @@ def _peak_registers(root: Op, version: TritonVersion) -> int:
             changes[max(start, reached)] += registers_of(value, version)
             reached = max(end, reached)
             changes[reached] -= registers_of(value, version)
-    live = list(accumulate(changes))
-    # A branch without dots, such as an epilogue, works through its tensors bit by bit.
-    blocks = {loop.body for loop in innermost_loops(root)}
-    blocks |= {dot.block for dot in root.find(ttng.WarpGroupDot) if dot.block}
-    return max((live[order[op]] for block in blocks for op in block), default=0)
+    return dict(zip(order, accumulate(changes), strict=False))
 
 
 def _span(value: AnyValue, root: Op, order: dict[Op, int], ends: dict[Op, int]) -> tuple[int, int]:

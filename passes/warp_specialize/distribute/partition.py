@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from layoutc.analysis.dependences import Dependences
 from layoutc.analysis.prefetchable_loads import movable_ops
 from layoutc.dialects import lc, tt
-from layoutc.dialects.lc import COMPUTE, DEFAULT, LOAD, MMA
+from layoutc.dialects.lc import COMPUTE, DEFAULT, LOAD, MMA, REGISTER_ROLES
 from layoutc.dialects.scope_plan import plan_of
 from layoutc.ir import Effects, Op
 from layoutc.rewrite.dead_code import erase_unused, is_dead
@@ -20,6 +20,7 @@ from ..plan_specialization.roles import WorkerOps
 from ..step import Step
 from ..step_order import Form
 from .async_copies import landing_buffer
+from .register_worker import RegisterWorker
 from .rolled_copies import can_roll
 
 
@@ -36,7 +37,8 @@ class Partition(Step[lc.Scope], name="partition"):
     %tile = tt.descriptor_load %a[%row, %k] {ttg.partition = array<i32: 1>}
     %next = ttng.warp_group_dot ... {ttg.partition = array<i32: 0>}
     ```
-    A worker repeats the index arithmetic that it needs, so such an op may list several.
+    A worker repeats the index arithmetic that it needs, so such an op may list several. The
+    roles `rescale` and `epilogue` share one partition, which then has the name "rescale+epilogue".
     """
 
     takes = Form.SEQUENTIAL
@@ -46,22 +48,29 @@ class Partition(Step[lc.Scope], name="partition"):
             erase_unused(dead)
             kernel.analyses.invalidate(scope)
         _close_idle_windows(kernel, scope)
-        work = kernel.analyses.get(WorkerOps, scope)
         planned = plan_of(scope).roles or ()
+        helper = RegisterWorker.of(kernel, scope, [r for r in planned if r in REGISTER_ROLES])
+        work = kernel.analyses.get(WorkerOps, scope)
         workers = {role: ops for role, ops in work.by_role.items() if ops and role in planned}
         if not workers:
             raise Declined(scope, "it has no work for any of the planned workers")
         if work.by_role[MMA] and MMA not in workers:
             raise Declined(work.by_role[MMA][0], "an MMA that runs from a queue needs its worker")
-        for role in (role for role in planned[1:] if role not in workers):
+        for role in (role for role in planned[1:] if role not in (*workers, *REGISTER_ROLES)):
             kernel.remarks.missed(
                 scope, f"there is no '{role}' worker, since it would have no work"
             )
+        if helper.ops:
+            workers[helper.name] = helper.ops
         lc.set_roles(scope, [COMPUTE, *workers])
+
+        def is_repeatable(op: Op) -> bool:
+            return op in helper.spreads or work.is_repeatable(op)
+
         taken = {op for ops in workers.values() for op in ops}
-        fixed = [op for op in work.ops if op not in taken and not work.is_repeatable(op)]
+        fixed = [op for op in work.ops if op not in taken and not is_repeatable(op)]
         slices = [
-            PartitionSlice(scope, index, ops, work.is_repeatable)
+            PartitionSlice(scope, index, ops, is_repeatable)
             for index, ops in enumerate([fixed, *workers.values()])
         ]
         for op in work.ops:

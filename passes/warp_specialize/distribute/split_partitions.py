@@ -7,7 +7,7 @@ from typing import Any
 
 from layoutc.analysis.dataflow import tensors_of
 from layoutc.dialects import lc, scf, ttg
-from layoutc.dialects.lc import LOAD, PARTITION
+from layoutc.dialects.lc import LOAD, MMA, PARTITION
 from layoutc.dialects.scope_plan import plan_of
 from layoutc.ir import Block, Builder, Op, Region
 from layoutc.rewrite.dead_code import erase_unused
@@ -19,6 +19,7 @@ from ..partition_slices import PartitionSlice, slices_of
 from ..step import Step
 from ..step_order import Form
 from ..warp_counts import check_warps, shrink_worker
+from .register_worker import fit_to_lanes
 
 
 @dataclass(frozen=True)
@@ -75,13 +76,20 @@ def _split(kernel: Kernel, scope: lc.Scope) -> ttg.WarpSpecialize:
     erase_unused([*sources, *(value.op for value in masks)])
     bring_tensors_in(kernel, op, blocks[1:])
     capture(op)
-    most = {LOAD: plan_of(op).loader_warps}
+    _size_workers(kernel, op)
+    return op
+
+
+def _size_workers(kernel: Kernel, op: ttg.WarpSpecialize) -> None:
+    roles = lc.roles_of(op)[1:]
+    most = {MMA: WARP_GROUP, LOAD: plan_of(op).loader_warps or WARP_GROUP}
+    if not most.keys() >= set(roles):
+        most[MMA] = 1  # Triton shrinks no worker of a scope that shares out its own registers.
     op.worker_warps = tuple(
-        shrink_worker(kernel, block, most.get(role) or WARP_GROUP)
-        for block, role in zip(blocks[1:], lc.roles_of(op)[1:], strict=True)
+        shrink_worker(kernel, block, most[role]) if role in most else fit_to_lanes(kernel, block)
+        for block, role in zip((region.blocks[0] for region in op.workers), roles, strict=True)
     )
     check_warps(kernel, op)
-    return op
 
 
 def _copy(source: Block, target: Block, part: PartitionSlice, mapping: dict[Any, Any]) -> None:

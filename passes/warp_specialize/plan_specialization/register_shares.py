@@ -33,11 +33,15 @@ from layoutc.ir import Op
 from ..kernel import Kernel
 from ..warp_counts import count_scopes, register_cap, total_warps
 from .frugal_plans import programs_to_keep
+from .worker_registers import has_register_worker, worker_registers
 
 
 def choose_registers(kernel: Kernel, scope: ttg.WarpSpecialize, plan: ScopePlan) -> ScopePlan:
     if not kernel.is_hopper:
-        return plan
+        if not kernel.analyses.get(has_register_worker, kernel.function):
+            return plan
+        start = starting_registers(kernel, scope, 1)
+        return replace(plan, resident_programs=1, registers=worker_registers(kernel, scope, start))
     counts = (
         range(MOST_RESIDENT_PROGRAMS, 1, -1)
         if owns_the_module(kernel) and not plan.persistent

@@ -1,7 +1,8 @@
 """Which workers a scope gets, and which ops are theirs. Here a load's partition is chosen.
 
 A load of a tile goes to the `load` worker, unless something holds it in program order. An MMA that
-runs from a queue goes to the `mma` worker. All other work is the `compute` partition's.
+runs from a queue goes to the `mma` worker. On Blackwell, the work that `register_jobs.py` finds goes
+to a worker for `rescale` and `epilogue`, where that pays. All other work is the `compute` partition's.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ from layoutc.analysis.affine.alignment import Alignment
 from layoutc.analysis.dataflow import is_tensor
 from layoutc.analysis.dependences import Dependences
 from layoutc.analysis.effects import is_removable
+from layoutc.analysis.pipelining.costs import Costs
 from layoutc.analysis.prefetchable_loads import (
     held_back,
     is_small_operand,
@@ -21,9 +23,9 @@ from layoutc.analysis.prefetchable_loads import (
 from layoutc.analysis.slices import forward_slice
 from layoutc.dialects import lc, scf, tt, ttg, ttng
 from layoutc.dialects.interfaces import MmaOp
-from layoutc.dialects.lc import COMPUTE, DEFAULT, LOAD, MMA
+from layoutc.dialects.lc import COMPUTE, DEFAULT, EPILOGUE, LOAD, MMA, REGISTER_ROLES, RESCALE
 from layoutc.dialects.scope_plan import ScopePlan
-from layoutc.heuristics import FEW_VECTORS
+from layoutc.heuristics import FEW_VECTORS, INTERVAL_TOLERANCE
 from layoutc.ir import Effects, Op
 from layoutc.rewrite.window_branches import window_of
 from layoutc.target import WARP_GROUP, WARP_SIZE
@@ -32,6 +34,10 @@ from ..distribute.async_copies import landing_buffer, vector_width
 from ..distribute.rolled_copies import is_asynchronous
 from ..kernel import Declined, Kernel
 from ..partition_slices import partitions_of
+from .register_jobs import RegisterJobs
+from .role_costs import TripCosts
+
+_TRIPS = {RESCALE: "a trip", EPILOGUE: "a trip and an epilogue"}
 
 
 def choose_roles(kernel: Kernel, scope: lc.Scope, plan: ScopePlan) -> ScopePlan:
@@ -45,7 +51,39 @@ def choose_roles(kernel: Kernel, scope: lc.Scope, plan: ScopePlan) -> ScopePlan:
         raise Declined(inner[0], "loads inside a while loop cannot run ahead")
     if not workers:
         raise Declined(scope, "it has no load of a tile that could run ahead")
-    return replace(plan, roles=(COMPUTE, *workers))
+    return replace(plan, roles=(COMPUTE, *workers, *_register_roles(kernel, scope, plan)))
+
+
+def _register_roles(kernel: Kernel, scope: lc.Scope, plan: ScopePlan) -> list[str]:
+    work = kernel.analyses.get(WorkerOps, scope)
+    if not work.by_role[MMA]:
+        return []
+    jobs, chosen = RegisterJobs(scope, work).by_role, list[str]()
+    costs = Costs(kernel.target, kernel.version, kernel.warps)
+    for role, job in jobs.items():
+        if role in (plan.failed_roles or ()):
+            continue
+        trips = [TripCosts(costs, work, loop, jobs, role == EPILOGUE) for loop in job.loops]
+        without, with_ = (max(t.cycles(r) for t in trips) for r in (chosen, [*chosen, role]))
+        cycles = f"{_TRIPS[role]} should take {with_} cycles with it, and {without} without"
+        if with_ > without * (1 - INTERVAL_TOLERANCE):
+            kernel.remarks.missed(job.ops[0], f"there is no '{role}' worker: {cycles}")
+        elif job.obstacle:
+            message = f"there is no '{role}' worker: {job.obstacle.reason}"
+            kernel.remarks.missed(job.obstacle.op, message)
+        else:
+            kernel.remarks.applied(job.ops[0], f"a worker takes the role '{role}': {cycles}")
+            chosen.append(role)
+    return chosen
+
+
+def last_register_role(plan: ScopePlan) -> str | None:
+    """The first to give up: an epilogue runs once a tile, and rescaling in every trip."""
+    return next((role for role in reversed(REGISTER_ROLES) if role in (plan.roles or ())), None)
+
+
+def without_role(plan: ScopePlan, role: str) -> ScopePlan:
+    return replace(plan, failed_roles=(*(plan.failed_roles or ()), role))
 
 
 def choose_loader_warps(kernel: Kernel, scope: lc.Scope, plan: ScopePlan) -> ScopePlan:
@@ -81,7 +119,7 @@ class WorkerOps:
         self._plain = set(filter(self._is_plain, self.ops))
         work = [value for op in self.ops if op not in self._plain for value in op.results]
         derived = forward_slice(work, lambda value: is_tensor(value) and scope.contains(value))
-        self._computed = set(filter(is_tensor, derived))
+        self.computed = set(filter(is_tensor, derived))
         """The tensors that depend on the scope's real work, which no worker can repeat."""
         loads = [op for op in self.ops if op in self._tiles]
         self.held = {load: reason for load in loads if (reason := self._why_held(load))}
@@ -91,11 +129,16 @@ class WorkerOps:
         }
 
     def is_repeatable(self, op: Op) -> bool:
-        is_free = op in self._plain and self._computed.isdisjoint(op.operands)
+        is_free = op in self._plain and self.computed.isdisjoint(op.operands)
         return is_free or isinstance(op, ttg.View)
 
+    def is_register_work(self, op: Op) -> bool:
+        """Whether it reads or makes a tensor that no worker can repeat, and is not a tile's load."""
+        values = (*op.operands, *op.results)
+        return op not in self._tiles and not self.computed.isdisjoint(values)
+
     def _why_held(self, load: Op) -> str | None:
-        if computed := next((v for v in load.operands if v in self._computed), None):
+        if computed := next((v for v in load.operands if v in self.computed), None):
             parts = {load.mask: "mask", load.other: "'other'"} if isinstance(load, tt.Load) else {}
             subject = f"{parts[computed]} comes" if computed in parts else "addresses come"
             return f"its {subject} from what the loop computes"

@@ -11,6 +11,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from layoutc.dialects import scf
+from layoutc.dialects.lc import REGISTER_ROLES
 from layoutc.dialects.scope_plan import ScopePlan, plan_of, set_plan
 from layoutc.errors import Error
 from layoutc.ir import Op
@@ -28,6 +29,7 @@ from .decisions import entries_for, reopened
 from .extents import Extents, mark_innermost, narrow_down_to
 from .options import for_launching_gpu, override
 from .rehearsal import Rehearsal, Verifies, guarded, shows_tracebacks
+from .roles import last_register_role, without_role
 
 if TYPE_CHECKING:
     from ..step import Step
@@ -54,7 +56,8 @@ def take_up(kernel: Kernel, given: Pass) -> bool:
         if plan.after not in (None, PLANNER):
             reason = f"a marked loop cannot have been through {quote(plan.after)}"
             raise kernel.refusal(given.name, loop, reason)
-        if not kernel.is_hopper and (plan.persistent or plan.direct_stores or plan.registers):
+        has_registers = plan.registers and set(REGISTER_ROLES).isdisjoint(plan.roles or ())
+        if not kernel.is_hopper and (plan.persistent or plan.direct_stores or has_registers):
             reason = "persistent, direct_stores and registers are for Hopper alone"
             kernel.remarks.declined(loop, f"did not follow all of the plan: {reason}")
             plan = replace(plan, persistent=None, direct_stores=None, registers=None)
@@ -175,6 +178,11 @@ def _give_up_part(
     elif tried.split == "tiles" and "size-consumers" in names:
         report_no_turns(kernel, culprit, failure.reason)
         set_plan(asked, replace(plan, options=replace(plan.options, consumers=None, split=None)))
+    elif "partition" in names and (role := last_register_role(tried)):
+        is_asked = role in (plan_of(asked).roles or ())
+        say = remarks.declined if is_crash or is_asked else remarks.missed
+        say(culprit, f"there is no '{role}' worker: {failure.reason}")
+        set_plan(asked, without_role(plan, role))
     elif isinstance(failure, Starved) and isinstance(asked, scf.For) and mark_innermost(asked):
         remarks.missed(asked, f"{_NO_NEXT_TILE}: {failure.reason}")
     # Dividing is more often what failed, and a kernel is worth making persistent without it.
