@@ -34,7 +34,7 @@ def _is_high_word(word):
 
 def _step(known, is_guarded, name, operands):
     """`known` holds the registers and stack slots that have a descriptor's high word."""
-    words = re.findall(r"\[R1[^\]]*\]|\bU?R\d+|-?0x\w+", operands)
+    words = re.findall(r"\[R1(?:\+0x\w+)?\]|\bU?R\d+|-?0x\w+", operands)
     if not words or not (re.match(r"U?R\d|P\w+, U?R\d", operands) or name.startswith("STL")):
         return
     if "SETP" in name or name.startswith(("SYNCS", "UTMA")):
