@@ -27,7 +27,8 @@ def why_not_taller(op: Op, axes: Axes) -> str | None:
     has_rows = any(value in axes for value in (*op.operands, *op.results))
     if orders_everything(op) and not only_controls_the_grid(op) and not op.is_terminator:
         return f"'{op.name}' may synchronize with other programs"
-    if isinstance(op, tt.Atomic) and not (has_rows and isinstance(op, tt.AtomicRmw)):
+    is_update = isinstance(op, tt.AtomicRmw | tt.DescriptorReduce)
+    if isinstance(op, tt.AtomicCas) or (is_update and not has_rows):
         return "each of the two would have to do this atomic"
     if has_rows and isinstance(op, tt.DescriptorWrite | tt.Assert):
         return f"'{op.name}' takes no mask, for a program that has to run alone"

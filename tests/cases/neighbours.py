@@ -81,6 +81,9 @@ def scaled(
         tl.atomic_add(sums + columns, tl.sum(tl.where(live, acc, 0), 0), columns < N, sem="relaxed")
     elif END == "count":
         tl.atomic_add(sums, 1.0, sem="relaxed")
+    elif END == "count_by_tma":
+        counts = tl.make_tensor_descriptor(sums, (8, 32), (32, 1), (8, 32))
+        counts.atomic_add([0, 0], tl.full((8, 32), 1, tl.float32))
     elif END == "local_rows":
         tl.store(at, acc + tl.arange(0, 64)[:, None], live)
 
@@ -192,6 +195,7 @@ UNMERGED = {
     "no neighbour has the next rows": _scaled("upward", "masked", "store"),
     "'tt.reduce' combines different rows": _scaled("bands", "masked", "column_sums"),
     "each of the two would have to do this atomic": _scaled("bands", "masked", "count"),
+    "would have to do this atomic": _scaled("bands", "masked", "count_by_tma"),
     "the rows of 'arith.sitofp' do not go on": _scaled("bands", "masked", "local_rows"),
     "all else the same": Case(attend, build_attend, {"IS_CAUSAL": True}, capabilities=(90,)),
 }
