@@ -359,3 +359,24 @@ def test_products_are_added_up_before_they_outgrow_the_registers():
     ops = layoutc.parse(kernel.ours).find(ttng.WarpGroupDot | arith.AddF)
     assert max(accumulate(1 if isinstance(op, ttng.WarpGroupDot) else -1 for op in ops)) <= 2
     check(kernel, (1,), arguments)
+
+
+@triton.jit
+def loops_in_the_second_arm(a, b, out, K, marks, count):
+    for k in tl.range(0, K, 64, warp_specialize=True):
+        row = tl.program_id(0) * 128 * count // count
+        left, right = a.load([tl.program_id(0) * 128, k]), b.load([0, k])
+        if k == 64:
+            acc = tl.zeros((128, 64), tl.float32)
+        else:
+            acc = tl.dot(left, right.T)
+            for index in range(count):
+                tl.store(marks + index, 1)
+        out.store([row, 0], acc.to(tl.float16))
+
+
+def test_a_dot_may_run_beside_a_loop_in_the_second_arm_of_a_branch():
+    arguments = operands() | {"marks": np.zeros(2, np.int32), "count": 2}
+    kernel = specialize(loops_in_the_second_arm, arguments, "multiprocessors=1 num-stages=5", 8)
+    assert "the whole grid's work" in kernel.said
+    check(kernel, (2,), arguments)

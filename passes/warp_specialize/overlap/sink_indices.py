@@ -51,7 +51,8 @@ class SinkIndices(Step[ttg.WarpSpecialize], name="sink-indices"):
     def rewrite(self, kernel: Kernel, scope: ttg.WarpSpecialize) -> None:
         for wait in scope.find(ttng.WarpGroupDotWait) if self.has_work(kernel, scope) else ():
             guard = wait.parent
-            if isinstance(wait.previous, scf.For) and isinstance(guard, scf.If):
+            is_last_dot = isinstance(wait.previous, scf.For)
+            if is_last_dot and isinstance(guard, scf.If) and wait.block is guard.then:
                 ops = _only_for_epilogue(guard)
                 if any(op.name in arith.DIVISIONS or isinstance(op, tt.Load) for op in ops):
                     _move_in(ops, guard, wait)
