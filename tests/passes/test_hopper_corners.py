@@ -1,5 +1,6 @@
 """Unusual kernels for the Hopper stages. Each must give what its own unspecialized IR gives."""
 
+import re
 from copy import deepcopy
 from itertools import accumulate
 from types import SimpleNamespace
@@ -13,7 +14,18 @@ import layoutc
 from layoutc.bridge.toolchain import installed_version
 from layoutc.dialects import arith, scf, ttng
 from layoutc.target import TRITON_3_9
-from tests.cases.model import FP8, Case, Problem, Tiled, finish, normal, simulate, ttgir, wide
+from tests.cases.model import (
+    FP8,
+    Case,
+    Problem,
+    Tiled,
+    assemble,
+    finish,
+    normal,
+    simulate,
+    ttgir,
+    wide,
+)
 
 VERSION = str(installed_version())
 
@@ -25,7 +37,8 @@ def specialize(kernel, arguments, options="", num_warps=4, **constants):
     ours = layoutc.optimize(before, pipeline, version=VERSION, on_remark=remarks.append)
     assert "ttg.warp_specialize" in ours
     said = "\n".join(remark.message for remark in remarks)
-    return SimpleNamespace(before=before, ours=ours, finished=finish(case, 90, ours), said=said)
+    finished = finish(case, 90, ours)
+    return SimpleNamespace(case=case, before=before, ours=ours, finished=finished, said=said)
 
 
 def check(kernel, grid, arguments, seeds=1):
@@ -380,3 +393,25 @@ def test_a_dot_may_run_beside_a_loop_in_the_second_arm_of_a_branch():
     kernel = specialize(loops_in_the_second_arm, arguments, "multiprocessors=1 num-stages=5", 8)
     assert "the whole grid's work" in kernel.said
     check(kernel, (2,), arguments)
+
+
+@triton.jit
+def makes_its_right_operand(a, b, out, K):
+    acc, totals = tl.zeros((128, 64), tl.float32), tl.zeros((64,), tl.float32)
+    for k in tl.range(0, K, 64, warp_specialize=True):
+        right = (tl.arange(0, 64)[:, None] + tl.arange(0, 64) + k) % 3
+        left = a.load([0, k])
+        acc = tl.dot(left * 2, right.to(tl.float16), acc)
+        totals += tl.sum(tl.exp(left.to(tl.float32)), 0)
+    out.store([0, 0], (acc + totals).to(tl.float16))
+
+
+def test_no_group_of_warps_refills_a_buffer_under_the_others_dot():
+    """The sum over the rows has barriers of its own, which come while the dot is running."""
+    arguments = operands(programs=1)
+    kernel = specialize(makes_its_right_operand, arguments, "consumers=1", 8)
+    ptx = assemble(kernel.case, 90, kernel.finished)["ptx"]
+    _, running, finished = re.split(r"wgmma\.(?:commit|wait)_group", ptx)
+    assert "bar.sync" in running
+    assert re.search(r"bar\.sync|bra|st\.shared|stmatrix", finished)[0] == "bar.sync"
+    check(kernel, (1,), arguments)

@@ -13,9 +13,10 @@ from typing import NamedTuple
 from layoutc.analysis.dataflow import is_tensor, underlying
 from layoutc.analysis.pipelining.costs import Costs, Unit
 from layoutc.analysis.pipelining.running_sums import RunningSum, may_be_asynchronous
-from layoutc.dialects import arith, lc, scf, ttg, ttng
+from layoutc.dialects import arith, builtin, lc, scf, ttg, ttng
 from layoutc.heuristics import SHORTEST_OVERLAP
 from layoutc.ir import AnyValue, Block, Builder, Op
+from layoutc.target import TRITON_3_9, WARP_GROUP
 
 
 class Need(NamedTuple):
@@ -119,12 +120,23 @@ class _Waits:
         indices = awaited or list(self._names)[-1:]
         values = [self._names[index] for index in indices] or [self._next_sum()]
         # Triton keeps a buffer until its last use.
-        buffers = (
+        buffers = [
             alloc.result for dot in dots[first : max(last + 1, 0)] for alloc in _own_buffers(dot)
-        )
+        ]
         wait = wait_for_dots(builder, [*values, *dict.fromkeys(buffers)], pending)
         self._names |= dict(zip(indices, wait.results, strict=False))
         self._since = []
+        if buffers and self._needs_a_barrier(op):
+            builder.add(builtin.Barrier)
+
+    def _needs_a_barrier(self, following: Op) -> bool:
+        """After a wait, another group of warps may still be reading a buffer that is now free.
+
+        Before 3.9, Triton takes any barrier since the dot's issue to have ended that. A release has one.
+        """
+        signal = following.next if isinstance(following, ttng.FenceAsyncShared) else following
+        is_at_risk = self._costs.warps > WARP_GROUP and self._costs.version < TRITON_3_9
+        return is_at_risk and not isinstance(signal, lc.Release)
 
     def _pause(self, builder: Builder) -> None:
         """ptxas would move a wait up past the work that the dots are there to hide."""
