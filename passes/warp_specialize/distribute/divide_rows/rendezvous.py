@@ -12,7 +12,6 @@ from typing import Any
 from layoutc.analysis.dependences import Dependences
 from layoutc.analysis.effects import accesses_in, writes_global
 from layoutc.dialects import lc, ttg
-from layoutc.dialects.lc import COMPUTE
 from layoutc.ir import Builder, Op
 from layoutc.rewrite.barriers import insert_barriers
 
@@ -58,10 +57,3 @@ def make_rendezvous(
             Builder.before(listen).add(lc.Wait, channel=other)
             Builder.before(listen).add(lc.Release, channel=other, when="now")
             listen.erase()
-
-
-def rendezvous_channels(scope: ttg.WarpSpecialize) -> set[str]:
-    """The channels between two compute partitions. They run alike, so neither waits for long."""
-    halves = scope.regions[:2] if lc.roles_of(scope).count(COMPUTE) > 1 else []
-    ops = (op for region in halves for op in region.blocks[0].collect([]))
-    return {op.channel for op in ops if isinstance(op, lc.Publish)}
