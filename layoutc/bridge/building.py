@@ -169,11 +169,30 @@ class Builder:
         if plain.excess or not loss:
             self.remarks = remarks
             return ours
+        kept = self.remarks
+        if lighter := self._without_persistence(passes, plain, loss):
+            return lighter
+        self.remarks = kept
         places = (r.origin for r in remarks if r.kind == "applied" and r.pass_name == PLANNER)
         remark = hook_remark("missed", f"left the kernel to Triton: once specialized, {loss}")
         self.remarks = [r for r in self.remarks if r.pass_name != PLANNER]  # Its plan is gone.
         self.remarks.append(replace(remark, origin=next(places, None)))
         return other
+
+    def _without_persistence(self, passes: Sequence[Any], plain: Build, loss: str) -> Build | None:
+        """A loop over tiles takes registers. Where Triton prefetches nothing, a plan wins without it."""
+        planners = [current for current in passes if current.name == PLANNER]
+        if self.toolchain.options.num_stages > 1 or all(p.multiprocessors == 0 for p in planners):
+            return None
+        self.remarks = list(self._mends)
+        plainer = [replace(p, multiprocessors=0) if p in planners else p for p in passes]
+        build = self._rewrite(plainer, self.ttir, is_unserved=False)
+        if not build or not build.is_specialized or build.excess:
+            return None
+        if build.usage.loss_against(plain.usage):
+            return None
+        self.remarks.append(hook_remark("missed", f"the kernel is not persistent, since {loss}"))
+        return build
 
     def _within_less_memory(self, passes: Sequence[Any], too_large: Build) -> Build | None:
         """The model of shared memory cannot foresee all that Triton's later steps do."""

@@ -37,8 +37,10 @@ def test_words_are_unpacked_in_the_registers_that_wgmma_reads(name):
 
 
 @pytest.mark.parametrize("name", ["joined", "shifted", "split"])
-def test_two_consumers_take_turns(name):
-    assert "channel 'turn'" in compiled(name)[1]
+def test_two_consumers_unpack_while_their_last_dots_run(name):
+    _, said = compiled(name)
+    assert "compute (lower rows)" in said and "overlaps the last trip's dots" in said
+    assert "channel 'turn'" not in said
 
 
 def test_fours_that_lie_across_threads_stay_on_the_right():

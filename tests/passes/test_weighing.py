@@ -1,6 +1,7 @@
 """Unmarked pointer kernels under the hook: which are taken, and what the others are told."""
 
 import re
+from dataclasses import replace
 from functools import cache
 
 import pytest
@@ -10,6 +11,7 @@ from triton.compiler import ASTSource
 import layoutc
 from examples.kernels.everyday import backward_kv, expert_gemm, gemm, prefill
 from layoutc.analysis.resources.occupancy import resident_programs
+from layoutc.bridge.toolchain import Toolchain
 from layoutc.target import TARGETS
 from tests.bridge.kernels import HOPPER
 
@@ -77,6 +79,24 @@ def test_gathered_rows_are_divided_between_two_consumers():
 def test_one_warp_loads_small_operands_that_take_one_instruction_each():
     gradients = backward_kv, (("BM", 32), ("BN", 128), ("D", 64))
     assert "load on 1 warp" in compile_hooked(gradients, 8, 3)[1]
+
+
+@pytest.mark.parametrize(("stages", "is_specialized"), [(1, True), (3, False)])
+def test_a_kernel_that_spills_only_when_persistent(stages, is_specialized, monkeypatch):
+    assemble, remarks = Toolchain.cubin_and_usage, []
+
+    def spilling(toolchain, ptx, *rest):
+        cubin, usage = assemble(toolchain, ptx, *rest)
+        return cubin, replace(usage, spill_bytes=400 * ("%nctaid" in ptx and ", 132" in ptx))
+
+    monkeypatch.setattr(Toolchain, "cubin_and_usage", spilling)
+    monkeypatch.setattr(triton.knobs.compilation, "always_compile", True)
+    pipeline = "warp-specialize{multiprocessors=132 num-stages=4}"
+    with layoutc.jit_hook(pipeline, loops="auto", on_remark=remarks.append):
+        kernel = compile_plainly(*product(128, 256), 8, stages)
+    assert ("ttg.warp_specialize(" in kernel.asm["ttgir"]) == is_specialized
+    assert "would spill 400 bytes" in remarks[-1].message
+    assert "arith.constant 132 " not in kernel.asm["ttgir"]
 
 
 def test_a_frugal_plan_keeps_tritons_programs():
