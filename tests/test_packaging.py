@@ -5,7 +5,9 @@ import sys
 import zipfile
 from importlib import import_module
 from importlib.metadata import distributions
+from pathlib import Path
 
+import networkx
 import pytest
 
 from tests.cli.commands import EXAMPLES, ROOT
@@ -29,6 +31,7 @@ def test_a_wheel_holds_every_source_and_works_outside_the_checkout(tmp_path):
     assert {"triton", "torch"} <= {*package.metadata.get_all("Provides-Extra")}
     assert "Typing :: Typed" in package.metadata.get_all("Classifier")
     assert "triton" in package.metadata["Keywords"]
+    (site / "networkx").symlink_to(Path(networkx.__file__).parent)
     # Without `site`, neither this checkout nor Triton can be imported.
     command = [sys.executable, "-S", "-c", "from layoutc.cli.opt import main; main()"]
     arguments = [EXAMPLES / "scaled_two_steps.ttgir", "--optimize-scales", "--warp-specialize"]
