@@ -6,7 +6,6 @@ under a mask, what the tile holds in the hidden rows does not matter.
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from math import prod
@@ -31,7 +30,6 @@ _KEEP_THEIR_AXES = (
     | ttg.LocalLoad
     | ttng.TmemLoad
 )
-_DIVISIONS = re.compile(r"arith\.(\w*div|rem)[su]i")
 
 
 class _Mixed(Exception):
@@ -70,13 +68,8 @@ class Spread:
         return later.block is not None and self.source.ancestor_in(later.block) is not None
 
 
-def is_division(op: Op) -> bool:
-    """Of integers, for a quotient or a remainder."""
-    return bool(_DIVISIONS.fullmatch(op.name))
-
-
 def may_divide_by_zero(op: Op) -> bool:
-    return is_division(op) and not uniform_integer(op.operands[1])
+    return op.name in arith.DIVISIONS and not uniform_integer(op.operands[1])
 
 
 def spread_of(tile: AnyValue, axis: int) -> Spread | None:

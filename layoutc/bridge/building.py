@@ -169,24 +169,26 @@ class Builder:
         if plain.excess or not loss:
             self.remarks = remarks
             return ours
-        kept = self.remarks
+        kept = [r for r in self.remarks if r.pass_name != PLANNER]  # Its plan is gone.
         if lighter := self._without_persistence(passes, plain, loss):
             return lighter
-        self.remarks = kept
         places = (r.origin for r in remarks if r.kind == "applied" and r.pass_name == PLANNER)
         remark = hook_remark("missed", f"left the kernel to Triton: once specialized, {loss}")
-        self.remarks = [r for r in self.remarks if r.pass_name != PLANNER]  # Its plan is gone.
-        self.remarks.append(replace(remark, origin=next(places, None)))
+        self.remarks = [*kept, replace(remark, origin=next(places, None))]
         return other
+
+    def _replanned(self, passes: Sequence[Any], **options: int) -> Build | None:
+        """Starts anew, remarks and all, with these options on the planner."""
+        self.remarks = list(self._mends)
+        changed = [replace(p, **options) if p.name == PLANNER else p for p in passes]
+        return self._rewrite(changed, self.ttir, is_unserved=False)
 
     def _without_persistence(self, passes: Sequence[Any], plain: Build, loss: str) -> Build | None:
         """A loop over tiles takes registers. Where Triton prefetches nothing, a plan wins without it."""
         planners = [current for current in passes if current.name == PLANNER]
         if self.toolchain.options.num_stages > 1 or all(p.multiprocessors == 0 for p in planners):
             return None
-        self.remarks = list(self._mends)
-        plainer = [replace(p, multiprocessors=0) if p in planners else p for p in passes]
-        build = self._rewrite(plainer, self.ttir, is_unserved=False)
+        build = self._replanned(passes, multiprocessors=0)
         if not build or not build.is_specialized or build.excess:
             return None
         if build.usage.loss_against(plain.usage):
@@ -206,9 +208,7 @@ class Builder:
             return None
         for margins in 1, 2, 4:
             limit = max(budget - max(excess, REPLANNING_MARGIN) * margins, 0)
-            limited = [replace(p, shared_bytes=limit) if p in planners else p for p in passes]
-            self.remarks = list(self._mends)
-            build = self._rewrite(limited, self.ttir, is_unserved=False)
+            build = self._replanned(passes, shared_bytes=limit)
             if build is None or not build.is_specialized:
                 break
             if not build.excess:

@@ -15,6 +15,7 @@ from layoutc.ir.types import I32
 from layoutc.layouts import Linear, LinearLayout, RegisterEncoding, Slice
 from layoutc.layouts.pairs import paired, unpaired
 from layoutc.layouts.registers import without_register_copies
+from layoutc.rewrite.ranges import range_along
 from layoutc.rewrite.relayout import retype
 from layoutc.target import TritonVersion
 
@@ -146,21 +147,9 @@ def _chosen_by_place(
 
     if first is second:
         return spread(first)
-    place = _place_in_pair(builder, pairs)
+    place = range_along(builder, pairs, last)
+    place = builder.value(tt.Broadcast, replace(pairs, element=I32), source=place)
     zero = arith.constant(builder, 0, place.type)
     is_first = builder.value(arith.CmpI, predicate="eq", lhs=place, rhs=zero)
     first, second = spread(first), spread(second)
     return builder.value(arith.Select, condition=is_first, if_true=first, if_false=second)
-
-
-def _place_in_pair(builder: Builder, pairs: TensorType) -> AnyValue:
-    """For each element, its index along the last axis."""
-    encoding, types = pairs.encoding, []
-    for rank in range(len(pairs.shape), 0, -1):
-        assert isinstance(encoding, RegisterEncoding)
-        types.append(TensorType((1,) * (rank - 1) + (2,), I32, encoding))
-        encoding = Slice(0, encoding) if rank > 1 else encoding
-    place = builder.value(tt.MakeRange, types.pop(), start=0, end=2)
-    while types:
-        place = builder.value(tt.ExpandDims, types.pop(), source=place, axis=0)
-    return builder.value(tt.Broadcast, replace(pairs, element=I32), source=place)

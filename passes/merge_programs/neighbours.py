@@ -12,9 +12,8 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
 
-from layoutc.analysis.lane_spread import is_division
 from layoutc.analysis.slices import backward_slice
-from layoutc.dialects import tt
+from layoutc.dialects import arith, tt
 from layoutc.dialects.launch import AXES
 from layoutc.heuristics import FEWEST_PAIRED
 from layoutc.ir import AnyValue
@@ -47,7 +46,7 @@ def find_pairing(function: tt.Func, axes: Axes, foresight: Foresight) -> Pairing
     grid_axes = tuple(axis for axis in AXES if axis in read)
     conditions, differs = conditions_of(function, axes, foresight), foresight.known
     ops = (value.op for value in backward_slice(scalars_of(conditions)))
-    divisions = (op.operands for op in ops if op and is_division(op))
+    divisions = (op.operands for op in ops if op and op.name in arith.DIVISIONS)
     divisors = [each for number, each in divisions if differs[number] and not differs[each]]
     distances: list[Distance] = [*range(len(grid_axes)), *dict.fromkeys(divisors)]
     pairings = (Pairing(grid_axes, distance, foresight, conditions) for distance in distances)

@@ -8,18 +8,16 @@ from layoutc.analysis.affine.hints import HINT_KEYS, Hints
 from layoutc.analysis.affine.polynomials import Polynomials
 from layoutc.analysis.dataflow import shape_of
 from layoutc.analysis.effects import orders_everything
-from layoutc.analysis.lane_spread import is_division
 from layoutc.analysis.special_registers import only_controls_the_grid, why_tied_to_program
 from layoutc.dialects import arith, tt
 from layoutc.ir import AnyValue, BufferType, Builder, Module, Op, PointerType, TensorType
 from layoutc.ir.types import I32, element_of
-from layoutc.layouts import Slice
-from layoutc.layouts.registers import RegisterEncoding
 from layoutc.rewrite.descriptors import resize_block, why_fixed
+from layoutc.rewrite.ranges import range_along
 from layoutc.rewrite.relayout import lay_out_anew
 from layoutc.target import WARP_GROUP, TritonVersion
 
-from ..warp_specialize.distribute.divide_rows.row_axes import Axes
+from ..warp_specialize.distribute.divide_rows.row_axes import Axes, block_axis
 
 
 def why_not_taller(op: Op, axes: Axes) -> str | None:
@@ -34,7 +32,7 @@ def why_not_taller(op: Op, axes: Axes) -> str | None:
         return f"'{op.name}' takes no mask, for a program that has to run alone"
     if has_rows and isinstance(op, tt.Reshape) and op.may_reorder:
         return "a reshape may mix the rows"
-    if has_rows and is_division(op) and _varies_by_row(op.operands[1], axes):
+    if has_rows and op.name in arith.DIVISIONS and _varies_by_row(op.operands[1], axes):
         return "a row that is masked out might divide by zero"
     return why_tied_to_program(op)
 
@@ -45,11 +43,9 @@ def _varies_by_row(value: AnyValue, axes: Axes) -> bool:
 
 def why_block_is_fixed(module: Module, load: tt.DescriptorLoad, axes: Axes) -> str | None:
     def row_axis(user: Op) -> int | None:
-        if not isinstance(user, tt.DescriptorLoad) or user.result not in axes:
+        if not isinstance(user, tt.DescriptorLoad):
             return None
-        shape = user.result.type.shape
-        is_plain = user.descriptor.type.shape[-len(shape) :] == shape
-        return axes[user.result] - len(shape) if is_plain else None
+        return block_axis(user.descriptor, user.result, axes)
 
     axis, *others = {row_axis(user) for user in load.descriptor.uses}
     if others or axis is None:
@@ -93,19 +89,11 @@ def mask_added_rows(function: tt.Func, axes: Axes, is_paired: AnyValue, top: Bui
 
 
 def _live_rows(builder: Builder, tile: TensorType, axis: int, is_paired: AnyValue) -> AnyValue:
-    rows, others = tile.shape[axis], [d for d in range(len(tile.shape)) if d != axis]
-    shape, encoding = [rows if d == axis else 1 for d in range(len(tile.shape))], tile.encoding
-    assert isinstance(encoding, RegisterEncoding)
-    types = [TensorType(tuple(shape), I32, encoding)]
-    for d in reversed(others):
-        del shape[d]
-        encoding = Slice(d, encoding)
-        types.append(TensorType(tuple(shape), I32, encoding))
-    lanes = builder.value(tt.MakeRange, types.pop(), start=0, end=rows)
-    for d in others:
-        lanes = builder.value(tt.ExpandDims, types.pop(), source=lanes, axis=d)
+    rows, lanes = tile.shape[axis], range_along(builder, tile, axis)
     both, one = (arith.constant(builder, count) for count in (rows, rows // 2))
     live = builder.value(arith.Select, I32, condition=is_paired, if_true=both, if_false=one)
     bound = builder.value(tt.Splat, lanes.type, source=live)
     mask: AnyValue = builder.value(arith.CmpI, predicate="slt", lhs=lanes, rhs=bound, name="live")
-    return builder.value(tt.Broadcast, arith.mask_for(tile), source=mask) if others else mask
+    if len(tile.shape) == 1:
+        return mask
+    return builder.value(tt.Broadcast, arith.mask_for(tile), source=mask)

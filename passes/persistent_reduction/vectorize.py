@@ -7,8 +7,8 @@ from math import copysign
 from typing import Any
 
 from layoutc.analysis.accumulators import Accumulator, Term, keeps_shape
-from layoutc.analysis.affine.polynomials import uniform_integer
 from layoutc.analysis.dataflow import shape_of, text_order
+from layoutc.analysis.lane_spread import may_divide_by_zero
 from layoutc.dialects import arith, tt
 from layoutc.ir import AnyValue, Builder, Op, TensorType
 from layoutc.ir.types import I64, element_of, with_element
@@ -117,11 +117,7 @@ class _Writer:
                 op.mask = combine(self.builder, "andi", op.mask, real) if op.mask else real
         elif isinstance(op, tt.Assert):
             op.condition = self._padded(True, op.condition, axis)
-        elif (
-            isinstance(op, arith.Binary)
-            and op.name in arith.DIVISIONS
-            and not uniform_integer(op.rhs)
-        ):
+        elif isinstance(op, arith.Binary) and may_divide_by_zero(op):
             # To LLVM a division by zero is undefined even if nothing uses its result.
             op.rhs = self._padded(1, op.rhs, axis)
 

@@ -66,7 +66,7 @@ def owns_the_module(kernel: Kernel) -> bool:
     return kernel.analyses.get(count_scopes, function) == 1 and is_only_function(function)
 
 
-def _most_for_consumers(
+def most_for_consumers(
     kernel: Kernel, scope: ttg.WarpSpecialize, programs: int, loader: int
 ) -> int:
     start, computing = starting_registers(kernel, scope, programs), _computing_warps(kernel, scope)
@@ -115,10 +115,10 @@ def _shares(kernel: Kernel, op: ttg.WarpSpecialize, programs: int) -> tuple[int,
         spared = (
             count
             for count in counts
-            if _most_for_consumers(kernel, op, programs, count) >= wanted + CONSUMER_MARGIN
+            if most_for_consumers(kernel, op, programs, count) >= wanted + CONSUMER_MARGIN
         )
         loader = next(spared, least)
-    return loader, _most_for_consumers(kernel, op, programs, loader)
+    return loader, most_for_consumers(kernel, op, programs, loader)
 
 
 def _copies_in_every_trip(op: Op) -> bool:

@@ -29,7 +29,7 @@ from ...step_order import Form
 from ...warp_counts import count_scopes, lay_out_kernel
 from ..consumer_copies import copy_consumer
 from .rendezvous import make_rendezvous, place_rendezvous
-from .row_axes import Axes, row_axes, unshare_leaves
+from .row_axes import Axes, block_axis, row_axes, unshare_leaves
 
 
 @dataclass(frozen=True)
@@ -95,11 +95,9 @@ def _check_effects(scope: ttg.WarpSpecialize, axes: Axes) -> None:
 
 def _shrink_descriptors(kernel: Kernel, scope: ttg.WarpSpecialize, axes: Axes) -> None:
     def axis_from_end(user: Op) -> int | None:
-        if not isinstance(user, tt.DescriptorWrite) or user.source not in axes:
+        if not isinstance(user, tt.DescriptorWrite):
             return None
-        shape = user.source.type.shape
-        is_plain = user.descriptor.type.shape[-len(shape) :] == shape
-        return axes[user.source] - len(shape) if is_plain else None
+        return block_axis(user.descriptor, user.source, axes)
 
     stores = [op for op in scope.find(tt.DescriptorWrite) if op.source in axes]
     for descriptor, store in {outermost(op.descriptor): op for op in stores}.items():

@@ -15,7 +15,7 @@ from layoutc.analysis.dataflow import (
 from layoutc.analysis.slices import reachable
 from layoutc.dialects import arith, builtin, scf, tt, ttg, ttng
 from layoutc.dialects.interfaces import PointerAccessOp
-from layoutc.ir import AnyValue, Block, Builder, Op, TensorType
+from layoutc.ir import AnyValue, Block, Builder, DescriptorType, Op, TensorType
 from layoutc.ir.attributes import Dense
 
 from ...kernel import Declined
@@ -31,6 +31,14 @@ def is_private(buffer: AnyValue, block: Block) -> bool:
     """Whether the partition fills the buffer for itself."""
     root = underlying(buffer).op
     return isinstance(root, ttg.LocalAlloc) and root.ancestor_in(block) is not None
+
+
+def block_axis(descriptor: AnyValue, tile: AnyValue, axes: Axes) -> int | None:
+    """The axis of a descriptor's block that has a tile's rows, counted from the end, if one has."""
+    assert isinstance(descriptor.type, DescriptorType)
+    shape = shape_of(tile)
+    is_plain = descriptor.type.shape[-len(shape) :] == shape
+    return axes[tile] - len(shape) if is_plain and tile in axes else None
 
 
 def unshare_leaves(block: Block) -> None:

@@ -12,7 +12,6 @@ from layoutc.analysis.pipelining.costs import Costs, TensorCoreOp, Unit, Usage
 from layoutc.analysis.pipelining.rings import Rings
 from layoutc.analysis.pipelining.running_sums import may_be_asynchronous
 from layoutc.analysis.pipelining.trip import Trip, loop_of
-from layoutc.analysis.resources.occupancy import consumer_share
 from layoutc.analysis.resources.registers import CONSUMER_REGISTERS, SPARE_REGISTERS
 from layoutc.dialects import lc, scf, ttg, ttng
 from layoutc.dialects.lc import COMPUTE
@@ -29,8 +28,7 @@ from layoutc.ir import Block, BufferType
 from layoutc.ir.attributes import UNIT
 
 from ...kernel import Kernel
-from ...plan_specialization.register_shares import starting_registers
-from ...warp_counts import total_warps
+from ...plan_specialization.register_shares import most_for_consumers
 from ..limits import is_one_burst, why_one_stage
 from .cleared_sums import clear_by_flag
 from .early_loads import start_loads_early
@@ -142,10 +140,8 @@ class Scheduler:
         kernel, scope, plan = self.kernel, self.scope, plan_of(self.scope)
         share = CONSUMER_REGISTERS
         if plan.registers and kernel.is_hopper:
-            start = starting_registers(kernel, scope, plan.resident_programs or 1)
-            computing = kernel.warps * lc.roles_of(scope).count(COMPUTE)
-            loading = total_warps(kernel, scope) - computing
-            share = consumer_share(kernel.target, start, computing, loading, plan.registers[-1])
+            programs, loader = plan.resident_programs or 1, plan.registers[-1]
+            share = most_for_consumers(kernel, scope, programs, loader)
         return min(share, CONSUMER_REGISTERS) - _UNCOUNTED_REGISTERS
 
     def _why_no_gain(self, trip: Trip) -> str | None:
