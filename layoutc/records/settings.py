@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
+from importlib.util import find_spec
 from typing import Any
 
 from layoutc import startup
@@ -95,7 +96,10 @@ class Run:
 
     def environment(self) -> dict[str, str]:
         path = [os.path.dirname(startup.__file__), *filter(None, [os.environ.get("PYTHONPATH")])]
-        ours = {startup.VARIABLE: json.dumps(asdict(self)), "PYTHONPATH": os.pathsep.join(path)}
+        spec = find_spec("networkx")
+        homes = [os.path.dirname(each) for each in (spec and spec.submodule_search_locations) or ()]
+        written = json.dumps(asdict(self) | {"networkx": homes})
+        ours = {startup.VARIABLE: written, "PYTHONPATH": os.pathsep.join(path)}
         return {**os.environ, **ours}
 
     @classmethod

@@ -34,6 +34,18 @@ def _load_layoutc() -> None:
         spec.loader.exec_module(sys.modules["layoutc"])
 
 
+def _lend_networkx(run: str) -> None:
+    """The scheduler needs it. An environment that has its own finds that first."""
+    import json
+    from importlib.machinery import ModuleSpec, PathFinder
+
+    class Lender:
+        def find_spec(self, name: str, path: object, target: object = None) -> "ModuleSpec | None":
+            return PathFinder.find_spec(name, json.loads(run)[name]) if name == "networkx" else None
+
+    sys.meta_path.append(Lender())
+
+
 def _complain(run: str, reason: str) -> None:
     """In a record as `layoutc.records.journal` writes one, which cannot be imported here."""
     import json
@@ -52,6 +64,7 @@ def _wait_for_triton(run: str) -> None:
         if name == "triton" and not callbacks:
             try:
                 _load_layoutc()
+                _lend_networkx(run)
                 from layoutc.bridge.under_command import turn_on
 
                 callbacks.append(turn_on(run))

@@ -82,7 +82,8 @@ def test_a_python_without_layoutc_gets_it_from_the_command(tmp_path):
     for facts in Path(triton.__file__).parents[1].glob("triton-*.dist-info"):
         (tmp_path / facts.name).symlink_to(facts)
     command = [LAYOUTC, "exec", "--", tmp_path / "other/bin/python", "-c", COMPILE]
-    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    cold = os.environ | {"TRITON_CACHE_DIR": str(tmp_path / "cache")}
+    result = subprocess.run(command, cwd=tmp_path, env=cold, capture_output=True, text=True)
     assert result.stdout == "12\n", result.stderr
 
 
