@@ -66,6 +66,10 @@ REGISTERS_BESIDE_A_LOOP = 2
 """Likewise, before a loop of dots."""
 FEWEST_PAIRED = 3 / 4
 """Programs are merged only if this share of them would pair. Each other one takes a pair's time."""
+FEWEST_TABULATED_DIVISIONS = 3
+"""Fewer take no longer than looking their results up."""
+SMALL_GRID = 4
+"""Up to so many programs for each multiprocessor, Triton runs nearly all at once, and pairs may lose."""
 TILE_BAND = 16
 """In a persistent kernel, the tiles along x that share the cache with those along y."""
 

@@ -23,6 +23,7 @@ from .overlap import (
     retired,
     schedule_loops,
     sink_indices,
+    tabulate_tiles,
 )
 from .prepare import (
     deal_tiles,
@@ -69,4 +70,5 @@ __all__ = [
     "stage_stores",
     "store_directly",
     "swap_operands",
+    "tabulate_tiles",
 ]

@@ -48,6 +48,7 @@ STEP_ORDER = (
     "expand-schedules",
     "hand-over-early",
     "sink-indices",
+    "tabulate-tiles",
     "hoist-divisions",
     "share-registers",
     "order-accesses",
