@@ -22,6 +22,8 @@ An unmarked loop with `num_stages=1` gets so many.
 """
 COMFORTABLE_RING = 4
 """Two slots are on their way, while this trip's dots read a third and the last trip's a fourth."""
+ROOMY_RING = 5
+"""A ring of so many slots is no slower with one fewer."""
 RING_BYTES = 200 << 10
 """What a loop's rings take, where the planner and not the author chooses their depth."""
 ACCUMULATOR_SLOTS = 2

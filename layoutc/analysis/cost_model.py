@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from layoutc.analysis.prefetchable_loads import tile_loads
+from layoutc.analysis.resources.loop_buffers import bytes_of
 from layoutc.analysis.resources.registers import held_elements
 from layoutc.analysis.slices import backward_slice
 from layoutc.analysis.views import trace
 from layoutc.dialects import arith, scf, tt, ttng
+from layoutc.heuristics import RING_BYTES, ROOMY_RING
 from layoutc.ir import FloatType, Op, TensorType
 from layoutc.target import INSTRUCTIONS, TritonVersion
 
@@ -20,6 +23,17 @@ def waits_for_registers(loop: scf.For) -> bool:
             if user.block is dot.block and not user.is_terminator and not adds_on:
                 return True
     return False
+
+
+def gains_by_tma_stores(loop: scf.For) -> bool:
+    """Whether it is one product with block scales, whose epilogue is a large share of a tile's time.
+
+    Its rings are deep enough to spare a buffer for the store. Attention's and large tiles' are not.
+    """
+    dots = loop.find(ttng.WarpGroupDot)
+    if len(dots) != 1 or isinstance(dots[0].a.type, TensorType) or not waits_for_registers(loop):
+        return False
+    return bytes_of(load.results[0] for load in tile_loads(loop)) * ROOMY_RING <= RING_BYTES
 
 
 def chains_dots(loop: scf.For) -> bool:

@@ -118,8 +118,8 @@ def with_preparation(passes: Sequence[Pass], loops: str) -> tuple[Pass, ...]:
         )
         if WINDOWS not in names:
             disjoint = str(getattr(specializer, "assume_disjoint", True)).lower()
-            windows = f"{WINDOWS}{{marked=true stores=false assume-disjoint={disjoint}}}"
-            passes.insert(passes.index(specializer), *parse_pipeline(windows))
+            options = f"marked=true stores=false paying-stores=true assume-disjoint={disjoint}"
+            passes.insert(passes.index(specializer), *parse_pipeline(f"{WINDOWS}{{{options}}}"))
     return tuple(passes)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from layoutc.analysis.affine.windows import Access, TileAccess, TileReader
+from layoutc.analysis.cost_model import gains_by_tma_stores
 from layoutc.analysis.dataflow import shape_of
 from layoutc.analysis.kernel import target_name
 from layoutc.analysis.prefetchable_loads import tile_loads
@@ -46,6 +47,7 @@ class PointersToDescriptors(Pass, name="pointers-to-descriptors"):
     marked: bool = option(False, "only the tiles that a loader could take, beside a marked loop")
     stores: bool = option(True, "stores as well as loads")
     assume_disjoint: bool = option(True, "in a marked loop, different arguments do not overlap")
+    paying_stores: bool = option(False, "even without `stores`, those that are known to gain by it")
 
     def run(self, module: Module, remarks: Remarks) -> None:
         for function in module.find(tt.Func):
@@ -62,10 +64,12 @@ class PointersToDescriptors(Pass, name="pointers-to-descriptors"):
             self._rewrite(module, function, accesses, remarks)
 
     def _candidates(self, function: tt.Func) -> list[Access]:
-        if self.marked and not marks.marked_loops(function):
+        loops = marks.marked_loops(function)
+        if self.marked and not loops:
             return []
+        pays = self.paying_stores and bool(loops) and all(map(gains_by_tma_stores, loops))
         loads = tile_loads(function) if self.marked else function.find(tt.Load)
-        ops = [*loads, *(function.find(tt.Store) if self.stores else ())]
+        ops = [*loads, *(function.find(tt.Store) if self.stores or pays else ())]
         return [op for op in ops if isinstance(op, Access)]
 
     def _rewrite(

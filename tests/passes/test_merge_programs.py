@@ -30,9 +30,15 @@ def test_a_scaled_product_gets_a_consumer_for_each_of_two_programs(name):
     case = PRODUCTS[name]
     text, said = compiled(case)
     assert "compute (lower rows)" in said and "the whole grid's work" in said
-    assert "TMA cannot" not in said
+    assert said.count("TMA cannot") == (name == "row_sums")  # Its store stands before an atomic.
     simulate(text, case.problem(batches=2))
     simulate(finish(case, 90, text), case.problem(m=130, n=128))
+
+
+def test_a_scaled_products_tma_store_ends_during_the_next_tile_beside_copies_of_scales():
+    text, _ = compiled(PRODUCTS["bands"])
+    assert "ttg.async_commit_group" in text and "ttng.async_tma_copy_local_to_global" in text
+    assert "tt.descriptor_store" not in text
 
 
 @pytest.mark.parametrize("name", PRODUCTS)

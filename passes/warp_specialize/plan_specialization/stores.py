@@ -101,7 +101,10 @@ def deferrable_stores(
     stores = scope.find(tt.DescriptorStore)
     if not stores or any(op.ordering != "relaxed" for op in scope.find(tt.Atomic)):
         return {}
-    accesses, groups = GlobalAccesses(scope.walk()), dict[AnyValue, list[tt.DescriptorStore]]()
+    # A wait for `cp.async` orders nothing but those copies, which count by their own addresses.
+    waits = ttg.AsyncCommitGroup | ttg.AsyncWait
+    accesses = GlobalAccesses(op for op in scope.walk() if not isinstance(op, waits))
+    groups: dict[AnyValue, list[tt.DescriptorStore]] = {}
     dependences_in = cache(lambda block: Dependences.within(scope, block.collect([])))
     for store in stores:
         encoding, descriptor = store.descriptor.type.encoding, outermost(store.descriptor)
