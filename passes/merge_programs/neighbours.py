@@ -99,7 +99,7 @@ class Pairing:
         runs, rest = divmod(total, apart * 2)
         pairs = runs * apart + rest.at_most(apart)
         leads = do.test(rank, "slt", pairs)
-        pair = do.choose(leads, rank, rank - pairs)
+        pair = do.choose(leads, rank, _rotated(rank - pairs, total - pairs, multiprocessors))
         first = pair + pair // apart * apart
         has_second = do.test(first + apart, "slt", total)
         second = do.choose(has_second, first + apart, first)
@@ -121,6 +121,19 @@ class Pairing:
                 number += _product(do, scalars) * factor
             tests.append(do.test(number, "ult", 2 * limit + 1))
         return tests
+
+
+def _rotated(number: Scalar, count: Scalar, width: int) -> Scalar:
+    """Permutes the numbers below `count`, by turning each full row of `width` one place further.
+
+    Pairs fail at a fixed period, and a persistent program takes every `width`-th share.
+    Without the turn, a few programs would get all the tiles that are left over.
+    """
+    if not width:
+        return number
+    do, (row, place) = number.scalars, divmod(number, width)
+    turned = row * width + divmod(place + row, width)[1]
+    return do.choose(do.test(count, "sge", row * width + width), turned, number)
 
 
 def _product(do: Scalars, factors: Iterable[Scalar]) -> Scalar:
