@@ -6,11 +6,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from threading import RLock
+from typing import Any
 
 from layoutc.bridge import dispatch, inductor, inductor_workers
 from layoutc.bridge.compat import installed_version
 from layoutc.bridge.policy import Policy, route_for
+from layoutc.bridge.provenance import Provenance
 from layoutc.bridge.routes import Route
+from layoutc.bridge.small_grids import spare_small_grids
 from layoutc.bridge.torch_compat import WATCHED_MODULES
 from layoutc.bridge.tuning.following import follow_decisions
 from layoutc.bridge.tuning.tuner import tune_launches
@@ -44,7 +47,7 @@ class Hook:
         if journal.folder and not folder:
             journal.add("the program has a hook of its own, whose options hold while it is on")
         add_switch = (
-            partial(tune_launches, lambda: self in _active) if settings.tunes else follow_decisions
+            partial(tune_launches, lambda: self in _active) if settings.tunes else _switch_by_sizes
         )
         self._policy: Policy = Policy(settings, settings.load_decisions(), journal, add_switch)
         self._route = replace(route, policy=self._policy)
@@ -73,6 +76,11 @@ class Hook:
         return Report.of(
             list(self._policy.journal.records), self._policy.decisions, self._policy.settings
         )
+
+
+def _switch_by_sizes(route: Route, kernel: Any) -> None:
+    origin = Provenance.on(kernel)
+    (follow_decisions if origin and origin.record.plan else spare_small_grids)(route, kernel)
 
 
 def _newest_route() -> Route | None:

@@ -11,7 +11,7 @@ from typing import Any
 
 from layoutc.bridge import kernel_compat, memory_hits, torch_compat
 from layoutc.bridge.device import current_gpu
-from layoutc.bridge.provenance import Provenance, explanation_of, other_versions
+from layoutc.bridge.provenance import Provenance, explanation_of, other_versions, small_grid_of
 from layoutc.bridge.rewriting import LaunchLimits
 from layoutc.bridge.routes import Route, takes
 from layoutc.bridge.stages import Compilation
@@ -103,7 +103,9 @@ class Policy:
             identity=choice.identity and list(choice.identity),
             plan=choice.plan,
         )
-        origin = Provenance(record, choice.limits, dict(vars(choice.options)), choice.is_switched)
+        is_undecided = choice.plan is None and kernel_compat.is_from_python(source)
+        is_switched = choice.is_switched or (is_undecided and small_grid_of(kernel) > 0)
+        origin = Provenance(record, choice.limits, dict(vars(choice.options)), is_switched)
         origin.put_on(kernel)
         self.adopt(route, kernel, is_from_cache=False)
 

@@ -13,6 +13,8 @@ from layoutc.records.journal import Compiled
 
 EXPLANATION = "layoutc_explanation"
 """An entry of the metadata, which Triton keeps on disk."""
+SMALL_GRID = "layoutc_small_grid"
+"""Likewise, where there is one: the most programs with which an unmerged kernel is launched instead."""
 _ATTRIBUTE = "layoutc_provenance"
 """An attribute, which Inductor pickles with the kernel. It holds plain values only."""
 _BY_DECISION = "the decisions leave it to Triton"
@@ -23,6 +25,10 @@ def explanation_of(kernel: Any, plan: str | None) -> Explanation:
         found = Explanation(*written)
         return found._replace(reason=_BY_DECISION, advice=None) if plan == TRITON_PLAN else found
     return Explanation("left", "another tool's hook has replaced Triton's stages")
+
+
+def small_grid_of(kernel: Any) -> int:
+    return int(jit_compat.metadata_of(kernel).get(SMALL_GRID, 0))
 
 
 def other_versions(kernel: Any) -> list[Compiled]:

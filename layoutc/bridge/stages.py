@@ -15,14 +15,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from layoutc import heuristics
 from layoutc.bridge import compat, scratch
 from layoutc.bridge.building import Build, Builder
 from layoutc.bridge.compat import Metadata, TritonModule
 from layoutc.bridge.device import multiprocessors
 from layoutc.bridge.overrides import is_layoutcs, launch_note, overrides_of, with_launch_note
-from layoutc.bridge.provenance import EXPLANATION
+from layoutc.bridge.provenance import EXPLANATION, SMALL_GRID
 from layoutc.bridge.rewriting import LaunchLimits, hook_remark
-from layoutc.bridge.routes import PLANNER, Route, takes_unmarked_loops
+from layoutc.bridge.routes import MERGER, PLANNER, Route, takes_unmarked_loops
 from layoutc.bridge.toolchain import StockStage, Toolchain, without_marks
 from layoutc.errors import DeclinedWarning
 from layoutc.passmanager import Remark
@@ -105,11 +106,21 @@ class Compilation:
             if not is_layoutcs(stage, file, build.code["cubin"]):
                 self._report([_overridden(stage)], prefix)
                 return None
+        if build and build.is_specialized and self._may_lose_on_small_grids(builder.remarks):
+            most = metadata[SMALL_GRID] = heuristics.SMALL_GRID * multiprocessors()
+            message = f"unless it is tuned, a grid of up to {most} programs is not merged"
+            builder.remarks.append(hook_remark("missed", message))
         self._report(dict.fromkeys(builder.remarks), prefix)
         if build is None:
             return None
         self._build, self._expected = build, ("llir", build.code["ttgir"], toolchain.options)
         return build.ttgir
+
+    def _may_lose_on_small_grids(self, remarks: Iterable[Remark]) -> bool:
+        mergers: list[Any] = [current for current in self._route.passes if current.name == MERGER]
+        is_merged = any(each.pass_name == MERGER and each.kind == "applied" for each in remarks)
+        is_unasked = any(each.when == "chosen" and not each.small_grids for each in mergers)
+        return is_merged and is_unasked and multiprocessors() > 0
 
     def _lower(self, name: str, source: Any, metadata: Metadata, options: Any, chip: int) -> Any:
         """Takes the build's result, unless an override or another tool has changed the input."""

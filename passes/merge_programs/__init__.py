@@ -63,6 +63,7 @@ class MergePrograms(Pass, name="merge-programs"):
     multiprocessors: int | None = option(
         None, "a grid of no more programs is not paired (default: the GPU's, else 0)", minimum=0
     )
+    small_grids: bool = option(False, "the hook launches the merged kernel on small grids too")
 
     def run(self, module: Module, remarks: Remarks) -> None:
         for function in module.find(tt.Func):

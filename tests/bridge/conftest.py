@@ -6,7 +6,8 @@ import triton
 from tests.bridge.kernels import DRIVER, square
 
 # A release of torch pins its own Triton, so the `dev` extra has none. CI installs it afterwards.
-collect_ignore = [] if find_spec("torch") else ["test_inductor.py", "test_tuning.py"]
+NEED_TORCH = ["test_inductor.py", "test_small_grids.py", "test_tuning.py"]
+collect_ignore = [] if find_spec("torch") else NEED_TORCH
 
 
 @pytest.fixture

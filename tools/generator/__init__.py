@@ -75,4 +75,6 @@ def _hooked(program: P, loops: Loops, passes: str, seed: int) -> Draw[P]:
     """Few such small kernels beat Triton's, so three in four unmarked ones need not."""
     if loops == "auto" and seed % 4:
         loops, passes = "forced", f"choose-loops{{unmarked=true baseline=false}},{passes}"
+    elif loops == "auto":
+        passes = f"merge-programs{{small-grids=true}},{passes}"
     return Draw(program, loops, f"optimize-scales,{passes}")

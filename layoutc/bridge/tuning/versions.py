@@ -22,6 +22,15 @@ from layoutc.records.decisions import PLANNER_PLAN, Identity, Sizes, changes_lau
 from layoutc.records.explanations import Explanation
 
 
+def compile_again(kernel: Any, origin: Provenance, route: Route) -> Any:
+    """The same variant on another route, with no remarks and no record."""
+    import triton
+
+    source, target = kernel_compat.live(kernel.src), kernel.metadata.target
+    with pinned(replace(route, on_remark=ignore, policy=None), origin.limits):
+        return triton.compile(source, target, origin.options)
+
+
 class Versions:
     def __init__(self, route: Route, kernel: Any, own: Launch) -> None:
         """`own` is the launch of the kernel that the program has got from Triton."""
@@ -37,12 +46,9 @@ class Versions:
 
     def compile(self, plan: str) -> Any:
         """For a plan that keeps the launch. It needs no GPU, so other threads may do it."""
-        import triton
-
         if plan not in self._compiled:
-            source, target = kernel_compat.live(self.kernel.src), self.kernel.metadata.target
-            with pinned(route_of(plan, self._route), self._origin.limits):
-                self._compiled[plan] = triton.compile(source, target, self._origin.options)
+            route = route_of(plan, self._route)
+            self._compiled[plan] = compile_again(self.kernel, self._origin, route)
         return self._compiled[plan]
 
     def launch_of(self, plan: str, sizes: Sizes) -> Launch | None:
