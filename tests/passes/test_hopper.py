@@ -110,6 +110,31 @@ def test_attention_has_two_consumers_that_take_turns_and_overlap_softmax(name):
     assert len(re.findall(r"dot_wait .*pendings = 1", kernel.finished)) == 2
 
 
+def steps_of_a_trip(kernel):
+    """Those of the first loop that holds a dot and no other loop."""
+    loops = (op for op in layoutc.parse(kernel.ours).walk() if op.name == "scf.for")
+    trips = ([op.name.rpartition(".")[2] for op in loop.walk()[1:]] for loop in loops)
+    return next(trip for trip in trips if "warp_group_dot" in trip and "for" not in trip)
+
+
+def test_the_sum_is_rescaled_before_a_consumers_turn():
+    trip = steps_of_a_trip(compiled("attention", BM=128, BN=128, D=128, num_stages=2))
+    first, second = (index for index, name in enumerate(trip) if name == "warp_group_dot")
+    assert "mulf" in trip[:first] and "mulf" not in trip[first:second]
+
+
+@pytest.mark.parametrize(
+    ("name", "order"),
+    [
+        ("rmsnorm_gemm", ["reduce", "warp_group_dot", "arrive_barrier"]),
+        ("weight_bias_grad", ["warp_group_dot", "arrive_barrier", "reduce"]),
+    ],
+)
+def test_no_side_sum_stands_between_a_dot_and_the_release_of_the_last_trips_slot(name, order):
+    trip = steps_of_a_trip(compiled(name, "consumers=1", num_warps=8, BM=128, BN=256))
+    assert sorted(order, key=trip.index) == order
+
+
 @pytest.mark.parametrize("scale", [0.2, -0.2, 0.0, 1e-40])
 @pytest.mark.parametrize("name", ["attention", "attention_causal"])
 def test_softmax_is_right_for_a_scale_of_any_sign(name, scale):

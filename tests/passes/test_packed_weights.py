@@ -37,10 +37,10 @@ def test_words_are_unpacked_in_the_registers_that_wgmma_reads(name):
 
 
 @pytest.mark.parametrize("name", ["joined", "shifted", "split"])
-def test_two_consumers_unpack_while_their_last_dots_run(name):
+def test_two_consumers_unpack_during_each_others_dots(name):
     _, said = compiled(name)
-    assert "compute (lower rows)" in said and "overlaps the last trip's dots" in said
-    assert "channel 'turn'" not in said
+    assert "compute (lower rows)" in said and "overlaps the last trip's dots" not in said
+    assert "channel 'turn'" in said
 
 
 def test_fours_that_lie_across_threads_stay_on_the_right():

@@ -34,7 +34,7 @@ from .cleared_sums import clear_by_flag
 from .early_loads import start_loads_early
 from .held_operands import hold_operands, holdable_dots, registers_to_hold
 from .prediction import prediction
-from .search import Budget, best_timetable, leanest
+from .search import Budget, best_timetable, leanest, with_prompt_releases, with_work_before_dots
 from .task_graph import TaskGraph
 from .timetable import Timetable
 
@@ -83,13 +83,17 @@ class Scheduler:
         timetable = best_timetable(TaskGraph(trip, costs), budget)
         if trip.dots and not timetable.is_pipelined and stages > 1:
             self._say_why_not_pipelined(timetable, replace(budget, stages=2), obstacle)
-        return self._with_registers_settled(timetable) if timetable.is_pipelined else timetable
+        if not timetable.is_pipelined or not trip.dots:
+            return timetable
+        timetable = self._with_registers_settled(timetable)
+        # In turns, a consumer has time to spare, and whatever stands between its dots holds up both.
+        longest = max(timetable.interval, busiest * self.gains_by_turns(timetable))
+        return with_prompt_releases(with_work_before_dots(timetable, longest))
 
     def _with_registers_settled(self, timetable: Timetable) -> Timetable:
         """Masks and indices take registers that no claim counts, and spills cost more than a gap."""
         trip, costs = timetable.tasks.trip, timetable.tasks.costs
-        if not trip.loop or not trip.dots:
-            return timetable
+        assert trip.loop is not None
         lean = leanest(timetable, INTERVAL_TOLERANCE)
         held = registers_to_hold(holdable_dots(trip.loop), costs.warps)
         if lean.registers + held + CONSUMER_MARGIN <= self._registers:
@@ -147,6 +151,10 @@ class Scheduler:
     def _why_no_gain(self, trip: Trip) -> str | None:
         if trip.dots and (plan_of(self.scope).resident_programs or 1) > 1:
             return "another program on the multiprocessor fills the gaps"
+        lefts = [dot.operands[0] for dot in trip.dots]
+        is_made = len(lefts) == 1 and is_tensor(lefts[0]) and lefts[0].block is trip.block
+        if is_made and self._consumers == 2:
+            return "one consumer makes its operand during the other's dot"
         return None
 
     def _say_why_not_pipelined(

@@ -60,6 +60,31 @@ def leanest(best: Timetable, slack: float) -> Timetable:
     return best
 
 
+def with_work_before_dots(best: Timetable, longest: int) -> Timetable:
+    """Puts work that a trip's first dot has overtaken back in front of it, within that interval.
+
+    Behind the dot, ptxas would spread it between that dot's instructions, and so hold them up.
+    """
+    first = next(task for task in best.stages if task.main in best.tasks.trip.dots)
+    for task in best.overtaken_by(first):
+        other = best.with_before(task, first)
+        if other and other.interval <= longest and other.registers <= best.registers:
+            best = other
+    return best
+
+
+def with_prompt_releases(best: Timetable) -> Timetable:
+    """Frees the slots of the last trip's dots as soon as this trip's are issued, unless that costs time."""
+    order = list(best.stages)
+    following = order[max(i for i, task in enumerate(order) if task.is_asynchronous) + 1 :]
+    work = next((task for task in following if not best.is_overdue(task)), None)
+    for release in filter(best.is_overdue, following[following.index(work) :] if work else ()):
+        other = work and best.with_before(release, work)
+        if other and other.interval <= best.interval:
+            best = other
+    return best
+
+
 def _improved(
     tasks: TaskGraph, budget: Budget, best: Timetable, enough: int, gain: float
 ) -> Timetable:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import networkx as nx
@@ -77,6 +77,30 @@ class Timetable:
     def interval(self) -> int:
         """The cycles of a trip, if no tile is late and no other consumer is in the way."""
         return self.slowest_cycle(loaders=False).interval
+
+    def overtaken_by(self, dot: Task) -> list[Task]:
+        """The work of threads that follows a dot here, and came before it in the loop as written."""
+        order, own = list(self.stages), self.tasks.tasks
+        written = {task: (-stage, own.index(task)) for task, stage in self.stages.items()}
+        later = (task for task in order[order.index(dot) :] if written[task] < written[dot])
+        return [task for task in later if not task.on_tensor_core and not self._is_release(task)]
+
+    def is_overdue(self, task: Task) -> bool:
+        """Whether it frees a slot whose dots were all issued in an earlier trip of the expanded loop."""
+        dots = [dot for dot in self.tasks.awaited_by(task) if isinstance(dot, Task)]
+        is_late = all(self.stages[dot] < self.stages[task] for dot in dots)
+        return self._is_release(task) and bool(dots) and is_late
+
+    def with_before(self, task: Task, earlier: Task) -> Timetable | None:
+        """None if it depends on one of the tasks that it would pass."""
+        order = list(self.stages)
+        start, end = order.index(earlier), order.index(task)
+        passed: dict[Node, int] = {each: self.stages[each] for each in order[start:end]}
+        for source, _, edge in self.tasks.graph.in_edges(task, data=True):
+            if passed.get(source) == self.stages[task] + edge["distance"]:
+                return None
+        order.insert(start, order.pop(end))
+        return replace(self, stages={each: self.stages[each] for each in order})
 
     def slowest_cycle(self, loaders: bool) -> Recurrence:
         own, order = self.tasks, list(self.stages)
