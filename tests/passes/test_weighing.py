@@ -70,6 +70,16 @@ def test_one_program_on_a_multiprocessor_gets_four_slots():
     assert re.findall(r"channel '[kv]'.*: (\d+) x", said) == ["4", "4"]
 
 
+def test_the_next_tiles_query_gets_a_slot_before_only_one_of_keys_and_values_gets_a_third():
+    remarks = []
+    with layoutc.jit_hook(
+        "warp-specialize{multiprocessors=132}", loops="auto", on_remark=remarks.append
+    ):
+        compile_plainly(*attention(128, 128, 128), 8, 3)
+    said = "\n".join(remark.message for remark in remarks)
+    assert re.findall(r"channel .*: (\d+) x 32768", said) == ["2", "2", "2"]
+
+
 def test_gathered_rows_are_divided_between_two_consumers():
     experts = expert_gemm, (("BM", 128), ("BN", 256), ("BK", 64))
     assert "compute (lower rows)" in compile_hooked(experts, 8, 3)[1]

@@ -71,6 +71,8 @@ def _stages_to_hide_latency(kernel: Kernel, loop: scf.For, plan: ScopePlan) -> i
         return 0
     deepest = DEEPEST_PIPELINE if len(dots) == 1 else COMFORTABLE_RING
     slot = max(bytes_of(load.results[0] for load in tile_loads(loop)), 1)
+    if len(dots) > 1 and deepest * slot > RING_BYTES and not baseline.by_pointers:
+        return 0  # A third slot would take the room of the buffer that results leave through.
     least = DEEP_ENOUGH_RING if DEEP_ENOUGH_RING * slot < kernel.target.shared_bytes else 0
     return max(min(RING_BYTES // slot, deepest), least)
 

@@ -55,6 +55,9 @@ def _fit(
         room.take_from(computed)
     room.take_from(steady)
     room.give_back(occasional)
+    if plan.persistent:
+        streamed = [ring for ring in steady if ring not in computed]
+        room.level_for(streamed, occasional, 2 if plan.divides_rows else DEEP_ENOUGH_RING)
     for ring in (ring for ring in room.rings if room.depths[ring] < wished[ring]):
         is_starved = room.depths[ring] < DEEP_ENOUGH_RING and ring.channel in busiest
         if is_starved and plan.persistent and not plan.divides_rows:
@@ -118,6 +121,19 @@ class _Room:
         for ring in sorted(rings, key=self._slot.__getitem__):
             left = (self._limit - self.needed) // self._slot[ring]
             self._change(ring, min(left, self._wished[ring] - self.depths[ring]))
+
+    def level_for(
+        self, steady: list[lc.Channel], occasional: list[lc.Channel], fewest: int
+    ) -> None:
+        """A slot that only some of a loop's rings have is worth less than one for the next tile."""
+        least = min((self.depths[ring] for ring in steady), default=0)
+        spare = sum((self.depths[ring] - least) * self._slot[ring] for ring in steady)
+        room = self._limit - self.needed + spare
+        single = (ring for ring in occasional if self.depths[ring] == 1 < self._wished[ring])
+        if least >= fewest and any(self._slot[ring] <= room for ring in single):
+            for ring in steady:
+                self._change(ring, least - self.depths[ring])
+            self.give_back(occasional)
 
     def _change(self, ring: lc.Channel, slots: int) -> None:
         self.depths[ring] += slots
