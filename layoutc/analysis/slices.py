@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TypeVar
 
 from layoutc.analysis.dataflow import aliases_in_workers, free_values, merged_into, passed_on_as
-from layoutc.dialects import scf, ttg
+from layoutc.dialects import lc, scf, ttg
 from layoutc.ir import AnyValue, Op, TensorType
 from layoutc.layouts import DotOperand
 
@@ -127,8 +127,8 @@ def consumers_that_pull(value: AnyValue) -> list[Op]:
     found = []
     feeds_dot = isinstance(value.type, TensorType) and isinstance(value.type.encoding, DotOperand)
     for user in value.uses:
-        if isinstance(user, ttg.ConvertLayout):
-            found += consumers_that_pull(user.result)
+        if isinstance(user, ttg.ConvertLayout | lc.Either):
+            found += consumers_that_pull(user.results[0])
         elif feeds_dot or (len(value.uses) == 1 and user.block is not value.block):
             found.append(user)
     return found

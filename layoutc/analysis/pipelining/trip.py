@@ -131,7 +131,9 @@ class Trip:
                 self._depend(first, second)
             readers = [user for slot in wait.results for user in users_through_views(slot)]
             loaded = (op.result for op in readers if isinstance(op, ttg.LocalLoad))
+            held = self.ops[: self.ops.index(end)]
             pulling = [op for value in loaded for op in consumers_that_pull(value)]
+            pulling = [op for op in pulling if op.ancestor_in(self.block) in held]
             for user in readers + pulling:
                 if (holder := user.ancestor_in(self.block)) and not holder.is_terminator:
                     self._depend(start, holder)

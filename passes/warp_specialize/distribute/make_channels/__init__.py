@@ -166,7 +166,8 @@ class _Connector:
         builder.leave(lc.Release, channel, "mmas" if queued else "now")
 
     def _pulling(self, copy: AnyValue) -> list[Op]:
-        return [op for op in consumers_that_pull(copy) if op.ancestor_in(copy.block) in self._order]
+        pulling = consumers_that_pull(copy) if isinstance(copy.op, ttg.LocalLoad) else []
+        return [op for op in pulling if op.ancestor_in(copy.block) in self._order]
 
     def _after(self, block: Block, ops: list[Op], partition: int) -> PartitionBuilder:
         _, last = span_in(block, ops, self._order)

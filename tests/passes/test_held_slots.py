@@ -1,0 +1,69 @@
+"""Triton may move a `local_load` down to its user, so the slot is held until that user has run."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+import triton
+import triton.language as tl
+
+import layoutc
+from layoutc.bridge.compat import installed_version
+from layoutc.dialects import lc
+from layoutc_passes import WarpSpecialize
+from tests.cases.model import Case, Problem, blank, finish, normal, simulate, ttgir, wide
+
+VERSION = str(installed_version())
+STEPS = [step.name for step in WarpSpecialize().steps()]
+SCHEDULER = STEPS.index("schedule-loops")
+
+
+@triton.jit
+def kernel(a, b, out, pitch, K, repeats, NESTED: tl.constexpr):
+    """The odd pitch leaves the loader no way but to copy `left` through its registers."""
+    rows, ks = tl.arange(0, 128)[:, None], tl.arange(0, 32)
+    acc, right = tl.zeros((128, 32), tl.float32), tl.load(b + ks[:, None] * 32 + ks)
+    for k in tl.range(0, K, 32, warp_specialize=True):
+        left = tl.load(a + rows * pitch + k + ks)
+        if NESTED:
+            for turn in range(repeats):
+                acc = tl.dot((left + turn.to(tl.int8)).to(tl.float16), right, acc)
+        else:
+            acc = tl.dot(left.to(tl.float16), right, acc)
+    tl.store(out + rows * 32 + ks, acc)
+
+
+def build(rng, NESTED, k=192):
+    a, b = rng.integers(-4, 5, (128, k + 1), np.int8), normal(rng, (32, 32))
+    starts = product(range(0, k, 32), range(3 if NESTED else 1))
+    expected = sum(wide(a[:, i : i + 32] + turn) @ wide(b) for i, turn in starts)
+    arrays = {"a": a, "b": b, "out": blank((128, 32), np.float32)}
+    return Problem((1,), arrays | {"pitch": k + 1, "K": k, "repeats": 3}, {"out": expected})
+
+
+def case_of(is_nested):
+    return Case(kernel, build, {"NESTED": is_nested}, capabilities=(90,))
+
+
+def run(text, steps):
+    return layoutc.optimize(text, ",".join(steps), version=VERSION, on_remark=id)
+
+
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_a_tile_that_came_through_the_loaders_registers_is_read_before_its_release(is_nested):
+    case, remarks = case_of(is_nested), []
+    text = layoutc.optimize(
+        ttgir(case, 90), "warp-specialize", version=VERSION, on_remark=remarks.append
+    )
+    assert any("through its registers" in remark.message for remark in remarks)
+    assert "ttg.warp_specialize(" in text
+    simulate(finish(case, 90, text), case.problem())
+
+
+def test_a_release_that_was_edited_to_come_before_that_user_is_still_scheduled():
+    case = case_of(False)
+    module = layoutc.parse(run(ttgir(case, 90), STEPS[:SCHEDULER]), version=VERSION)
+    (user,) = (op for op in module.walk() if op.name == "arith.sitofp")
+    assert isinstance(user.next, lc.Release)
+    user.next.move_before(user)
+    simulate(run(str(module), STEPS[SCHEDULER:]), case.problem())
