@@ -2,6 +2,7 @@
 
 import ctypes
 from contextlib import nullcontext
+from itertools import count
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,6 +13,8 @@ import layoutc
 from layoutc.bridge.arguments import arguments_in_ir
 from layoutc.bridge.tuning import measuring, stopwatch, trial
 from tests.bridge.kernels import DRIVER
+
+_HANDLES = count(1)
 
 
 def _array(tensor):
@@ -26,10 +29,11 @@ class SimulatedGpu:
     def __init__(self, monkeypatch):
         self.launches, self.timings, self.is_capturing = [], 0, False
         self.time_of = lambda launch: 50.0 if launch.is_specialized else 100.0
+        self._unloaded = set()
         utils = SimpleNamespace(
-            load_binary=lambda *_: (1, 2, 32, 0, 1024),
+            load_binary=lambda *_: (handle := next(_HANDLES), handle, 32, 0, 1024),
             get_device_properties=lambda _: {"max_shared_mem": 232_448},
-            unload_module=lambda _: None,
+            unload_module=self._unloaded.add,
         )
         driver = SimpleNamespace(**vars(DRIVER), utils=utils, launcher_cls=self._launcher)
         monkeypatch.setattr(triton.runtime.driver, "_active", driver)
@@ -52,6 +56,7 @@ class SimulatedGpu:
         facts["is_specialized"] = "ttg.warp_specialize(" in text
 
         def run(x, y, z, stream, function, packed, described, enter, leave, *values):
+            assert function not in self._unloaded
             given = [argument.among(values) for argument in arguments_in_ir(source.signature)]
             arrays = [_array(value) if hasattr(value, "data_ptr") else value for value in given]
             layoutc.simulate(text, (x, y, z), *arrays, version=triton.__version__[:3])
