@@ -21,7 +21,7 @@ from layoutc.rewrite.rematerialize import rematerialize
 
 _SUMS = arith.AddF | arith.SubF
 _ENDS_A_BLOCK = scf.Structured | scf.While | cf.Jump
-_REGISTERS = {"f32": "=f,f,f", "f64": "=d,d,d"}
+_REGISTERS = {16: "h", 32: "f", 64: "d"}
 
 
 def _is_view(op: Op) -> bool:
@@ -66,6 +66,20 @@ def fold_into_choices(root: Op, is_wanted: Callable[[Op], bool]) -> bool:
             op.replace_with(select.result)
             folded = True
     return folded
+
+
+def keep_fused_after(loop: scf.For) -> None:
+    """Hides where a factor comes from, in each product of the loop's results that a sum reads.
+
+    If the loop's initial values have been multiplied before, LLVM would move the product onto the
+    loop's exit, away from its sum. ptxas drops the copy that hides the factor.
+    """
+    for factor in (view for result in loop.results for view in _views_of(result)):
+        for product in [op for op in factor.uses if isinstance(op, arith.MulF)]:
+            is_hidden = any(isinstance(each.op, tt.InlineAsm) for each in product.operands)
+            if not is_hidden and any(map(is_sum, readers_of(product.result))):
+                instruction = f"mov.b{element_of(factor.type).bits}"
+                factor.replace_uses(_ptx(Builder.before(product), instruction, factor), [product])
 
 
 def _folds_into(select: arith.Select) -> Op | None:
@@ -166,14 +180,19 @@ def _round_on_its_own(product: Op) -> None:
     wide = type_ if element_of(type_).bits >= 32 else with_element(type_, F32)
     if wide is not type_:
         factors = tuple(builder.value(arith.ExtF, wide, source=factor) for factor in factors)
-    name = str(element_of(wide))
-    attributes: dict[str, Attribute] = {
-        "asm_string": String(f"mul.rn.{name} $0, $1, $2;"),
-        "constraints": String(_REGISTERS[name]),
-        "packed_element": Integer(1, I32),
-        "pure": Bool(True),
-    }
-    result = builder.value(tt.InlineAsm, wide, attributes=attributes, sources=factors)
+    result = _ptx(builder, f"mul.rn.{element_of(wide)}", *factors)
     if wide is not type_:
         result = builder.value(arith.TruncF, type_, source=result)
     product.replace_with(result)
+
+
+def _ptx(builder: Builder, instruction: str, *operands: AnyValue) -> AnyValue:
+    """One instruction, whose result has its operands' type."""
+    type_, places = operands[0].type, range(1 + len(operands))
+    attributes: dict[str, Attribute] = {
+        "asm_string": String(f"{instruction} {', '.join(f'${place}' for place in places)};"),
+        "constraints": String("=" + ",".join(_REGISTERS[element_of(type_).bits] for _ in places)),
+        "packed_element": Integer(1, I32),
+        "pure": Bool(True),
+    }
+    return builder.value(tt.InlineAsm, type_, attributes=attributes, sources=operands)

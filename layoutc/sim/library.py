@@ -142,6 +142,7 @@ _ASSEMBLY: dict[str, Rule] = {
     "cvt.rna.tf32.f32 $0, $1;": _round_to_tf32,
     "mul.rn.f32 $0, $1, $2;": lambda op, x, y: x * y,
     "mul.rn.f64 $0, $1, $2;": lambda op, x, y: x * y,
+    **{f"mov.b{bits} $0, $1;": _same_bits for bits in (16, 32, 64)},
     "griddepcontrol.wait;": _do_nothing,
     "griddepcontrol.launch_dependents;": _do_nothing,
 }

@@ -1,5 +1,6 @@
 """Products and sums are fused as in plain Triton. Only the PTX shows it: the simulator never fuses."""
 
+import inspect
 import re
 from collections import Counter
 
@@ -40,6 +41,18 @@ def test_scores_are_fused_with_their_scale_only_where_triton_fuses_them(kind):
     expected = share_of_fused_exponents(plain)
     assert share_of_fused_exponents(ours) == pytest.approx(expected, abs=0.02)
     assert (expected == 0) == (kind == "causal")
+
+
+@pytest.mark.parametrize("width", [32, 64])
+def test_the_running_total_is_rescaled_and_added_in_one_step_after_a_loop_too(width):
+    case = hazards.attention_case("two_loops", width)
+    plain, ours, said = both_ptx(case, "multiprocessors=1 consumers=2")
+    assert "overlaps the last trip's dots" in said
+    source, first = inspect.getsourcelines(hazards.softmax_step.fn)
+    at_total = rf"\.loc\s+1 {first + len(source) - 1} .*\n((?:(?!\s*\.loc).*\n)*)"
+    for ptx in plain, ours:
+        steps = re.findall(r"\b(fma|mul|add)[.\w]*\.f32", "".join(re.findall(at_total, ptx)))
+        assert set(steps) == {"fma"}
 
 
 def test_ptxas_cannot_fuse_a_masked_product_either():

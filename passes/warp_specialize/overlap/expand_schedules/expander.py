@@ -22,6 +22,7 @@ from layoutc.ir import Block, Builder, Op
 from layoutc.ir.types import I1
 from layoutc.rewrite.carried_values import State, thread
 from layoutc.rewrite.expand_schedule import expand, guard_against_few_trips, reorder
+from layoutc.rewrite.fusion import keep_fused_after
 from layoutc.rewrite.unroll import unroll_twice
 
 from ...kernel import Kernel
@@ -114,6 +115,7 @@ def _expand(kernel: Kernel, scheduled: _Scheduled, turn: Turn | None) -> None:
     else:
         loop, copies = expand(scheduled.loop, places)
         block = loop.body
+        keep_fused_after(loop)
     followers = {copies[dot]: copies[dot].next or block.terminator for dot in synchronous}
     if turn:
         turn.take(block)
