@@ -65,6 +65,7 @@ class TritonVersion(NamedTuple):
 
 
 TRITON_3_6 = TritonVersion(3, 6)
+TRITON_3_8 = TritonVersion(3, 8)
 TRITON_3_9 = TritonVersion(3, 9)
 DEFAULT_VERSION = TRITON_3_9
 

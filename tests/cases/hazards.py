@@ -235,3 +235,22 @@ def clearing_attention_case():
 
 AFTER_ATTENTION = ["default_first", "default_last", "read_back", "in_place"]
 OVER_STEPS = ["recurrence", "layers", "flags", "table"]
+
+
+@triton.jit
+def stores_each_product(a, b, out, K, WS: tl.constexpr):
+    for k in tl.range(0, K, 64, warp_specialize=WS):
+        product = tl.dot(a.load([0, k]), b.load([0, k]).T)
+        out.store([k * 4, 0], product.to(tl.float16))
+
+
+def stores_each_product_case(warps, k=1024):
+    """With one slot, the next tile lands as soon as this one is released."""
+
+    def build(rng, **_):
+        a, b = (rng.integers(-3, 4, (rows, k)).astype(np.float16) for rows in (256, 64))
+        out = Tiled(np.zeros((k * 4, 64), np.float16), (256, 64))
+        tiles = {"a": Tiled(a, (256, 64)), "b": Tiled(b, (64, 64)), "out": out}
+        return Problem((1,), tiles | {"K": k}, {"out": None})
+
+    return Case(stores_each_product, build, {}, warps, 1)

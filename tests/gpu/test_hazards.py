@@ -54,3 +54,9 @@ def test_an_unmarked_loop_may_read_what_it_wrote(launcher, how):
 
 def test_a_tile_is_not_waited_for_later_than_it_is_overwritten(launcher):
     assert_same_as_plain(launcher, hazards.clearing_attention_case())
+
+
+@pytest.mark.parametrize("warps", [4, 8])
+def test_no_tile_lands_under_a_dot_that_another_warp_still_runs(launcher, warps):
+    case = hazards.stores_each_product_case(warps)
+    assert_same_as_plain(launcher, case, "warp-specialize{consumers=1}")

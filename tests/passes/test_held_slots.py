@@ -1,5 +1,6 @@
-"""Triton may move a `local_load` down to its user, so the slot is held until that user has run."""
+"""A slot is held until it has been read, also once Triton has moved loads and placed barriers."""
 
+import re
 from itertools import product
 
 import numpy as np
@@ -11,7 +12,8 @@ import layoutc
 from layoutc.bridge.compat import installed_version
 from layoutc.dialects import lc
 from layoutc_passes import WarpSpecialize
-from tests.cases.model import Case, Problem, blank, finish, normal, simulate, ttgir, wide
+from tests.cases import hazards
+from tests.cases.model import Case, Problem, assemble, blank, finish, normal, simulate, ttgir, wide
 
 VERSION = str(installed_version())
 STEPS = [step.name for step in WarpSpecialize().steps()]
@@ -20,7 +22,7 @@ SCHEDULER = STEPS.index("schedule-loops")
 
 @triton.jit
 def kernel(a, b, out, pitch, K, repeats, NESTED: tl.constexpr):
-    """The odd pitch leaves the loader no way but to copy `left` through its registers."""
+    """The odd pitch sends `left` through the loader's registers. Triton moves its read to its user."""
     rows, ks = tl.arange(0, 128)[:, None], tl.arange(0, 32)
     acc, right = tl.zeros((128, 32), tl.float32), tl.load(b + ks[:, None] * 32 + ks)
     for k in tl.range(0, K, 32, warp_specialize=True):
@@ -67,3 +69,14 @@ def test_a_release_that_was_edited_to_come_before_that_user_is_still_scheduled()
     assert isinstance(user.next, lc.Release)
     user.next.move_before(user)
     simulate(run(str(module), STEPS[SCHEDULER:]), case.problem())
+
+
+@pytest.mark.parametrize("warps", [4, 8])
+def test_all_warps_meet_between_their_wait_for_a_dot_and_the_release(warps):
+    """The simulator knows no warps. Under 3.6, the wait for the last store has a barrier too soon."""
+    case = hazards.stores_each_product_case(warps)
+    text = run(ttgir(case, 90), ["warp-specialize{consumers=1}"])
+    ptx = assemble(case, 90, finish(case, 90, text))["ptx"]
+    steps = " ".join(re.findall(r"wgmma\.wait_group|bar\.sync|mbarrier\.arrive\.shared", ptx))
+    assert "wgmma.wait_group bar.sync mbarrier.arrive.shared" in steps
+    assert "wgmma.wait_group mbarrier.arrive.shared" not in steps

@@ -9,12 +9,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from layoutc.dialects import arith, lc, ttg
+from layoutc.dialects import arith, builtin, lc, ttg, ttng
 from layoutc.dialects.lc import channels_of
 from layoutc.ir import Block, Builder, Op
 from layoutc.rewrite.common_subexpressions import eliminate_common_subexpressions
 from layoutc.rewrite.dead_code import erase_unused
 from layoutc.rewrite.names import forget_numbering
+from layoutc.target import TRITON_3_8
 
 from ... import marks
 from ...captures import capture
@@ -63,6 +64,8 @@ class LowerChannels(Step[ttg.WarpSpecialize], name="lower-channels"):
             rings[name] = Ring(channel, sum(name in names for names in released), before, after)
             channel.erase()
         for block, ops in zip(blocks, uses, strict=True):
+            if kernel.version < TRITON_3_8:
+                _meet_before_releases(ops, block)
             PartitionLowering(rings, ops, kernel.warps).run(block)
         capture(scope)
         scope.attributes = {k: v for k, v in scope.attributes.items() if k in _TRITONS_ATTRIBUTES}
@@ -77,6 +80,16 @@ class LowerChannels(Step[ttg.WarpSpecialize], name="lower-channels"):
         if leftover := kernel.function.find(lc.ChannelOp):
             raise Declined(leftover[0], "this channel belongs to no ttg.warp_specialize")
         forget_numbering(kernel.function)
+
+
+def _meet_before_releases(ops: list[lc.ChannelOp], block: Block) -> None:
+    """One thread frees a slot, so every warp must have waited for its dots by then.
+
+    Triton 3.6 and 3.7 leave their own barrier out if there was one while the dots were still running.
+    """
+    if any(op.find(ttng.WarpGroupDotWait) for op in block):
+        for release in (op for op in ops if isinstance(op, lc.Release)):
+            Builder.before(release).add(builtin.Barrier)
 
 
 def _gather_constants(block: Block) -> None:
