@@ -1,7 +1,7 @@
 """A program's own global accesses keep their order. The kernel's TTIR says what is right."""
 
 from dataclasses import replace
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 from types import SimpleNamespace
 
 import pytest
@@ -50,6 +50,7 @@ def test_a_row_that_other_warps_now_read_back_gets_a_barrier(how):
     kernel = specialize(hazards.epilogue_case(hazards.after_product, how), options="")
     assert "so it gets 8" in kernel.said
     ops = layoutc.parse(kernel.ours, version=VERSION).find(tt.Load | tt.Store | builtin.Barrier)
+    ops = list(dropwhile(lambda op: isinstance(op, builtin.Barrier), ops))  # Those of releases.
     assert [op.name for op in ops[:3]] == ["tt.store", "gpu.barrier", "tt.load"]
     assert all(builtin.Barrier in map(type, pair) for pair in pairwise(ops[:4]))
     assert "lc." not in kernel.ours
