@@ -43,11 +43,13 @@ def _segments(op: Op) -> tuple[int, ...]:
     if isinstance(written, IntegerArray):
         return tuple(max(0, size) for size in written.values)
     spare = max(0, len(op.operands) - sum(group.arity == "1" for group in op.operand_fields))
-    share = spare // max(1, sum(group.arity == "*" for group in op.operand_fields))
+    absent = {op.operand_index[name] for name in op.newer_operands}
+    arities = ["" if i in absent else group.arity for i, group in enumerate(op.operand_fields)]
+    share = spare // max(1, arities.count("*"))
     sizes = []
-    for group in op.operand_fields:
-        extra = {"1": 0, "?": min(1, spare), "*": min(share, spare)}[group.arity]
-        sizes.append(extra + (group.arity == "1"))
+    for arity in arities:
+        extra = {"?": min(1, spare), "*": min(share, spare)}.get(arity, 0)
+        sizes.append(extra + (arity == "1"))
         spare -= extra
     return tuple(sizes)
 

@@ -53,6 +53,8 @@ class Op:
     region_count: ClassVar[int | None] = 0
     """None allows any number."""
     declared_effects: ClassVar[Effects] = Effects.UNKNOWN
+    newer_operands: ClassVar[tuple[str, ...]] = ()
+    """Lists that an older Triton lacks. They are empty where the generic form gives no sizes."""
 
     operand_fields: ClassVar[tuple[Group[Any], ...]] = ()
     result_fields: ClassVar[tuple[Group[Any], ...]] = ()

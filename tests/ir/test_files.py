@@ -74,6 +74,27 @@ def test_custom_and_generic_forms_both_go_through_the_pipeline(chip):
     assert faults(Source("matmul", ttgir(CASES["matmul_f16"], chip))) == {}
 
 
+@pytest.mark.parametrize("rank", [2, 5])
+def test_a_tma_load_in_the_generic_form_of_3_6_has_indices_and_no_offsets(rank):
+    tile, memory = "2x" * (rank - 1) + "64xf16", "#ttg.shared_memory, mutable"
+    flat = "#ttg.swizzled_shared<{vec = 1, perPhase = 1, maxPhase = 1, order = [0]}>"
+    fields = f"swizzlingByteWidth = 128, transposed = false, elementBitWidth = 16, rank = {rank}"
+    shared = f"#ttg.nvmma_shared<{{{fields}}}>"
+    types = {
+        "%from": f"!tt.tensordesc<tensor<{tile}, {shared}>>",
+        **{f"%at{axis}": "i32" for axis in range(rank)},
+        "%barrier": f"!ttg.memdesc<1xi64, {flat}, {memory}>",
+        "%to": f"!ttg.memdesc<{tile}, {shared}, {memory}>",
+        "%runs": "i1",
+    }
+    text = f"""tt.func @load({", ".join(map(": ".join, types.items()))}) {{
+      "ttng.async_tma_copy_global_to_local"({", ".join(types)}) : ({", ".join(types.values())}) -> ()
+      tt.return
+    }}"""
+    (load,) = layoutc.parse(text, version="3.6").find(ttng.TmaLoad)
+    assert (len(load.indices), len(load.offsets)) == (rank, 0)
+
+
 def test_generic_form_does_not_count_a_token_that_a_pass_dropped():
     module = layoutc.parse(in_generic_form(ttgir(CASES["matmul_f16"], 100)))
     load = module.find(ttng.TmemLoad)[-1]

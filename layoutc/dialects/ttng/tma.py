@@ -29,6 +29,7 @@ class TmaLoad(MemoryOp, name="ttng.async_tma_copy_global_to_local"):
         "$destination `,` $barrier `,` $predicate attr-dict "
         "`:` type($descriptor) `,` type($barrier) `->` type($destination)"
     )
+    newer_operands = ("offsets",)
     descriptor = operand(Type, Access.READ)
     indices = operand_list(I32)
     offsets = operand_list()
