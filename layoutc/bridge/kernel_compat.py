@@ -5,13 +5,14 @@ from __future__ import annotations
 import hashlib
 import inspect
 from collections.abc import Callable
-from threading import Lock
+from threading import Lock, RLock
 from typing import Any, NamedTuple
 
-from layoutc.bridge.compat import JIT, loaded
+from layoutc.bridge.compat import JIT, Name, loaded
 from layoutc.bridge.jit_compat import Variant, backend_of
 
-_reloading = Lock()
+_PARSE = Name(JIT, "JITCallable.parse")
+_reloading, _parsing = Lock(), RLock()
 _OPTIONS = (
     *("arch", "num_warps", "num_stages", "num_ctas", "maxnreg", "debug", "enable_fp_fusion"),
     *("launch_pdl", "launch_cooperative_grid"),
@@ -82,6 +83,19 @@ def live(source: Any) -> Any:
         if source.fn.fn is None:
             source.fn = source.layoutc_reload()
     return source
+
+
+def parse_one_at_a_time() -> None:
+    """Lets several threads compile: in some Pythons, such as 3.11.7, `ast.parse` is not thread-safe.
+
+    They count its depth for the whole interpreter, and raise `SystemError` if the count is off.
+    """
+    _PARSE.wrap_once(_parse_alone)
+
+
+def _parse_alone(parse: Callable[[Any], Any], kernel: Any) -> Any:
+    with _parsing:
+        return parse(kernel)
 
 
 def variant_of(compiled: Any, device: int, options: dict[str, Any]) -> Variant:

@@ -1,6 +1,9 @@
 """A tuner and its decisions, on a simulated GPU. Without torch, pytest leaves this out."""
 
+import ast
 import json
+import time
+from threading import get_ident
 
 import pytest
 import torch
@@ -72,6 +75,22 @@ def test_a_wrong_plan_is_caught_reported_and_not_used(gpu, file, how, capsys):
     (note,) = hook.report().notes
     assert f"rejected the plan '{wrong}': in 'after'," in note and wrong in capsys.readouterr().err
     assert wrong not in hook.report().timings[0].times
+
+
+def test_no_two_plans_parse_python_at_once(gpu, file, empty_caches, monkeypatch):
+    parse, parsing, crowds = ast.parse, set(), []
+
+    def slowly(*arguments, **named):
+        parsing.add(get_ident())
+        time.sleep(0.1)
+        crowds.append(set(parsing))
+        parsing.remove(get_ident())
+        return parse(*arguments, **named)
+
+    with monkeypatch.context() as patch, layoutc.tune(file, plans=[DEEP.replace("4", "3")]):
+        patch.setattr(ast, "parse", slowly)
+        multiply()
+    assert len(set.union(*crowds)) > 2 and max(map(len, crowds)) == 1
 
 
 def test_decisions_are_followed_by_size_and_nothing_is_measured(gpu, file):

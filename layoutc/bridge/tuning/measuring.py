@@ -14,7 +14,7 @@ from typing import Any
 
 from layoutc.analysis.footprint import Footprint, footprint_of
 from layoutc.bridge import compat
-from layoutc.bridge.kernel_compat import PROFILING, Launch
+from layoutc.bridge.kernel_compat import PROFILING, Launch, parse_one_at_a_time
 from layoutc.bridge.provenance import explanation_of
 from layoutc.bridge.rewriting import ASYNCHRONOUS_DOTS
 from layoutc.bridge.tuning import stopwatch
@@ -108,6 +108,7 @@ class Measurer:
     def _launches(self, sizes: Sizes) -> tuple[dict[str, Launch], dict[str, str]]:
         """One for each distinct code, and what went wrong with the plans that gave none."""
         versions, plans = self._versions, [TRITON_PLAN, *self._plans]
+        parse_one_at_a_time()
         with ThreadPoolExecutor(len(plans)) as pool:
             jobs = {p: pool.submit(versions.compile, p) for p in plans if not changes_launch(p)}
         launches, unusable, codes = {}, {}, set[bytes]()
