@@ -29,6 +29,8 @@ class Launch(NamedTuple):
     run: Callable[..., None]
     function: Any = None
     packed: Any = None
+    kernel: Any = None
+    """Keeps the code on the GPU. Triton 3.7 and later unload a kernel that nobody holds."""
 
 
 PROFILING = 3
@@ -38,7 +40,7 @@ PROFILING = 3
 def launch_of(compiled: Any) -> Launch:
     """Loads the kernel onto the current GPU, and raises if it does not fit."""
     compiled._init_handles()
-    return Launch(compiled.run, compiled.function, compiled.packed_metadata)
+    return Launch(compiled.run, compiled.function, compiled.packed_metadata, compiled)
 
 
 def launch_through(compiled: Any, switch: Callable[[Launch], Callable[..., None]]) -> None:

@@ -25,12 +25,12 @@ def spare_small_grids(route: Route, kernel: Any) -> None:
     most = small_grid_of(kernel)
 
     def switch(own: Launch) -> Callable[..., None]:
-        unmerged = cache(lambda: torch_compat.untraced(_unmerged)(route, kernel) or (own, None))
+        unmerged = cache(lambda: torch_compat.untraced(_unmerged)(route, kernel) or own)
 
         def launch(
             x: int, y: int, z: int, stream: int, function: Any, packed: Any, *rest: Any
         ) -> None:
-            run, function, packed = unmerged()[0] if 0 < x * y * z <= most else own
+            run, function, packed, _ = unmerged() if 0 < x * y * z <= most else own
             run(x, y, z, stream, function, packed, *rest)
 
         return launch
@@ -38,8 +38,7 @@ def spare_small_grids(route: Route, kernel: Any) -> None:
     kernel_compat.launch_through(kernel, switch)
 
 
-def _unmerged(route: Route, kernel: Any) -> tuple[Launch, Any] | None:
-    """Its launch, and the kernel itself. Triton 3.7 and later unload one that nobody holds."""
+def _unmerged(route: Route, kernel: Any) -> Launch | None:
     origin = Provenance.on(kernel)
     assert origin and route.policy
     passes: Iterable[Any] = route.passes
@@ -58,4 +57,4 @@ def _unmerged(route: Route, kernel: Any) -> tuple[Launch, Any] | None:
     record = replace(origin.record, **changes, process=os.getpid())
     other_versions(kernel).append(record)
     route.policy.journal.add(record)
-    return launch, compiled
+    return launch

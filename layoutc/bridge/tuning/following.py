@@ -55,7 +55,7 @@ def _switch(versions: Versions) -> Callable[..., None]:
         return launch
 
     def launch(x: int, y: int, z: int, stream: int, function: Any, packed: Any, *rest: Any) -> None:
-        run, function, packed = chosen.get((x, y, z, key_of(rest))) or choose((x, y, z), rest)
+        run, function, packed, _ = chosen.get((x, y, z, key_of(rest))) or choose((x, y, z), rest)
         run(x, y, z, stream, function, packed, *rest)
 
     return launch

@@ -138,7 +138,7 @@ class Measurer:
         unprofiled = *[None] * PROFILING, *values
         calls = {
             plan: partial(run, *place, function, packed, *unprofiled)
-            for plan, (run, function, packed) in launches.items()
+            for plan, (run, function, packed, _) in launches.items()
         }
         memory = {i: a for i, a in enumerate(self._versions.arguments) if a.is_memory}
         written = {

@@ -76,7 +76,7 @@ class _Switch:
         is_open = site is None or site.is_due
         if is_open and (is_counted or (is_on and site is None and self._measurer.is_changed)):
             site = torch_compat.untraced(self._site_for)(key, (x, y, z), stream, rest)
-        run, function, packed = site.launch if site else self._versions.own
+        run, function, packed, _ = site.launch if site else self._versions.own
         launch = partial(run, x, y, z, stream, function, packed, *rest)
         if site and is_counted and len(site.samples) < site.samples_wanted:
             torch_compat.untraced(self._launch_timed)(site, launch, stream)
