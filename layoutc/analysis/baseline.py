@@ -17,7 +17,7 @@ from layoutc.analysis.dataflow import shape_of
 from layoutc.analysis.effects import writes_global
 from layoutc.analysis.kernel import innermost_loops, loops_around
 from layoutc.analysis.prefetchable_loads import bulk_loads, is_small_operand, tile_loads
-from layoutc.analysis.resources.loop_buffers import bytes_of, pipeline_usage, ring_usage
+from layoutc.analysis.resources.loop_buffers import bytes_of, pipeline_usage, ring_usage, tile_bytes
 from layoutc.analysis.resources.occupancy import (
     consumer_share,
     even_share,
@@ -146,7 +146,7 @@ def gains_by_merging(loop: scf.For, version: TritonVersion) -> bool:
     if not all(isinstance(tile.op, LoadOp) and loop.contains(tile) for tile in tiles):
         return False
     shared = bytes_of({trace(dot.b).tile for dot in dots})
-    is_most = 2 * shared > bytes_of(load.results[0] for load in tile_loads(loop))
+    is_most = 2 * shared > tile_bytes(loop)
     fits = needed_registers(loop, version) <= CONSUMER_REGISTERS
     return is_most and fits and waits_for_registers(loop) and not writes_global(loop)
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from layoutc.analysis.prefetchable_loads import tile_loads
-from layoutc.analysis.resources.loop_buffers import bytes_of
+from layoutc.analysis.resources.loop_buffers import tile_bytes
 from layoutc.analysis.resources.registers import held_elements
 from layoutc.analysis.slices import backward_slice
 from layoutc.analysis.views import trace
@@ -33,7 +32,7 @@ def gains_by_tma_stores(loop: scf.For) -> bool:
     dots = loop.find(ttng.WarpGroupDot)
     if len(dots) != 1 or isinstance(dots[0].a.type, TensorType) or not waits_for_registers(loop):
         return False
-    return bytes_of(load.results[0] for load in tile_loads(loop)) * ROOMY_RING <= RING_BYTES
+    return tile_bytes(loop) * ROOMY_RING <= RING_BYTES
 
 
 def chains_dots(loop: scf.For) -> bool:

@@ -9,7 +9,7 @@ from operator import or_
 
 from layoutc.analysis.dataflow import underlying
 from layoutc.analysis.kernel import loops_around
-from layoutc.analysis.prefetchable_loads import bulk_loads
+from layoutc.analysis.prefetchable_loads import bulk_loads, tile_loads
 from layoutc.analysis.resources.accounting import Usage
 from layoutc.analysis.resources.shared_memory import SharedMemory
 from layoutc.dialects import scf, tt, ttg, ttng
@@ -68,6 +68,11 @@ def operands_of(ops: Iterable[Op]) -> set[AnyValue]:
     """The factors that the dots among these ops read from shared memory. In TTIR, any may be."""
     factors = (value for op in ops if isinstance(op, MmaOp) for value in (op.a, op.b))
     return set(map(underlying, filter(_may_be_in_shared_memory, factors)))
+
+
+def tile_bytes(loop: scf.For) -> int:
+    """What a trip's tiles take: one slot in each of its rings."""
+    return bytes_of(load.results[0] for load in tile_loads(loop))
 
 
 def bytes_of(values: Iterable[AnyValue]) -> int:

@@ -14,7 +14,7 @@ from layoutc.analysis.dependences import Dependences
 from layoutc.analysis.effects import writes_global
 from layoutc.analysis.kernel import inherited, loops_around
 from layoutc.analysis.prefetchable_loads import held_back, tile_loads
-from layoutc.analysis.resources.loop_buffers import bytes_of
+from layoutc.analysis.resources.loop_buffers import tile_bytes
 from layoutc.analysis.triton_pipeliner import pipelined_loops, stages_of
 from layoutc.dialects import arith, lc, scf, tt, ttg, ttng
 from layoutc.dialects.scope_plan import MOST_STAGES, ScopePlan, plan_of, set_plan
@@ -70,7 +70,7 @@ def _stages_to_hide_latency(kernel: Kernel, loop: scf.For, plan: ScopePlan) -> i
     if baseline.programs != 1 and not baseline.merges:
         return 0
     deepest = DEEPEST_PIPELINE if len(dots) == 1 else COMFORTABLE_RING
-    slot = max(bytes_of(load.results[0] for load in tile_loads(loop)), 1)
+    slot = max(tile_bytes(loop), 1)
     if len(dots) > 1 and deepest * slot > RING_BYTES and not baseline.by_pointers:
         return 0  # A third slot would take the room of the buffer that results leave through.
     least = DEEP_ENOUGH_RING if DEEP_ENOUGH_RING * slot < kernel.target.shared_bytes else 0
