@@ -10,6 +10,11 @@ import triton.language as tl
 from tests.cases.model import Case, Problem, Tiled, normal
 
 ROWS, TILES = 128, 2
+RUNNING_TOTALS = (
+    (32, tl.float32),
+    *((64, t) for t in (tl.float16, tl.bfloat16, tl.float32, tl.float64)),
+)
+"""Widths of a head, each with a type for the softmax's running total."""
 
 
 @triton.jit
@@ -21,14 +26,14 @@ def softmax_step(query, k, n, scale, peak, total, acc, rows, MASKED: tl.constexp
     new_peak = tl.maximum(peak, tl.max(scores, 1))
     weights, decay = tl.exp2(scores - new_peak[:, None]), tl.exp2(peak - new_peak)
     acc = tl.dot(weights.to(tl.float16), key, acc * decay[:, None])
-    return new_peak, total * decay + tl.sum(weights, 1), acc
+    return new_peak, total * decay.to(total.dtype) + tl.sum(weights, 1).to(total.dtype), acc
 
 
 @triton.jit
-def attend(q, k, scale, N, KIND: tl.constexpr, WS: tl.constexpr):
+def attend(q, k, scale, N, KIND: tl.constexpr, WS: tl.constexpr, TOTAL: tl.constexpr = tl.float32):
     first = tl.program_id(0) * 128
     rows, query = first + tl.arange(0, 128), q.load([first, 0])
-    peak, total = tl.full((128,), float("-inf"), tl.float32), tl.zeros((128,), tl.float32)
+    peak, total = tl.full((128,), float("-inf"), tl.float32), tl.zeros((128,), TOTAL)
     acc = tl.zeros(query.shape, tl.float32)
     if KIND == "two_loops":  # The first makes no trip in the first program.
         for n in tl.range(0, first, 64, warp_specialize=WS):
@@ -40,12 +45,12 @@ def attend(q, k, scale, N, KIND: tl.constexpr, WS: tl.constexpr):
 
 
 @triton.jit
-def attention(q, k, out, scale, N, KIND: tl.constexpr, WS: tl.constexpr):
-    _, result = attend(q, k, scale, N, KIND, WS)
+def attention(q, k, out, scale, N, KIND: tl.constexpr, TOTAL: tl.constexpr, WS: tl.constexpr):
+    _, result = attend(q, k, scale, N, KIND, WS, TOTAL)
     out.store([tl.program_id(0) * 128, 0], result.to(tl.float16))
 
 
-def attention_case(kind, width=64, size=1.0, scale=0.18, tiles=TILES):
+def attention_case(kind, width=64, size=1.0, scale=0.18, tiles=TILES, total=tl.float32):
     def build(rng, **_):
         shape = tiles * ROWS, width
         q, k = (np.clip(normal(rng, shape, np.float32, size), -6e4, 6e4) for _ in range(2))
@@ -53,7 +58,7 @@ def attention_case(kind, width=64, size=1.0, scale=0.18, tiles=TILES):
         named = {n: Tiled(a.astype(np.float16), (rows, width)) for n, (a, rows) in blocks.items()}
         return Problem((tiles,), named | {"scale": scale, "N": tiles * ROWS}, {"out": None})
 
-    return Case(attention, build, {"KIND": kind}, 8, 2)
+    return Case(attention, build, {"KIND": kind, "TOTAL": total}, 8, 2)
 
 
 @triton.jit

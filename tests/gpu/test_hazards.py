@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import triton.language as tl
 
 import layoutc
 from tests.cases import hazards
@@ -23,9 +24,9 @@ def assert_same_as_plain(launcher, case, pipeline="warp-specialize"):
     return plain
 
 
-@pytest.mark.parametrize("width", [32, 64, 128])
-def test_a_second_loop_is_right_where_the_first_makes_no_trip(launcher, width):
-    case = hazards.attention_case("two_loops", width, tiles=4)
+@pytest.mark.parametrize(("width", "total"), [*hazards.RUNNING_TOTALS, (128, tl.float32)], ids=str)
+def test_a_second_loop_is_right_where_the_first_makes_no_trip(launcher, width, total):
+    case = hazards.attention_case("two_loops", width, tiles=4, total=total)
     assert_same_as_plain(launcher, case, "warp-specialize{multiprocessors=1 consumers=2}")
 
 

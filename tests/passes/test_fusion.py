@@ -43,15 +43,15 @@ def test_scores_are_fused_with_their_scale_only_where_triton_fuses_them(kind):
     assert (expected == 0) == (kind == "causal")
 
 
-@pytest.mark.parametrize("width", [32, 64])
-def test_the_running_total_is_rescaled_and_added_in_one_step_after_a_loop_too(width):
-    case = hazards.attention_case("two_loops", width)
+@pytest.mark.parametrize(("width", "total"), hazards.RUNNING_TOTALS, ids=str)
+def test_the_running_total_is_rescaled_and_added_in_one_step_after_a_loop_too(width, total):
+    case = hazards.attention_case("two_loops", width, total=total)
     plain, ours, said = both_ptx(case, "multiprocessors=1 consumers=2")
     assert "overlaps the last trip's dots" in said
     source, first = inspect.getsourcelines(hazards.softmax_step.fn)
     at_total = rf"\.loc\s+1 {first + len(source) - 1} .*\n((?:(?!\s*\.loc).*\n)*)"
     for ptx in plain, ours:
-        steps = re.findall(r"\b(fma|mul|add)[.\w]*\.f32", "".join(re.findall(at_total, ptx)))
+        steps = re.findall(r"\b(fma|mul|add)[.\w]*\.b?f\d+", "".join(re.findall(at_total, ptx)))
         assert set(steps) == {"fma"}
 
 
