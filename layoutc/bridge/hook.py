@@ -46,9 +46,7 @@ class Hook:
         journal = Journal(folder or next(filter(None, commands), None))
         if journal.folder and not folder:
             journal.add("the program has a hook of its own, whose options hold while it is on")
-        add_switch = (
-            partial(tune_launches, lambda: self in _active) if settings.tunes else _switch_by_sizes
-        )
+        add_switch = partial(_add_switch, lambda: self in _active)
         self._policy: Policy = Policy(settings, settings.load_decisions(), journal, add_switch)
         self._route = replace(route, policy=self._policy)
         self.__enter__()
@@ -78,9 +76,16 @@ class Hook:
         )
 
 
-def _switch_by_sizes(route: Route, kernel: Any) -> None:
+def _add_switch(is_on: Callable[[], bool], route: Route, kernel: Any) -> None:
+    """A kernel that `layoutc.schedule` has rewritten has no identity, so it is never tuned."""
     origin = Provenance.on(kernel)
-    (follow_decisions if origin and origin.record.plan else spare_small_grids)(route, kernel)
+    assert origin and route.policy
+    if route.policy.settings.tunes and origin.record.identity:
+        tune_launches(is_on, route, kernel)
+    elif origin.record.plan:
+        follow_decisions(route, kernel)
+    else:
+        spare_small_grids(route, kernel)
 
 
 def _newest_route() -> Route | None:

@@ -103,8 +103,8 @@ class Policy:
             identity=choice.identity and list(choice.identity),
             plan=choice.plan,
         )
-        is_undecided = choice.plan is None and kernel_compat.is_from_python(source)
-        is_switched = choice.is_switched or (is_undecided and small_grid_of(kernel) > 0)
+        spares_small_grids = kernel_compat.is_from_python(source) and small_grid_of(kernel) > 0
+        is_switched = choice.is_switched or spares_small_grids
         origin = Provenance(record, choice.limits, dict(vars(choice.options)), is_switched)
         origin.put_on(kernel)
         self.adopt(route, kernel, is_from_cache=False)

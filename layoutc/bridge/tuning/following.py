@@ -1,13 +1,15 @@
-"""Picks each launch's plan by its sizes, for a kernel whose decisions differ. Nothing is measured."""
+"""Picks each launch's plan by its sizes, if the decisions differ or merge programs. Nothing is measured."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 from layoutc.bridge import kernel_compat, torch_compat
 from layoutc.bridge.kernel_compat import Launch
 from layoutc.bridge.routes import Route
+from layoutc.bridge.small_grids import sparing
 from layoutc.bridge.tuning.versions import SizeReader, Versions
 from layoutc.errors import describe
 from layoutc.records.decisions import Sizes, nearest, trusted
@@ -16,7 +18,7 @@ REMEMBERED_SIZES = 1 << 14
 
 
 def follow_decisions(route: Route, kernel: Any) -> None:
-    kernel_compat.launch_through(kernel, lambda own: _switch(Versions(route, kernel, own)))
+    kernel_compat.launch_through(kernel, lambda own: _switch(route, Versions(route, kernel, own)))
 
 
 def launch_for(versions: Versions, plan: str, sizes: Sizes) -> Launch:
@@ -33,11 +35,12 @@ def launch_for(versions: Versions, plan: str, sizes: Sizes) -> Launch:
     return launch or versions.own
 
 
-def _switch(versions: Versions) -> Callable[..., None]:
+def _switch(route: Route, versions: Versions) -> Callable[..., None]:
     """All plans are compiled now, so that no later launch has to wait for one."""
     decisions = trusted(versions.policy.decisions_on(versions.identity))
+    spared = cache(partial(sparing, route, versions.kernel, decisions))
     launches = {
-        id(each): torch_compat.untraced(launch_for)(versions, each.plan, each.sizes)
+        id(each): spared(torch_compat.untraced(launch_for)(versions, each.plan, each.sizes))
         for each in decisions
     }
     names = {name for decision in decisions for name in decision.arguments}
@@ -50,7 +53,7 @@ def _switch(versions: Versions) -> Callable[..., None]:
             chosen.clear()
         decision = nearest(decisions, reader.sizes(grid, rest))
         launch = chosen[(*grid, key_of(rest))] = (
-            launches[id(decision)] if decision else versions.own
+            launches[id(decision)] if decision else spared(versions.own)
         )
         return launch
 
