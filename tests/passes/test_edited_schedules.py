@@ -205,3 +205,28 @@ def test_consumers_take_turns_only_if_they_hold_their_slots_alike(lag):
     assert reasons == []
     check(case, text, 2, seed=0)
     assert ("%turn" in text) == (lag == 0)
+
+
+@triton.jit
+def adds_two_products(a, b, out, scales, K, BRANCHES: tl.constexpr):
+    acc = tl.zeros((128, 64), tl.float32)
+    for k in tl.range(0, K, 64, warp_specialize=True):
+        if BRANCHES and k % 128 == 0:
+            acc = tl.floor(acc)
+        acc = tl.dot(a.load([0, k]), b.load([0, k]).T, acc)
+        acc = tl.dot(a.load([0, K - 64 - k]), b.load([64, k]).T, acc)
+    out.store([0, 0], acc.to(tl.float16))
+
+
+@pytest.mark.parametrize("branches", [False, True])
+def test_a_trip_may_begin_by_freeing_the_last_ones_slots(branches):
+    """Each wait for a dot must name the sum, before any branch or dot of this trip has given it."""
+    case = Case(adds_two_products, lambda rng, **_: problem(rng, "plain"), {"BRANCHES": branches})
+    case = replace(case, capabilities=(90,))
+    module = layoutc.parse(scheduled(case, 90, "consumers=1"), version=VERSION)
+    places = places_in(module.find(ttng.WarpGroupDot)[0].block)
+    ops = sorted(places, key=lambda op: (not isinstance(op, lc.Release), places[op].order))
+    set_places({op: Place(int(isinstance(op, lc.Release)), at) for at, op in enumerate(ops)})
+    text, reasons = expanded(str(module))
+    assert reasons == []
+    simulate(finish(case, 90, text), solved(case))

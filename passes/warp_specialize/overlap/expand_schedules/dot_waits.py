@@ -10,9 +10,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from math import inf
 from typing import NamedTuple
 
-from layoutc.analysis.dataflow import is_tensor, underlying
+from layoutc.analysis.dataflow import is_tensor, merged_into, underlying
 from layoutc.analysis.pipelining.costs import Costs, Unit
 from layoutc.analysis.pipelining.running_sums import RunningSum, may_be_asynchronous
+from layoutc.analysis.slices import reachable
 from layoutc.dialects import arith, builtin, lc, scf, ttg, ttng
 from layoutc.heuristics import SHORTEST_OVERLAP
 from layoutc.ir import AnyValue, Block, Builder, Op
@@ -125,7 +126,7 @@ class _Waits:
         ]
         wait = wait_for_dots(builder, [*values, *dict.fromkeys(buffers)], pending)
         self._names |= dict(zip(indices, wait.results, strict=False))
-        self._since = []
+        self._passed[wait], self._since = None, []
         if buffers and self._needs_a_barrier(op):
             builder.add(builtin.Barrier)
 
@@ -149,11 +150,22 @@ class _Waits:
                 return
 
     def _next_sum(self) -> AnyValue:
-        """Before any dot of a trip is issued, only those of running sums can be unfinished."""
-        sums = (dot.c for dot in self._dots if not isinstance(dot.c.op, arith.Constant))
-        return next(
-            c for c in sums if c.op is None or c.block is not self._block or c.op in self._passed
+        """Before any dot of a trip is issued, only those of running sums can be unfinished.
+
+        A sum may have yet to pass through a branch. One that no wait has taken is preferred.
+        """
+
+        def exists(value: AnyValue) -> bool:
+            maker = value.op or value.block.op
+            holder = maker and maker.ancestor_in(self._block)
+            return holder is None or holder in self._passed
+
+        sums = [dot.c for dot in self._dots]
+        names = reachable(sums, lambda name: () if exists(name) else merged_into(name) or ())
+        usable = (
+            name for name in names if exists(name) and not isinstance(name.op, arith.Constant)
         )
+        return min(usable, key=lambda name: isinstance(name.op, ttng.WarpGroupDotWait))
 
 
 def _own_buffers(dot: ttng.WarpGroupDot) -> list[ttg.LocalAlloc]:
