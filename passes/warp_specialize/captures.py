@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import cache
 
-from layoutc.analysis.dataflow import is_tensor, values_of
+from layoutc.analysis.dataflow import allocation_of, is_tensor, outermost, values_of
 from layoutc.analysis.effects import may_change_memory
 from layoutc.analysis.slices import backward_slice
 from layoutc.dialects import arith, tt, ttg
@@ -89,6 +89,24 @@ def capture(op: ttg.WarpSpecialize) -> None:
                 builder.insert(value.op.clone(mapping))
         _replace_in(block, mapping)
     erase_unused(value.op for value in wanted)
+
+
+def take_views_outside(op: ttg.WarpSpecialize) -> None:
+    """Of each captured buffer that a TMA load fills. The workers capture those views instead.
+
+    Triton makes such a buffer and its views mutable, but overlooks the views in workers.
+    """
+    ops = (inner for region in op.workers for inner in region.blocks[0].collect([]))
+    for view in [each for each in ops if isinstance(each, ttg.View) and len(each.operands) == 1]:
+        source = outermost(view.source)
+        if not op.contains(source) and _is_filled_by_tma(allocation_of(source)):
+            view.set_operands([source])
+            view.move_before(op)
+
+
+def _is_filled_by_tma(buffer: AnyValue) -> bool:
+    source = buffer.op.source if isinstance(buffer.op, ttg.LocalAlloc) else None
+    return source is not None and isinstance(source.op, tt.DescriptorRead)
 
 
 def drop_capture(op: ttg.WarpSpecialize, value: AnyValue) -> None:

@@ -18,7 +18,7 @@ from layoutc.rewrite.names import forget_numbering
 from layoutc.target import TRITON_3_8
 
 from ... import marks
-from ...captures import capture
+from ...captures import capture, take_views_outside
 from ...kernel import Declined, Kernel
 from ...step import Step
 from ...step_order import Form
@@ -67,6 +67,7 @@ class LowerChannels(Step[ttg.WarpSpecialize], name="lower-channels"):
             if kernel.version < TRITON_3_8:
                 _meet_before_releases(ops, block)
             PartitionLowering(rings, ops, kernel.warps).run(block)
+        take_views_outside(scope)
         capture(scope)
         scope.attributes = {k: v for k, v in scope.attributes.items() if k in _TRITONS_ATTRIBUTES}
         keep_conversions_late(scope)
