@@ -122,16 +122,24 @@ def all_users(value: AnyValue) -> list[Op]:
 def consumers_that_pull(value: AnyValue) -> list[Op]:
     """The users down to which Triton's `reorder_instructions` may move a `local_load`.
 
-    It does so across barriers, so the slot must be held until they have run.
+    It does so across barriers, so the slot must be held until they have run. Any user in an inner
+    loop may be the only one by then, since Triton first makes a load for each layout that is wanted.
     """
-    found = []
-    feeds_dot = isinstance(value.type, TensorType) and isinstance(value.type.encoding, DotOperand)
-    for user in value.uses:
-        if isinstance(user, ttg.ConvertLayout | lc.Either):
-            found += consumers_that_pull(user.results[0])
-        elif feeds_dot or (len(value.uses) == 1 and user.block is not value.block):
-            found.append(user)
-    return found
+
+    def pulls(name: AnyValue, user: Op) -> bool:
+        loops = (outer for outer in user.ancestors() if isinstance(outer, scf.For))
+        return (
+            (isinstance(name.type, TensorType) and isinstance(name.type.encoding, DotOperand))
+            or (len(name.uses) == 1 and user.block is not name.block)
+            or not all(loop.contains(value) for loop in loops)
+        )
+
+    names = reachable([value], lambda name: (op.results[0] for op in name.uses if _is_copy(op)))
+    return [op for name in names for op in name.uses if not _is_copy(op) and pulls(name, op)]
+
+
+def _is_copy(op: Op) -> bool:
+    return isinstance(op, ttg.ConvertLayout | lc.Either)
 
 
 def _is_view(op: Op) -> bool:

@@ -5,7 +5,7 @@ import pytest
 import triton.language as tl
 
 import layoutc
-from tests.cases import hazards
+from tests.cases import hazards, inner_users
 
 pytestmark = pytest.mark.gpu
 RUNS = 50
@@ -61,3 +61,10 @@ def test_a_tile_is_not_waited_for_later_than_it_is_overwritten(launcher):
 def test_no_tile_lands_under_a_dot_that_another_warp_still_runs(launcher, warps):
     case = hazards.stores_each_product_case(warps)
     assert_same_as_plain(launcher, case, "warp-specialize{consumers=1}")
+
+
+@pytest.mark.parametrize("load", inner_users.LOADS)
+@pytest.mark.parametrize("place", ["trip", "loop", "branch_in_loop"])
+def test_a_tile_lasts_for_its_user_in_an_inner_loop(launcher, load, place):
+    case = inner_users.two_users_case(load, ("elements", place), ("left", "loop"), trips=40)
+    assert_same_as_plain(launcher, case)

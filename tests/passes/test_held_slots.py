@@ -1,19 +1,23 @@
 """A slot is held until it has been read, also once Triton has moved loads and placed barriers."""
 
 import re
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 import pytest
 import triton
 import triton.language as tl
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 
 import layoutc
 from layoutc.bridge.compat import installed_version
 from layoutc.dialects import lc
 from layoutc_passes import WarpSpecialize
-from tests.cases import hazards
+from tests.cases import hazards, inner_users
 from tests.cases.model import Case, Problem, assemble, blank, finish, normal, simulate, ttgir, wide
+from tools.sim_judge.trial import solved
 
 VERSION = str(installed_version())
 STEPS = [step.name for step in WarpSpecialize().steps()]
@@ -60,6 +64,24 @@ def test_a_tile_that_came_through_the_loaders_registers_is_read_before_its_relea
     assert any("through its registers" in remark.message for remark in remarks)
     assert "ttg.warp_specialize(" in text
     simulate(finish(case, 90, text), case.problem())
+
+
+@given(
+    st.sampled_from([90, 100]),
+    st.sampled_from(inner_users.LOADS),
+    *[st.sampled_from(inner_users.USERS)] * 2,
+)
+@example(90, "pointers", ("elements", "trip"), ("left", "loop"))
+@example(90, "descriptor", ("left", "branch_in_loop"), ("elements", "branch_in_loop"))
+@example(100, "descriptor", ("sum", "trip"), ("left", "loop"))
+@example(100, "descriptor", ("left", "loop"), ("transposed", "branch"))
+@settings(max_examples=12)
+def test_a_tile_with_two_users_is_read_before_its_release(chip, load, first, second):
+    """In the last example a worker also transposes a tile that TMA has loaded before the loop."""
+    case = replace(inner_users.two_users_case(load, first, second), capabilities=(chip,))
+    text = run(ttgir(case, chip), ["warp-specialize"])
+    assert "ttg.warp_specialize(" in text
+    simulate(finish(case, chip, text), solved(case))
 
 
 def test_a_release_that_was_edited_to_come_before_that_user_is_still_scheduled():
