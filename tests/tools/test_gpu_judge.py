@@ -14,7 +14,7 @@ from tools.gpu_judge.workers import judge_all
 from tools.sim_judge.trial import simulate_drawn
 
 
-@pytest.mark.parametrize("seed", [3, 4, 5, 6, 7, 8, 9, 10, 21, 24])
+@pytest.mark.parametrize("seed", [3, 4, 5, 6, 7, 8, 9, 10, 20, 21, 24, 1203])
 def test_a_specialized_kernel_simulates_to_what_float64_gives(seed, tmp_path):
     assert simulate_drawn(seed, tmp_path).outcome in (Outcome.IDENTICAL, Outcome.CLOSE)
 

@@ -7,6 +7,7 @@ from random import Random
 from typing import Generic, Literal, TypeVar
 
 from tools.generator.attention import Attention
+from tools.generator.nests import Nests
 from tools.generator.pointers.kernels import PointerAttention, PointerProduct
 from tools.generator.pointers.program import PointerProgram
 from tools.generator.products import Products
@@ -34,13 +35,16 @@ class Draw(Generic[P]):
 def draw(seed: int, assembly: bool = True) -> Draw[Program]:
     """Most have no mark. The rest are forced, so that no cost model shields a fault."""
     random = Random(f"draw {seed}")
-    is_attention = random.random() < 0.6
+    is_nested = seed % 7 == 6
+    is_attention = random.random() < 0.6 and not is_nested
     loops = random.choices(_LOOPS, [7, 1, 2] if is_attention else [4, 1, 5])[0]
     values = random.choice(_VALUES[is_attention])
     traits = Traits(loops != "auto", values, random.random() < 0.6, assembly)
     program = Program(Random(seed), traits)
     if is_attention:
         Attention(program)
+    elif is_nested:
+        Nests(program)
     else:
         Products(program, 90, seed)
     options = ""
