@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 
 import layoutc
 from layoutc.bridge.compat import installed_version
-from layoutc.dialects import lc
+from layoutc.dialects import builtin, lc, ttng
+from layoutc.ir import Builder
 from layoutc_passes import WarpSpecialize
 from tests.cases import hazards, inner_users
 from tests.cases.model import Case, Problem, assemble, blank, finish, normal, simulate, ttgir, wide
@@ -21,7 +22,7 @@ from tools.sim_judge.trial import solved
 
 VERSION = str(installed_version())
 STEPS = [step.name for step in WarpSpecialize().steps()]
-SCHEDULER = STEPS.index("schedule-loops")
+SCHEDULER, LOWERING = STEPS.index("schedule-loops"), STEPS.index("lower-channels")
 
 
 @triton.jit
@@ -98,7 +99,19 @@ def test_all_warps_meet_between_their_wait_for_a_dot_and_the_release(warps):
     """The simulator knows no warps. Under 3.6, the wait for the last store has a barrier too soon."""
     case = hazards.stores_each_product_case(warps)
     text = run(ttgir(case, 90), ["warp-specialize{consumers=1}"])
-    ptx = assemble(case, 90, finish(case, 90, text))["ptx"]
-    steps = " ".join(re.findall(r"wgmma\.wait_group|bar\.sync|mbarrier\.arrive\.shared", ptx))
-    assert "wgmma.wait_group bar.sync mbarrier.arrive.shared" in steps
-    assert "wgmma.wait_group mbarrier.arrive.shared" not in steps
+    assert_warps_meet_after("wgmma.wait_group", case, 90, text)
+
+
+def test_all_warps_meet_between_their_loads_from_tensor_memory_and_the_release():
+    case = hazards.stores_each_product_case(4)
+    module = layoutc.parse(run(ttgir(case, 100), STEPS[:LOWERING]), version=VERSION)
+    for load in module.find(ttng.TmemLoad):
+        Builder.before(load).add(builtin.Barrier)
+    assert_warps_meet_after("tcgen05.wait::ld", case, 100, run(str(module), STEPS[LOWERING:]))
+
+
+def assert_warps_meet_after(wait, case, chip, text):
+    ptx = assemble(case, chip, finish(case, chip, text))["ptx"]
+    steps = " ".join(re.findall(rf"{wait}|bar\.sync|mbarrier\.arrive\.shared", ptx))
+    assert f"{wait} bar.sync mbarrier.arrive.shared" in steps
+    assert f"{wait} mbarrier.arrive.shared" not in steps

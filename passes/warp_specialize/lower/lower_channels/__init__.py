@@ -84,11 +84,12 @@ class LowerChannels(Step[ttg.WarpSpecialize], name="lower-channels"):
 
 
 def _meet_before_releases(ops: list[lc.ChannelOp], block: Block) -> None:
-    """One thread frees a slot, so every warp must have waited for its dots by then.
+    """One thread frees a slot, so every warp must have finished reading it by then.
 
-    Triton 3.6 and 3.7 leave their own barrier out if there was one while the dots were still running.
+    Triton 3.6 and 3.7 leave their own barrier out if there was one since the last access to shared
+    memory. Neither a wait for dots nor a load from tensor memory counts as such an access.
     """
-    if any(op.find(ttng.WarpGroupDotWait) for op in block):
+    if any(isinstance(op, ttng.WarpGroupDotWait | ttng.TmemLoad) for op in block.collect([])):
         for release in (op for op in ops if isinstance(op, lc.Release)):
             Builder.before(release).add(builtin.Barrier)
 
