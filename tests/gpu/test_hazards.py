@@ -11,14 +11,14 @@ pytestmark = pytest.mark.gpu
 RUNS = 50
 
 
-def assert_same_as_plain(launcher, case, pipeline="warp-specialize"):
+def assert_same_as_plain(launcher, case, pipeline="warp-specialize", is_marked=False):
     launch = launcher(case, case.problem())
     unmarked = {"WS": False} if "WS" in case.kernel.arg_names else {}
     plain = launch(**unmarked)
     pipeline = f"choose-loops{{unmarked=true baseline=false}},{pipeline}"
     with layoutc.jit_hook(pipeline, loops="forced", on_remark=id):
         for _ in range(RUNS):
-            for name, result in launch(**unmarked).items():
+            for name, result in (launch() if is_marked else launch(**unmarked)).items():
                 np.testing.assert_array_equal(result, plain[name], name)
     assert "ttg.warp_specialize(" in launch.compiled.asm["ttgir"]
     return plain
@@ -60,11 +60,11 @@ def test_a_tile_is_not_waited_for_later_than_it_is_overwritten(launcher):
 @pytest.mark.parametrize("warps", [4, 8])
 def test_no_tile_lands_under_a_dot_that_another_warp_still_runs(launcher, warps):
     case = hazards.stores_each_product_case(warps)
-    assert_same_as_plain(launcher, case, "warp-specialize{consumers=1}")
+    assert_same_as_plain(launcher, case, "warp-specialize{consumers=1}", is_marked=True)
 
 
 @pytest.mark.parametrize("load", inner_users.LOADS)
 @pytest.mark.parametrize("place", ["trip", "loop", "branch_in_loop"])
 def test_a_tile_lasts_for_its_user_in_an_inner_loop(launcher, load, place):
     case = inner_users.two_users_case(load, ("elements", place), ("left", "loop"), trips=40)
-    assert_same_as_plain(launcher, case)
+    assert_same_as_plain(launcher, case, is_marked=True)
