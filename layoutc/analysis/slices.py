@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TypeVar
 
 from layoutc.analysis.dataflow import aliases_in_workers, free_values, merged_into, passed_on_as
+from layoutc.analysis.kernel import loops_around
 from layoutc.dialects import lc, scf, ttg
 from layoutc.ir import AnyValue, Op, TensorType
 from layoutc.layouts import DotOperand
@@ -127,11 +128,10 @@ def consumers_that_pull(value: AnyValue) -> list[Op]:
     """
 
     def pulls(name: AnyValue, user: Op) -> bool:
-        loops = (outer for outer in user.ancestors() if isinstance(outer, scf.For))
         return (
             (isinstance(name.type, TensorType) and isinstance(name.type.encoding, DotOperand))
             or (len(name.uses) == 1 and user.block is not name.block)
-            or not all(loop.contains(value) for loop in loops)
+            or not all(loop.contains(value) for loop in loops_around(user))
         )
 
     names = reachable([value], lambda name: (op.results[0] for op in name.uses if _is_copy(op)))

@@ -69,16 +69,16 @@ class Nests:
 
     def _statement(self) -> None:
         nests = self.depth < _DEEPEST
-        weights = {
-            self._dot: 8,
-            self._update: 5,
-            self._define: 3,
-            self._replace: 1,
-            self._store: 1 * (self.stores < _MOST_STORES),
-            self._branch: 2 * nests,
-            self._inner_loop: 4 * nests,
-        }
-        self.p.random.choices(list(weights), list(weights.values()))[0]()
+        kind = self.p.weigh(
+            dot=8,
+            update=5,
+            define=3,
+            replace=1,
+            store=1 * (self.stores < _MOST_STORES),
+            branch=2 * nests,
+            inner_loop=4 * nests,
+        )
+        getattr(self, f"_{kind}")()
 
     def _counter(self) -> str:
         """Mostly the innermost, or Triton would hoist what is computed from it."""
