@@ -145,7 +145,7 @@ class _Switch:
         return self._decided(decision)
 
     def _launch_for(self, sizes: Sizes) -> Launch:
-        """As `layoutc exec` would have it, with the decisions so far."""
+        """By the nearest decision so far. Unlike `layoutc exec`, it may merge on a small grid."""
         decisions = trusted(self._decisions)
         decision = nearest(decisions, sizes)
         return launch_for(
