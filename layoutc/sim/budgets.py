@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from layoutc.analysis.dataflow import passed_on_as
 from layoutc.analysis.kernel import inherited, target_of
 from layoutc.dialects import tt, ttg, ttng
-from layoutc.ir import AnyValue, Block, BufferType, Op
+from layoutc.ir import Block, BufferType, Op
 from layoutc.ir.attributes import integer_value
 from layoutc.layouts import TensorMemory
 from layoutc.sim.buffers import TENSOR_MEMORY_ROWS, size_in_bytes
 from layoutc.sim.faults import Actor, Fault
+from layoutc.sim.lifetimes import last_user
 from layoutc.target import WARP_GROUP, WARP_SIZE, Target, TritonVersion
 
 _Live = list[tuple[int, ttg.Alloc]]
@@ -111,32 +111,8 @@ def _peak_in(block: Block, kind: type[ttg.Alloc], version: TritonVersion) -> _Li
     peak: _Live = []
     for op, index in order.items():
         if isinstance(op, kind):
-            holders = (user.ancestor_in(block) for user in _users(op.result))
-            end = max(
-                (order[holder] if holder else len(order) for holder in holders), default=index
-            )
-            live[_room(op.result.type, version), op] = end
+            live[_room(op.result.type, version), op] = order[last_user(op)]
         if op.regions or isinstance(op, kind):
             live = {entry: end for entry, end in live.items() if end >= index}
             peak = max(peak, [*live, *_peak(op, kind, version)], key=_total)
     return peak
-
-
-def _users(buffer: AnyValue) -> list[Op]:
-    """The ops that use a buffer, under any view or name."""
-    found, seen, pending = [], {buffer}, [buffer]
-    while pending:
-        value = pending.pop()
-        for user in value.uses:
-            found.append(user)
-            aliases = (
-                passed_on_as(value, user) if user.regions or user.is_terminator else user.results
-            )
-            fresh = [
-                alias
-                for alias in aliases
-                if isinstance(alias.type, BufferType) and alias not in seen
-            ]
-            seen.update(fresh)
-            pending += fresh
-    return found

@@ -12,6 +12,7 @@ from layoutc.ir import AnyValue, Op
 from layoutc.sim.buffers import Memory, View, size_in_bytes
 from layoutc.sim.faults import Fault, Unwritten, unsupported
 from layoutc.sim.interpreter import handles
+from layoutc.sim.lifetimes import last_user, users_of
 from layoutc.sim.machine import Partition
 from layoutc.sim.numbers import Array
 from layoutc.target import WARP_GROUP
@@ -46,6 +47,8 @@ def _allocate(partition: Partition, op: ttg.Alloc) -> list[Any]:
     type_, version = op.result.type, machine.module.version
     if op not in machine.buffers:
         machine.buffers[op] = Memory(op, size_in_bytes(type_, version))
+        if _is_freed_implicitly(op):
+            machine.ending_with.setdefault(last_user(op), []).append(machine.buffers[op])
     memory = machine.buffers[op]
     memory.written, memory.spoiled, memory.freed_by = 0, {}, None
     view = View(memory, type_, version)
@@ -54,14 +57,15 @@ def _allocate(partition: Partition, op: ttg.Alloc) -> list[Any]:
     return [view, None][: len(op.results)]
 
 
+def _is_freed_implicitly(alloc: ttg.Alloc) -> bool:
+    users = users_of(alloc.result)
+    is_operand = any(isinstance(user, ttng.WarpGroupDot) for user in users)
+    return is_operand and not any(isinstance(user, ttg.LocalDealloc) for user in users)
+
+
 @handles(ttg.LocalDealloc)
 def _free(partition: Partition, op: ttg.LocalDealloc) -> None:
-    view: View = partition[op.buffer]
-    if event := view.memory.unfinished(partition.access()):
-        raise Fault(
-            "race", f"race on {view}: it is freed while in use", (event.actor, "the use is")
-        )
-    view.memory.freed_by = partition.actor
+    partition[op.buffer].memory.free(partition.access())
 
 
 @handles(ttg.LocalLoad)

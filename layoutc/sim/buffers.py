@@ -136,6 +136,12 @@ class Memory:
         events = (record.event for _, record in self._records.values())
         return next((event for event in events if not access.clock.knows(event)), None)
 
+    def free(self, access: Access) -> None:
+        if event := self.unfinished(access):
+            use = event.actor, "the use is"
+            raise Fault("race", f"race on {self}: it is freed while in use", use)
+        self.freed_by = access.event.actor
+
 
 def _check_order(view: View, earlier: _Record, access: Access, is_write: bool) -> None:
     event = earlier.event

@@ -41,7 +41,7 @@ def can_run(op: Op) -> bool:
 
 def run_block(partition: Partition, block: Block, arguments: Sequence[Any] = ()) -> Steps:
     """Returns the operands of the block's terminator."""
-    values = partition.values
+    values, ending_with = partition.values, partition.machine.ending_with
     values.update(zip(block.arguments, arguments, strict=True))
     op = block.first
     while op is not None:
@@ -69,6 +69,9 @@ def run_block(partition: Partition, block: Block, arguments: Sequence[Any] = ())
                 raise
             results = [use.value] * len(op.results)
         values.update(zip(op.results, results or [None] * len(op.results), strict=True))
+        for memory in ending_with.get(op, ()):
+            partition.op = op
+            memory.free(partition.access())
         op = op.next
     return []
 

@@ -132,6 +132,8 @@ class Machine:
     is_concurrent: bool = False
     partitions: list[Partition] = field(default_factory=list)
     buffers: dict[Op, Memory] = field(default_factory=dict)
+    ending_with: dict[Op, list[Memory]] = field(default_factory=dict)
+    """The buffers of `wgmma` that nothing frees, by their last users."""
     barriers: dict[tuple[Memory, int], Barrier] = field(default_factory=dict)
     tensormaps: dict[int, Tensormap] = field(default_factory=dict)
     scratch: dict[tuple[Op, ...], int] = field(default_factory=dict)

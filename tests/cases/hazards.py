@@ -259,3 +259,40 @@ def stores_each_product_case(warps, k=1024):
         return Problem((1,), tiles | {"K": k}, {"out": None})
 
     return Case(stores_each_product, build, {}, warps, 1)
+
+
+@triton.jit
+def chained_dots(a, b, biases, out, trips, HOW: tl.constexpr, WS: tl.constexpr):
+    rows = tl.arange(0, 64)
+    acc, fixed = tl.zeros((64, 64), tl.float32), b.load([0, 0])
+    for trip in tl.range(0, trips, warp_specialize=WS):
+        left, turn = a.load([0, trip * 64]), (trip % 2).to(tl.float16)
+        if HOW == "own_operand_twice":
+            acc = tl.dot(left, fixed + turn, acc)
+            acc = tl.load(biases + trip * 64 + rows)[:, None] * trip - acc
+            acc = tl.dot(left + turn, fixed, acc)
+            acc = tl.dot(left, fixed + turn, acc)
+        else:
+            acc = tl.dot(left, fixed, acc)
+    if HOW == "cut_to_bf16":
+        acc = tl.dot(a.load([0, 0]), fixed, acc)
+        acc = (acc.to(tl.int32, bitcast=True) & -65536).to(tl.float32, bitcast=True)
+    tl.store(out + rows[:, None] * 64 + rows, acc)
+
+
+def chained_dots_case(how, trips=5):
+    """Small integers, so that every sum is exact."""
+
+    def build(rng, **_):
+        a, b = (rng.integers(-1, 2, (64, n * 64)).astype(np.float16) for n in (trips, 1))
+        biases, acc = rng.integers(-2, 3, (trips, 64, 1)).astype(np.float32), 0
+        for trip, left in enumerate(np.split(a.astype(float), trips, 1)):
+            if how == "own_operand_twice":
+                acc = biases[trip] * trip - acc + (left + trip % 2) @ b
+            else:
+                acc = acc + left @ b * (1 if trip else 2)
+        tiles = {"a": Tiled(a, (64, 64)), "b": Tiled(b, (64, 64)), "biases": biases}
+        others = {"out": np.zeros((64, 64), np.float32), "trips": trips}
+        return Problem((1,), tiles | others, {"out": acc})
+
+    return Case(chained_dots, build, {"HOW": how})

@@ -12,6 +12,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import layoutc
+from layoutc.analysis.dataflow import in_text_order
 from layoutc.bridge.compat import installed_version
 from layoutc.dialects import builtin, lc, ttng
 from layoutc.ir import Builder
@@ -115,3 +116,32 @@ def assert_warps_meet_after(wait, case, chip, text):
     steps = " ".join(re.findall(rf"{wait}|bar\.sync|mbarrier\.arrive\.shared", ptx))
     assert f"{wait} bar.sync mbarrier.arrive.shared" in steps
     assert f"{wait} mbarrier.arrive.shared" not in steps
+
+
+def own_operand_twice():
+    case = hazards.chained_dots_case("own_operand_twice")
+    module = layoutc.parse(run(ttgir(case, 90), ["warp-specialize"]), version=VERSION)
+    return case, module, module.find(ttng.WarpGroupDotWait)
+
+
+def test_a_buffer_that_two_dots_read_lasts_past_the_wait_between_them():
+    case, module, waits = own_operand_twice()
+    assert waits[0].operands[1] is waits[-1].operands[1]
+    simulate(finish(case, 90, str(module)), case.problem())
+
+
+def test_the_simulator_follows_no_buffer_through_a_wait():
+    case, module, (wait, *_) = own_operand_twice()
+    buffer = wait.operands[1]
+    buffer.replace_uses(wait.results[1], in_text_order(buffer.uses)[2:])
+    with pytest.raises(layoutc.SimulationError, match="is used after it was freed"):
+        simulate(str(module), case.problem())
+
+
+def test_the_simulator_frees_a_buffer_that_no_wait_keeps_for_its_dot():
+    case, module, (*_, wait) = own_operand_twice()
+    total = wait.operands[0]
+    shorter = Builder.before(wait).add(ttng.WarpGroupDotWait, total.type, values=[total], pending=0)
+    wait.replace_with(shorter.results[0], wait.operands[1])
+    with pytest.raises(layoutc.SimulationError, match="is freed while in use"):
+        simulate(str(module), case.problem())

@@ -58,7 +58,10 @@ def let_dots_run_on(
 
 
 def wait_for_dots(builder: Builder, values: list[AnyValue], pending: int) -> Op:
-    """Inserts a wait. All that follows it in its block takes the values only through it."""
+    """Inserts a wait. All that follows it in its block takes the tensors only through it.
+
+    A buffer keeps its name: Triton would take a wait's result for another, and free this one.
+    """
     wait = builder.add(ttng.WarpGroupDotWait, *scf.types_of(values), values=values, pending=pending)
     earlier = set()
     for op in builder.block:
@@ -66,8 +69,9 @@ def wait_for_dots(builder: Builder, values: list[AnyValue], pending: int) -> Op:
         if op is wait:
             break
     for old, new in zip(values, wait.results, strict=True):
-        holders = ((user, user.ancestor_in(builder.block)) for user in old.uses)
-        old.replace_uses(new, [user for user, op in holders if op and op not in earlier])
+        if is_tensor(old):
+            holders = ((user, user.ancestor_in(builder.block)) for user in old.uses)
+            old.replace_uses(new, [user for user, op in holders if op and op not in earlier])
     return wait
 
 
