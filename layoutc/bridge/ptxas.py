@@ -19,17 +19,11 @@ from bisect import bisect
 from collections import defaultdict
 from functools import cache
 
-_NAME = r"%[\w.$-]+"
-_FUNCTION = re.compile(r"^define .*?^\}", re.MULTILINE | re.DOTALL)
-_LABEL = re.compile(r"^\S+:", re.MULTILINE)
+from layoutc.bridge.llvm_text import FUNCTION, LABEL, NAME, PURE
+
 _DOT = re.compile(r"wgmma\.mma_async.*")
-_WIDENING = re.compile(rf"({_NAME}) = zext (?:nneg )?i32 ({_NAME}) to i64")
-_SUM = re.compile(rf"({_NAME}) = add (?:n[us]w )*i64 ({_NAME}), (-?\d+)")
-_ARITHMETIC = re.compile(
-    rf"({_NAME}) = ((?:add|sub|mul|shl|[al]shr|and|x?or|[sz]ext|trunc|select|icmp|ptrtoint"
-    r"|getelementptr) .*?)(?:, !.*)?$",
-    re.MULTILINE,
-)
+_WIDENING = re.compile(rf"({NAME}) = zext (?:nneg )?i32 ({NAME}) to i64")
+_SUM = re.compile(rf"({NAME}) = add (?:n[us]w )*i64 ({NAME}), (-?\d+)")
 _FLAGS = re.compile(r"\b(?:nuw|nsw|nusw|nneg|exact|disjoint|inbounds|samesign) ")
 
 
@@ -38,16 +32,16 @@ def is_faulty(ptxas_version: str) -> bool:
 
 
 def avoid_ptxas_fault(llir: str) -> str:
-    return _FUNCTION.sub(lambda function: _mended(function[0]), llir)
+    return FUNCTION.sub(lambda function: _mended(function[0]), llir)
 
 
 def _mended(function: str) -> str:
-    labels = [match.start() for match in _LABEL.finditer(function)]
+    labels = [match.start() for match in LABEL.finditer(function)]
     users: dict[str, set[int]] = defaultdict(set)
     for dot in _DOT.finditer(function):
-        for descriptor in re.findall(rf"i64 ({_NAME})", dot[0]):
+        for descriptor in re.findall(rf"i64 ({NAME})", dot[0]):
             users[descriptor].add(bisect(labels, dot.start()))
-    narrow, formulas = dict(_WIDENING.findall(function)), dict(_ARITHMETIC.findall(function))
+    narrow, formulas = dict(_WIDENING.findall(function)), dict(PURE.findall(function))
     numbers: dict[str, str] = {}
 
     @cache
@@ -55,7 +49,7 @@ def _mended(function: str) -> str:
         """The same for two values that are computed alike."""
         if name not in formulas:
             return name
-        formula = re.sub(_NAME, lambda operand: number(operand[0]), _FLAGS.sub("", formulas[name]))
+        formula = re.sub(NAME, lambda operand: number(operand[0]), _FLAGS.sub("", formulas[name]))
         return numbers.setdefault(formula, name)
 
     sums = [match for match in _SUM.finditer(function) if match[1] in users and match[2] in narrow]

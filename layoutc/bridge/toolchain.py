@@ -16,7 +16,9 @@ from layoutc.bridge.compat import (
     TritonModule,
     installed_version,
 )
+from layoutc.bridge.idle_programs import end_idle_programs
 from layoutc.bridge.ptxas import avoid_ptxas_fault, is_faulty
+from layoutc.bridge.ptxas_folding import folds_dots, hide_sums
 from layoutc.bridge.usage import Usage
 from layoutc.errors import Error
 from layoutc.target import TARGETS, WITH_TENSOR_MEMORY
@@ -141,8 +143,13 @@ class Toolchain:
     def lower(self, name: str, source: Any, metadata: Metadata, chip: int) -> Any:
         """One of Triton's stages after TTGIR, for a kernel that layoutc has had a hand in."""
         code = compat.stage_of(self.backend, name)(source, metadata, self.options, chip)
-        is_at_risk = name == "llir" and is_faulty(compat.ptxas_version(self.backend))
-        return avoid_ptxas_fault(code) if is_at_risk else code
+        if name == "llir":
+            code = end_idle_programs(code)
+            is_at_risk = is_faulty(compat.ptxas_version(self.backend))
+            return avoid_ptxas_fault(code) if is_at_risk else code
+        if name == "ptx" and folds_dots(compat.ptxas_version(self.backend)):
+            return hide_sums(code)
+        return code
 
 
 class StockStage:

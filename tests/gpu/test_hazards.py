@@ -68,3 +68,14 @@ def test_no_tile_lands_under_a_dot_that_another_warp_still_runs(launcher, warps)
 def test_a_tile_lasts_for_its_user_in_an_inner_loop(launcher, load, place):
     case = inner_users.two_users_case(load, ("elements", place), ("left", "loop"), trips=40)
     assert_same_as_plain(launcher, case, is_marked=True)
+
+
+@pytest.mark.parametrize("how", ["own_operand_twice", "cut_to_bf16"])
+def test_no_dot_loses_its_operand_or_is_folded_away(launcher, how):
+    """Plain Triton cannot judge: its ptxas may fold the dot too."""
+    case = hazards.chained_dots_case(how)
+    problem = case.problem()
+    launch = launcher(case, problem)
+    with layoutc.jit_hook(on_remark=id):
+        np.testing.assert_array_equal(launch()["out"], problem.expected["out"])
+    assert "ttg.warp_specialize(" in launch.compiled.asm["ttgir"]
