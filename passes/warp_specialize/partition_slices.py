@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 
-from layoutc.analysis.dataflow import free_values, merged_into
+from layoutc.analysis.dataflow import free_values, is_tensor, merged_into
 from layoutc.analysis.prefetchable_loads import movable_ops
 from layoutc.analysis.slices import reachable
 from layoutc.dialects import lc, scf
@@ -73,6 +73,16 @@ def _is_free_to_copy(op: Op) -> bool:
         return False
     is_scalar = all(value.type.bits for value in (*op.operands, *op.results))
     return is_scalar or not partitions_of(op)
+
+
+def can_decide(scope: lc.Scope, partition: int, branch: scf.If) -> bool:
+    """Whether a partition has the condition of a branch, or can compute it from scalars of its own."""
+
+    def may_copy(op: Op) -> bool:
+        is_own = partition in partitions_of(op) and not any(map(is_tensor, op.results))
+        return is_own or _is_free_to_copy(op)
+
+    return not PartitionSlice(scope, partition, [branch], may_copy).foreign
 
 
 def slices_of(scope: lc.Scope) -> list[PartitionSlice]:

@@ -70,6 +70,20 @@ def test_only_the_rare_arm_reads_a_scale_for_each_column(name):
 
 
 @pytest.mark.parametrize("name", ["wrapped", "grouped", "outer"])
+def test_the_loader_copies_those_scales_only_for_that_arm(name):
+    def without_that_copy(columns):
+        module = layoutc.parse(specialized(name))
+        arms = [op for op in module.find(scf.If) if op.find(ttg.AsyncCopy) and not op.find(scf.For)]
+        assert len(arms) == 1
+        arms[0].erase()
+        return result_of(str(module), name, n=columns)
+
+    without_that_copy(256)
+    with pytest.raises(layoutc.SimulationError, match="never written"):
+        without_that_copy(208)
+
+
+@pytest.mark.parametrize("name", ["wrapped", "grouped", "outer"])
 def test_a_tile_within_one_group_does_without_the_rare_arm(name):
     module = layoutc.parse(specialized(name))
     for branch in (op for op in module.find(scf.If) if op.find(arith.MulF)):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 from itertools import takewhile
@@ -16,7 +16,7 @@ from layoutc.dialects import arith, lc, scf, tt, ttg, ttng
 from layoutc.dialects.interfaces import LoadOp
 from layoutc.dialects.scope_plan import plan_of
 from layoutc.heuristics import MOST_HELD_ADDRESSES, ROLLED_VECTORS
-from layoutc.ir import BufferType, Builder, Op, TensorType, Value
+from layoutc.ir import Block, BufferType, Builder, Op, TensorType, Value
 from layoutc.ir.attributes import Attribute
 from layoutc.ir.types import I1
 from layoutc.layouts import NvmmaShared
@@ -72,11 +72,13 @@ class SlotFiller:
         self.slots = builder.enter(lc.Acquire, channel)
         self._barrier = builder.value(lc.Landing, channel=channel.channel, name="landed")
 
-    def by_threads(self, copies: Sequence[Copy]) -> None:
-        kernel, builder = self._kernel, self._builder
+    def by_threads(self, copies: Sequence[Copy], arms: Mapping[Op, Block]) -> None:
+        """A load that only one of the `arms` reads is copied only in the trips that take it."""
+        kernel = self._kernel
         for load, slot, width in copies:
             assert isinstance(load, tt.Load)
-            builder.origin = load
+            self._builder.origin = load
+            builder = self._only_with(arms[load]) if load in arms else self._builder
             is_long = slot.type.size // width > MOST_HELD_ADDRESSES * self._threads
             if is_long and can_roll(load, slot.type):
                 copy_in_pieces(kernel, builder, load, slot, width, ROLLED_VECTORS * self._threads)
@@ -88,7 +90,15 @@ class SlotFiller:
                     ttg.AsyncCopy, contiguity=width, attributes=cache_hints(load), **operands
                 )
         # This holds the phase open until the copies land, whatever the number of threads.
-        builder.add(ttng.AsyncCopyArrive, barrier=self._barrier)
+        self._builder.add(ttng.AsyncCopyArrive, barrier=self._barrier)
+
+    def _only_with(self, arm: Block) -> PartitionBuilder:
+        model, builder = arm.op, self._builder
+        assert isinstance(model, scf.If)
+        branch = scf.If.build(builder, model.condition)
+        inside = Builder.at_end(branch.then if arm is model.then else branch.otherwise())
+        inside.origin = builder.origin
+        return PartitionBuilder(inside, builder.partition)
 
     def by_descriptors(self, copies: Sequence[Copy]) -> None:
         builder, shared = self._builder, self._expect(self._builder, copies)

@@ -10,12 +10,13 @@ from layoutc.analysis.kernel import loops_around
 from layoutc.analysis.prefetchable_loads import is_small_operand
 from layoutc.analysis.slices import consumers_that_pull, users_through_views
 from layoutc.analysis.views import computing_users
-from layoutc.dialects import arith, lc, tt, ttg, ttng
+from layoutc.dialects import arith, lc, scf, tt, ttg, ttng
 from layoutc.dialects.interfaces import buffer_operands
 from layoutc.dialects.lc import DEFAULT, channels_of
 from layoutc.ir import AnyValue, Block, BufferType, Builder, Op, TensorType, Value
 from layoutc.ir.types import I1
 from layoutc.layouts import TensorMemoryScales
+from layoutc.rewrite.code_motion import hoist_after
 from layoutc.rewrite.dead_code import erase_unused
 from layoutc.rewrite.spilling import reload, storable
 from layoutc.rewrite.views import replay_view
@@ -23,7 +24,7 @@ from layoutc.rewrite.window_branches import close_windows
 
 from ...channel_builder import PartitionBuilder, Wiring, label
 from ...kernel import Declined, Kernel
-from ...partition_slices import partitions_of
+from ...partition_slices import can_decide, partitions_of
 from ...step import Step
 from ...step_order import Form
 from ..async_copies import Copy, SlotFiller
@@ -94,6 +95,8 @@ class _Connector:
         self._wiring = wiring
         self._groups = find_transfers(wiring.kernel, wiring.scope)
         self._order = text_order(wiring.scope)
+        riders = (transfer for group in self._groups for transfer in group if transfer.rides)
+        self._arms = {rider.source: only_arm(rider) for rider in riders}
 
     def run(self) -> None:
         """The old ops stay to the end, since the new ones are placed by them."""
@@ -146,7 +149,7 @@ class _Connector:
                 _redirect(builder, alloc.results[0], slot, set(reading.buffer_users))
             if transfer.rides:
                 riders.append((transfer, reading, slot))
-                holders += reading.value_users if only_arm(transfer) else []
+                holders += reading.value_users if self._arms[transfer.source] else []
             elif reading.value_users:
                 holders += self._pulling(self._receive(builder, transfer, reading, slot))
                 generic = True
@@ -157,7 +160,7 @@ class _Connector:
             use, _ = span_in(block, reading.value_users, self._order)
             is_held = self._order[use] <= self._order[span_in(block, holders, self._order)[1]]
             place = PartitionBuilder(Builder.before(use), partition) if is_held else builder
-            if arm := only_arm(transfer):
+            if arm := self._arms[transfer.source]:
                 place = PartitionBuilder(Builder.at_start(arm), partition)
             self._receive(place, transfer, reading, slot)
         if generic and any(transfer.by_tma for transfer in group):
@@ -227,17 +230,35 @@ class _Connector:
         builder.leave(lc.Publish, channel)
 
     def _copy(self, group: list[Transfer], channel: lc.Channel) -> None:
-        builder = PartitionBuilder(Builder.before(group[-1].source), group[0].writer)
+        scope, last = self._wiring.scope, group[-1].source
+        arms = {
+            each.source: arm
+            for each in group
+            if (arm := self._arms.get(each.source)) and _foresee(scope, arm, each.writer, last)
+        }
+        builder = PartitionBuilder(Builder.before(last), group[0].writer)
         filler = SlotFiller(self._wiring, builder, channel)
         copies: dict[bool, list[Copy]] = {False: [], True: []}
         for transfer, slot in zip(group, filler.slots, strict=True):
             copies[transfer.by_tma].append(Copy(transfer.source, slot, transfer.width))
         if copies[False]:
-            filler.by_threads(copies[False])
+            filler.by_threads(copies[False], arms)
         if copies[True]:
             has_windows = any(transfer.has_window for transfer in group)
             (filler.by_windows if has_windows else filler.by_descriptors)(copies[True])
         builder.leave(lc.Publish, channel, "copies" if copies[True] else "now")
+
+
+def _foresee(scope: lc.Scope, arm: Block, partition: int, place: Op) -> bool:
+    """Moves the condition of an arm up in front of `place`, if the partition can work it out."""
+    branch, anchor = arm.op, place.previous
+    assert isinstance(branch, scf.If)
+    if anchor is None or not can_decide(scope, partition, branch):
+        return False
+    test = branch.condition.op
+    if test is None or test.block is not place.block or in_text_order([test, place])[0] is test:
+        return True
+    return hoist_after(test, anchor)
 
 
 def _name(transfer: Transfer) -> str:
