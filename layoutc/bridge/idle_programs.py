@@ -45,11 +45,17 @@ def _with_early_exit(function: str) -> str:
     )
     if not any(ends) or not is_uniform:
         return function
-    lines = [f"{name} = {formulas[name]}" for name in copies]
+    lines = [f"{name} = {_apart(formulas[name])}" for name in copies]
     code = f"@{'' if ends[0] else '!'}$0 exit;"
     lines.append(f'call void asm sideeffect "{code}", "b"(i1 {branch[1]})')
     test = re.sub(NAME, lambda name: copies.get(name[0], name[0]), "\n  ".join(lines))
     return f"{header}\n  {test}\n{body}"
+
+
+def _apart(formula: str) -> str:
+    """LLVM would keep the test's values for the partitions, which then spill."""
+    register = re.search(r"sreg\.([\w.]+)", formula)
+    return f'call i32 asm "mov.u32 $0, %{register[1]};", "=r"()' if register else formula
 
 
 def _parts_the_warps(entry: list[str]) -> bool:
