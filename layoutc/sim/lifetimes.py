@@ -23,8 +23,12 @@ def users_of(buffer: AnyValue) -> list[Op]:
 
 
 def last_user(alloc: ttg.Alloc) -> Op:
-    """The op of its own block that is or holds that user: the terminator, if it leaves the block."""
+    """The op of its own block that is or holds that user: the terminator, if it leaves the block.
+
+    A wait for dots right after that counts too, since nothing can take the bytes in between.
+    """
     block = alloc.block
     assert block is not None
     holders = {user.ancestor_in(block) or block.terminator for user in users_of(alloc.result)}
-    return next(op for op in reversed(list(block)) if op in holders or op is alloc)
+    last = next(op for op in reversed(list(block)) if op in holders or op is alloc)
+    return last.next if isinstance(last.next, ttng.WarpGroupDotWait) else last

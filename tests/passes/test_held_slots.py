@@ -143,5 +143,7 @@ def test_the_simulator_frees_a_buffer_that_no_wait_keeps_for_its_dot():
     total = wait.operands[0]
     shorter = Builder.before(wait).add(ttng.WarpGroupDotWait, total.type, values=[total], pending=0)
     wait.replace_with(shorter.results[0], wait.operands[1])
+    simulate(str(module), case.problem())
+    Builder.before(shorter).add(builtin.Barrier)
     with pytest.raises(layoutc.SimulationError, match="is freed while in use"):
         simulate(str(module), case.problem())
