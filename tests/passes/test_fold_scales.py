@@ -143,3 +143,44 @@ def test_exact_floats_keep_the_warps_over_which_a_sum_runs(is_exact, warps):
     assert f'"ttg.num-warps" = {warps} ' in ours
     assert any("in another order" in remark.message for remark in remarks) == (warps == 4)
     simulate(ours, case.problem())
+
+
+@triton.jit
+def scaled_at_times(a, b, c, scales, flags, K, HOW: tl.constexpr, WS: tl.constexpr):
+    rows, acc = tl.arange(0, 128), tl.zeros((128, 128), tl.float32)
+    for k in tl.range(0, K, 64, warp_specialize=WS):
+        acc = tl.dot(a.load([0, k]), b.load([0, k]).T, acc)
+        scale = tl.load(scales + k * 2 + rows)
+        tl.store(flags, 1)
+        if HOW == "counted":
+            is_scaled = k % 128 == 64
+        elif HOW == "loaded":
+            is_scaled = tl.load(flags + 1 + k // 64) != 0
+        elif k > 0:
+            tl.store(flags, 2)
+            is_scaled = k % 128 == 64
+        else:
+            is_scaled = K < 0
+        if is_scaled:
+            acc *= scale[None, :]
+    tl.store(c + rows[:, None] * 128 + rows, acc)
+
+
+@pytest.mark.parametrize("how", ["counted", "loaded", "from_a_branch"])
+def test_the_loader_foresees_an_arm_only_by_arithmetic(how):
+    def build(rng, **_):
+        a, b, scales = *normal(rng, (2, 128, 256)), normal(rng, (4, 128), np.float32)
+        acc = 0
+        for trip, (x, y) in enumerate(zip(*(np.split(wide(m), 4, 1) for m in (a, b)), strict=True)):
+            acc = (acc + x @ y.T) * (scales[trip] if trip % 2 else 1)
+        arguments = {"a": Tiled(a, (128, 64)), "b": Tiled(b, (128, 64))}
+        arguments |= {"c": blank((128, 128), np.float32), "scales": scales}
+        flags, last = np.array([0, 0, 1, 0, 1], np.int32), 2 if how == "from_a_branch" else 1
+        expected = {"c": acc, "flags": np.array([last, *flags[1:]])}
+        return Problem((1,), arguments | {"flags": flags, "K": 256}, expected)
+
+    case = Case(scaled_at_times, build, {"HOW": how}, 8)
+    text = layoutc.optimize(ttgir(case, 90), "warp-specialize", version=str(installed_version()))
+    (copy,) = layoutc.parse(text).find(ttg.AsyncCopy)
+    assert isinstance(copy.parent, scf.If) == (how == "counted")
+    simulate(finish(case, 90, text), case.problem())

@@ -13,7 +13,7 @@ from layoutc.analysis.views import computing_users
 from layoutc.dialects import arith, lc, scf, tt, ttg, ttng
 from layoutc.dialects.interfaces import buffer_operands
 from layoutc.dialects.lc import DEFAULT, channels_of
-from layoutc.ir import AnyValue, Block, BufferType, Builder, Op, TensorType, Value
+from layoutc.ir import AnyValue, Block, BufferType, Builder, Effects, Op, TensorType, Value
 from layoutc.ir.types import I1
 from layoutc.layouts import TensorMemoryScales
 from layoutc.rewrite.code_motion import hoist_after
@@ -258,7 +258,7 @@ def _foresee(scope: lc.Scope, arm: Block, partition: int, place: Op) -> bool:
     test = branch.condition.op
     if test is None or test.block is not place.block or in_text_order([test, place])[0] is test:
         return True
-    return hoist_after(test, anchor)
+    return test.effects is Effects.NONE and not test.regions and hoist_after(test, anchor)
 
 
 def _name(transfer: Transfer) -> str:
