@@ -17,9 +17,10 @@ PURE = re.compile(
 
 
 def blocks_of(body: str) -> dict[str, list[str]]:
-    """The lines of a function's blocks, by their names. The first block's is `%`."""
+    """The lines of a function's blocks, by their names. A first block with no label is `%`."""
     parts = ["", *LABEL.split(body.removesuffix("}"))]
     return {
         f"%{label}": [line for line in text.splitlines() if line.strip()]
         for label, text in zip(parts[::2], parts[1::2], strict=True)
+        if text.strip()
     }

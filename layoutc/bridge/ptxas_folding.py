@@ -18,11 +18,14 @@ from layoutc.analysis.slices import reachable
 
 _REGISTER = re.compile(r"%\w+")
 _FLOAT_DOT = re.compile(r"wgmma\.mma_async\S*k\d+\.f\S*\s+\{([^}]*)\}")
-_COPY = re.compile(r"\bmov\.[bf]32\s+(%\w+),\s*(%\w+);")
+_COPY = re.compile(r"\bmov\.[bf]32\s+(%[rf]\d+),\s*(%[rf]\d+);")
+"""Between LLVM's own registers. A name in inline assembly may stand for several."""
 _ON_INTEGERS = re.compile(
-    r"((?:@!?%?\w+\s+)?(?<![\w.:])(?!st|shfl)[\w.:]+\.[bsu](?:16|32|64)\s+(?:\{[^}\n]*\}|[^,;\n]+),)"
-    r"([^;\n]+;)"
+    r"//.*|/\*[\s\S]*?\*/|"
+    r"((?:@\s*!?\s*%?\w+\s+)?(?<![\w.:])(?!st|shfl)[\w.:]+\.[bsu](?:16|32|64)\s+"
+    r"(?:\{[^}]*\}|[^,;\n]+),)([^;]+;)"
 )
+"""A comment, or else an instruction up to its result, and then its operands."""
 _ZERO = "mov.u32 layoutc_0, %dynamic_smem_size; shr.s32 layoutc_0, layoutc_0, 31;"
 """The shift is signed, or `ptxas` would know all of its bits but one."""
 
@@ -40,7 +43,7 @@ def hide_sums(ptx: str) -> str:
     sums = set(reachable(results, lambda name: copies[name]))
 
     def with_hidden_operands(instruction: re.Match[str]) -> str:
-        start, operands = instruction.groups()
+        start, operands = instruction.groups("")
         hidden = {
             name: f"layoutc_{name[1:]}" for name in _REGISTER.findall(operands) if name in sums
         }

@@ -12,6 +12,15 @@ import layoutc
 from tests.bridge.sass import disassemble
 
 
+@triton.jit(noinline=True)
+def total(table, K):
+    """LLVM gives its first block a label."""
+    sum_ = tl.load(table)
+    for index in range(K % 4 + 5):
+        sum_ += tl.load(table + index)
+    return sum_
+
+
 @triton.jit
 def product(a, b, out, table, K, limit, HOW: tl.constexpr):
     me, rows = tl.program_id(0), tl.arange(0, 128)
@@ -24,6 +33,8 @@ def product(a, b, out, table, K, limit, HOW: tl.constexpr):
     acc = tl.zeros((128, 128), tl.float32)
     for k in tl.range(0, K, 64, warp_specialize=True):
         acc = tl.dot(a.load([me * 128, k]), b.load([0, k]).T, acc)
+    if HOW == "calls":
+        acc *= total(table, K)
     tl.store(out + (me * 128 + rows[:, None]) * 128 + rows, acc)
 
 
@@ -43,8 +54,9 @@ def test_the_rest_of_a_persistent_grid_ends_at_once(deal):
     assert ends_at_once("all_work", f"multiprocessors=132 num-stages=6 deal={deal}")
 
 
-def test_so_does_a_program_that_returns_by_its_id_and_arguments():
-    assert ends_at_once("returns", "multiprocessors=0")
+@pytest.mark.parametrize("how", ["returns", "calls"])
+def test_so_does_a_program_that_returns_by_its_id_and_arguments(how):
+    assert ends_at_once(how, "multiprocessors=0")
 
 
 @pytest.mark.parametrize("how", ["all_work", "stores_first", "stores_last", "loads_its_limit"])

@@ -18,34 +18,38 @@ KERNEL = """.version 8.7
 .target sm_90a
 .address_size 64
 .visible .entry k(.param .u64 out, .param .u32 n, .param .u64 tile) .reqntid 128 {
-  .reg .b32 %a<4>, %b<4>, %n; .reg .b16 %h<2>; .reg .b64 %out, %tile; .reg .pred %p;
+  .reg .b32 %f<4>, %r<4>, %n; .reg .b16 %h<2>; .reg .b64 %out, %tile; .reg .pred %p;
   ld.param.u64 %out, [out]; ld.param.u32 %n, [n]; ld.param.u64 %tile, [tile];
   setp.lt.s32 %p, %n, 7;
-  mov.b32 %a0, 0f00000000; mov.b32 %a1, %a0; mov.b32 %a2, %a0; mov.b32 %a3, %a0;
+  mov.b32 %f0, 0f00000000; mov.b32 %f1, %f0; mov.b32 %f2, %f0; mov.b32 %f3, %f0;
   wgmma.fence.sync.aligned;
-  wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%a0,%a1,%a2,%a3}, %tile, %tile, 1, 1, 1, 0, 0;
+  wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%f0,%f1,%f2,%f3}, %tile, %tile, 1, 1, 1, 0, 0;
   wgmma.commit_group.sync.aligned;
   wgmma.wait_group.sync.aligned 0;
   USES
-  st.global.v4.b32 [%out], {%b0, %b1, %b2, %b3};
+  st.global.v4.b32 [%out], {%r0, %r1, %r2, %r3};
   ret;
 }"""
 ON_INTEGERS = [
-    "xor.b32 %b#, %a#, -2147483648;",
-    "and.b32 %a#, %a#, -65536; mov.b32 %b#, %a#;",
-    "mov.b32 %b#, %a#; add.s32 %b#, %b#, 4096;",
-    "selp.b32 %b#, %a#, 0, %p;",
-    "mul.lo.s32 %b#, %n, %a#;",
-    "mov.b32 %b#, 0; @!%p shr.u32 %b#, %a#, 16;",
-    "{ .reg .b32 low; shl.b32 low, %a#, 16; mov.b32 %b#, low; }",
-    "mov.b32 {%h0, %h1}, %a#; cvt.u32.u16 %b#, %h1;",
+    "xor.b32 %r#, %f#, -2147483648;",
+    "and.b32 %f#, %f#, -65536; mov.b32 %r#, %f#;",
+    "mov.b32 %r#, %f#; add.s32 %r#, %r#, 4096;",
+    "selp.b32 %r#, %f#, 0, %p;",
+    "mul.lo.s32 %r#, %n, %f#;",
+    "mov.b32 %r#, 0; @!%p shr.u32 %r#, %f#, 16;",
+    "{ .reg .b32 low; shl.b32 low, %f#, 16; mov.b32 %r#, low; }",
+    "mov.b32 {%h0, %h1}, %f#; cvt.u32.u16 %r#, %h1;",
+    "{ .reg .pred q; setp.ne.s32 q, %n, 0; mov.b32 %r#, 0; @ ! q neg.s32 %r#, %f#; }",
+    "// masks by and.b32\n and.b32 %r#,\n %f#, 255;",
+    "{ .reg .b32 %t; mov.b32 %t, %f#; add.s32 %r#, %t, 1; } "
+    "{ .reg .b16 %t; mov.b16 %t, 1; add.s16 %h0, %t, 1; }",
 ]
 ON_FLOATS = [
-    "neg.f32 %b#, %a#;",
-    "selp.f32 %b#, %a#, 0f00000000, %p;",
-    "cvt.rn.f16x2.f32 %b#, %a#, %a#;",
-    "shfl.sync.bfly.b32 %b#, %a#, 1, 31, -1;",
-    "mov.b32 %b#, %a#;",
+    "neg.f32 %r#, %f#;",
+    "selp.f32 %r#, %f#, 0f00000000, %p;",
+    "cvt.rn.f16x2.f32 %r#, %f#, %f#;",
+    "shfl.sync.bfly.b32 %r#, %f#, 1, 31, -1;",
+    "mov.b32 %r#, %f#;",
 ]
 
 
