@@ -9,16 +9,8 @@ from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
 import layoutc
+from layoutc.bridge.idle_programs import end_idle_programs
 from tests.bridge.sass import disassemble
-
-
-@triton.jit(noinline=True)
-def total(table, K):
-    """LLVM gives its first block a label."""
-    sum_ = tl.load(table)
-    for index in range(K % 4 + 5):
-        sum_ += tl.load(table + index)
-    return sum_
 
 
 @triton.jit
@@ -33,8 +25,6 @@ def product(a, b, out, table, K, limit, HOW: tl.constexpr):
     acc = tl.zeros((128, 128), tl.float32)
     for k in tl.range(0, K, 64, warp_specialize=True):
         acc = tl.dot(a.load([me * 128, k]), b.load([0, k]).T, acc)
-    if HOW == "calls":
-        acc *= total(table, K)
     tl.store(out + (me * 128 + rows[:, None]) * 128 + rows, acc)
 
 
@@ -54,11 +44,25 @@ def test_the_rest_of_a_persistent_grid_ends_at_once(deal):
     assert ends_at_once("all_work", f"multiprocessors=132 num-stages=6 deal={deal}")
 
 
-@pytest.mark.parametrize("how", ["returns", "calls"])
-def test_so_does_a_program_that_returns_by_its_id_and_arguments(how):
-    assert ends_at_once(how, "multiprocessors=0")
+def test_so_does_a_program_that_returns_by_its_id_and_arguments():
+    assert ends_at_once("returns", "multiprocessors=0")
 
 
 @pytest.mark.parametrize("how", ["all_work", "stores_first", "stores_last", "loads_its_limit"])
 def test_a_program_that_touches_memory_does_not(how):
     assert not ends_at_once(how, "multiprocessors=0")
+
+
+@triton.jit
+def total(table, K):
+    sum_ = tl.load(table)
+    for index in range(K % 4 + 5):
+        sum_ += tl.load(table + index)
+    tl.store(table, sum_)
+
+
+def test_a_function_whose_first_block_has_a_label_is_left_as_it_is():
+    source = ASTSource(total, {"table": "*fp32", "K": "i32"})
+    llir = triton.compile(source, GPUTarget("cuda", 90, 32)).asm["llir"]
+    assert re.search(r"^define .*\n\S+:", llir, re.MULTILINE)
+    assert end_idle_programs(llir) == llir
