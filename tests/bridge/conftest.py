@@ -1,3 +1,4 @@
+from contextlib import suppress
 from importlib.util import find_spec
 
 import pytest
@@ -8,6 +9,22 @@ from tests.bridge.kernels import DRIVER, square
 # A release of torch pins its own Triton, so the `dev` extra has none. CI installs it afterwards.
 NEED_TORCH = ["test_inductor.py", "test_small_grids.py", "test_tuning.py"]
 collect_ignore = [] if find_spec("torch") else NEED_TORCH
+
+
+@pytest.fixture(autouse=True, scope="session")
+def quiet_unloading():
+    """A kernel may be collected after the stand-in that loaded it has gone, and then finds no driver.
+
+    pytest would parse that traceback's source, which breaks any `ast.parse` that the collection
+    has interrupted, in Python 3.11.7.
+    """
+    if unload := getattr(triton.compiler.CompiledKernel, "__del__", None):
+
+        def unload_if_possible(kernel):
+            with suppress(RuntimeError, AttributeError):
+                unload(kernel)
+
+        triton.compiler.CompiledKernel.__del__ = unload_if_possible
 
 
 @pytest.fixture
