@@ -12,11 +12,7 @@ from layoutc.analysis.lane_spread import may_divide_by_zero
 from layoutc.dialects import arith, tt
 from layoutc.ir import AnyValue, Builder, Op, TensorType
 from layoutc.ir.types import I64, element_of, with_element
-from layoutc.rewrite.relayout import retype
-from layoutc.rewrite.scalars import Scalars
-
-from ..scheduling.loop_splitting import advanced
-from ..scheduling.reductions import (
+from layoutc.rewrite.reductions import (
     below,
     combine,
     neutral,
@@ -26,6 +22,10 @@ from ..scheduling.reductions import (
     reduce_start,
     spread,
 )
+from layoutc.rewrite.relayout import retype
+from layoutc.rewrite.scalars import Scalars
+
+from ..scheduling.loop_splitting import advanced
 from .legality import Gathering, View, Widening, view_of
 
 _INDEX_ARITHMETIC = {"arith.addi", "arith.subi", "arith.muli", "arith.shli"}

@@ -16,10 +16,10 @@ from layoutc.ir import AnyValue, Block, Effects, IntegerType, Op, PointerType, T
 from layoutc.ir.types import I64, element_of, with_element
 from layoutc.rewrite.early_returns import fold_early_returns
 from layoutc.rewrite.fusion import Fusion
+from layoutc.rewrite.reductions import neutral
 from layoutc.rewrite.rematerialize import recompute
 from layoutc.rewrite.scalars import Scalar, Scalars
 
-from .reductions import neutral
 from .scheduling_pass import Obstacle
 
 

@@ -10,9 +10,8 @@ from layoutc.analysis.dataflow import shape_of
 from layoutc.dialects import arith, tt
 from layoutc.ir import AnyValue, Builder, FloatType, Op, PointerType, TensorType, Type
 from layoutc.ir.types import F32, I32, element_of, with_element
+from layoutc.rewrite.reductions import lanes, reduce_along, spread
 from layoutc.rewrite.scalars import Scalar
-
-from .reductions import lanes, reduce_along, spread
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from layoutc.ir.attributes import Integer
 from layoutc.ir.types import I32, I64
 from layoutc.passmanager import Remarks, option
 from layoutc.rewrite.dead_code import erase_dead_code
+from layoutc.rewrite.reductions import below, combine, neutral, reduce
 from layoutc.rewrite.scalars import Scalar, Scalars
 
 from ..scheduling.access_order import synchronize_second_kernel
@@ -23,7 +24,6 @@ from ..scheduling.launch_plans import install, require_one_launch
 from ..scheduling.loop_splitting import Cut, static_extent, trips_of
 from ..scheduling.partial_results import Partial
 from ..scheduling.reduction_loops import reduction_loops, why_dynamic
-from ..scheduling.reductions import below, combine, neutral, reduce
 from ..scheduling.scheduling_pass import (
     SMS_HELP,
     Obstacle,

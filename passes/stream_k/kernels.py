@@ -18,13 +18,13 @@ from layoutc.dialects.launch import AXES, Workspace
 from layoutc.ir import AnyValue, Block, Builder, Effects, Op, TensorType
 from layoutc.ir.types import I32
 from layoutc.rewrite.dead_code import erase_dead_code
+from layoutc.rewrite.reductions import combine, neutral
 from layoutc.rewrite.rematerialize import recompute
 from layoutc.rewrite.scalars import Scalar, Scalars
 
 from ..scheduling.access_order import synchronize_second_kernel
 from ..scheduling.loop_splitting import Cut
 from ..scheduling.partial_results import Partial
-from ..scheduling.reductions import combine, neutral
 from .waves import Division, Waves
 
 

@@ -11,6 +11,7 @@ from layoutc.ir import AnyValue, Block, Builder, Region, TensorType, Type
 from layoutc.ir.attributes import Attribute, Dense
 from layoutc.ir.op import REGISTRY
 from layoutc.ir.types import I32, element_of
+from layoutc.layouts import RegisterEncoding, Slice
 
 
 def combine(builder: Builder, kind: str, lhs: AnyValue, rhs: AnyValue) -> AnyValue:
@@ -21,11 +22,16 @@ def neutral(builder: Builder, accumulator: Accumulator, type_: Type) -> AnyValue
     return arith.constant(builder, accumulator.identity(element_of(type_)), type_)
 
 
+def without_axis(type_: TensorType, axis: int) -> Type:
+    """What a reduction along the axis gives."""
+    shape, encoding = type_.shape[:axis] + type_.shape[axis + 1 :], type_.encoding
+    sliced = Slice(axis, encoding) if isinstance(encoding, RegisterEncoding) else None
+    return TensorType(shape, type_.element, sliced) if shape else type_.element
+
+
 def reduce(builder: Builder, kind: str, value: AnyValue, axis: int) -> AnyValue:
     assert isinstance(value.type, TensorType)
-    element, shape = value.type.element, value.type.shape[:axis] + value.type.shape[axis + 1 :]
-    body = Block([element, element])
-    type_ = TensorType(shape, element) if shape else element
+    body, type_ = Block([value.type.element] * 2), without_axis(value.type, axis)
     op = builder.add(tt.Reduce, type_, regions=[Region(body)], sources=[value], axis=axis)
     op.properties = ("axis",)
     inside = Builder.at_end(body)
