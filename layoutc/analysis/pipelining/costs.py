@@ -9,6 +9,7 @@ from enum import Enum
 
 from layoutc.analysis.dataflow import is_tensor, shape_of
 from layoutc.analysis.resources.registers import held_elements, registers_of
+from layoutc.analysis.sum_orders import order_of
 from layoutc.dialects import arith, lc, scf, tt, ttg, ttng
 from layoutc.dialects.interfaces import LoadOp
 from layoutc.ir import AnyValue, BufferType, Op, TensorType
@@ -73,7 +74,7 @@ class Costs:
     def _stall(self, op: Op) -> int:
         if isinstance(op, lc.ChannelOp | TensorCoreOp | ttng.FenceAsyncShared):
             return self.target.synchronization_cycles
-        if isinstance(op, tt.Fold) or (isinstance(op, ttg.ConvertLayout) and self._exchanges(op)):
+        if isinstance(op, tt.Fold | ttg.ConvertLayout) and self._exchanges(op):
             return 2 * self.target.shared_latency
         return 0
 
@@ -123,8 +124,10 @@ class Costs:
     def _elements(self, value: AnyValue) -> int:
         return held_elements(value.type, self.version) if isinstance(value.type, TensorType) else 1
 
-    def _exchanges(self, op: ttg.ConvertLayout) -> bool:
+    def _exchanges(self, op: tt.Fold | ttg.ConvertLayout) -> bool:
         """Whether elements go from one thread to another."""
+        if isinstance(op, tt.Fold):
+            return any(order_of(op, self.version)[1:])
         before, after = (value.type.layout(self.version) for value in (op.source, op.result))
         return any(before[holder] != after[holder] for holder in ("lane", "warp"))
 
