@@ -3,8 +3,8 @@
 from layoutc.dialects.arith import Binary, Elementwise, Unary, declare
 from layoutc.ir import Like, operand, single_result
 
-AbsI = declare(Unary, "math.absi")
-for _name in "absf ceil cos erf exp exp2 floor log log2 rsqrt sin sqrt tanh".split():
+AbsI, Exp, Exp2 = (declare(Unary, f"math.{name}") for name in "absi exp exp2".split())
+for _name in "absf ceil cos erf floor log log2 rsqrt sin sqrt tanh".split():
     declare(Unary, f"math.{_name}")
 for _name in "copysign powf".split():
     declare(Binary, f"math.{_name}")

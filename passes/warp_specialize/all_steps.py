@@ -16,6 +16,7 @@ from .distribute import (
 from .lower import buffer_descriptors, lower_channels, order_accesses, share_registers
 from .memory import fit_rings, stage_stores, store_directly
 from .overlap import (
+    defer_reductions,
     expand_schedules,
     hand_over_early,
     hoist_divisions,
@@ -27,6 +28,7 @@ from .overlap import (
 )
 from .prepare import (
     deal_tiles,
+    flush_weights,
     fold_scales,
     fold_views,
     join_scopes,
@@ -42,9 +44,11 @@ __all__ = [
     "band_rescaling",
     "buffer_descriptors",
     "deal_tiles",
+    "defer_reductions",
     "divide_rows",
     "expand_schedules",
     "fit_rings",
+    "flush_weights",
     "fold_scales",
     "fold_views",
     "hand_over_early",

@@ -402,7 +402,7 @@ def makes_its_right_operand(a, b, out, K):
         right = (tl.arange(0, 64)[:, None] + tl.arange(0, 64) + k) % 3
         left = a.load([0, k])
         acc = tl.dot(left * 2, right.to(tl.float16), acc)
-        totals += tl.sum(tl.exp(left.to(tl.float32)), 0)
+        totals = tl.sum(tl.exp(left.to(tl.float32)), 0) - totals
     out.store([0, 0], (acc + totals).to(tl.float16))
 
 

@@ -67,6 +67,8 @@ def stays_in_registers(value: AnyValue) -> bool:
     source = value.op.source if isinstance(value.op, ttg.ConvertLayout) else value
     if isinstance(source.op, arith.Constant | tt.Splat | tt.Broadcast):
         return False
+    if isinstance(value.op, tt.Reshape) and all(isinstance(op, tt.Reduce) for op in value.uses):
+        return False  # They read its source's registers.
     if isinstance(value.op, LoadOp) and not computing_users(value):
         return False
     is_sum = isinstance(value.type.encoding, NvidiaMma) and not isinstance(

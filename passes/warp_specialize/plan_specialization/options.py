@@ -20,7 +20,7 @@ CONSUMERS_HELP = "on Hopper, the partitions that multiply; 3 take turns over til
 SPLIT_HELP = "what two consumers share out: each tile's rows, or a persistent program's tiles"
 MULTIPROCESSORS_HELP = "on Hopper, makes kernels persistent for a GPU with this many (0: never)"
 DEAL_HELP = "a persistent program's tiles: an equal share, or shares that halve from round to round"
-EXACT_HELP = "multiply no factors together first, and keep the order of each sum of floats"
+EXACT_HELP = "keep the order of each product and each sum of floats, and keep subnormal weights"
 SCHEDULE_STAGES_HELP = "the most trips that a partition works on at once (default: 3)"
 
 _NAMES = {entry.name for entry in fields(PlanOptions)}
