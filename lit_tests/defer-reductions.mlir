@@ -13,12 +13,11 @@
 !vector = tensor<64xf32, #ttg.slice<{dim = 1, parent = #mma}>>
 module attributes {"ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
   // CHECK-LABEL: @a_thread_keeps_one_part_of_each_row
-  // CHECK: arith.constant dense<-0.0{{.*}}> : tensor<64x4xf32
+  // CHECK: arith.constant dense<-0.0{{.*}}> : tensor<64x8xf32
   // CHECK: tt.reshape %scores {{.*}} -> tensor<64x8x4x2xf32
   // CHECK: %[[PARTS:.+]] = arith.addf {{.*}} : tensor<64x4xf32
   // CHECK: scf.yield %[[PARTS]]
   // CHECK: "tt.reduce"
-  // CHECK: arith.addf %start
   // EXACT-LABEL: @a_thread_keeps_one_part_of_each_row
   // EXACT: "tt.reduce"(%scores)
   tt.func public @a_thread_keeps_one_part_of_each_row(%a: !desc, %n: i32, %start: !vector) -> !vector {
@@ -42,7 +41,7 @@ module attributes {"ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
 
   // CHECK-LABEL: @each_part_is_rescaled
   // CHECK: arith.select {{.*}} tensor<64x8xf32, #mma>
-  // CHECK: tt.reshape %scores {{.*}} -> tensor<64x8x4x2xf32
+  // CHECK: tt.reshape %weights {{.*}} -> tensor<64x8x4x2xf32
   // CHECK: %[[SCALED:.+]] = arith.mulf {{.*}} : tensor<64x4xf32
   // CHECK: %[[PARTS:.+]] = arith.addf %[[SCALED]]
   // CHECK: scf.yield %[[PARTS]]
@@ -55,7 +54,8 @@ module attributes {"ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
       %tile = tt.descriptor_load %a[%c0, %k] : !desc -> !tile
       %buffer = ttg.local_alloc %tile : (!tile) -> !buffer
       %scores = ttng.warp_group_dot %buffer, %buffer, %zero : !buffer * !buffer -> !sum
-      %sums = "tt.reduce"(%scores) <{axis = 1 : i32}> ({
+      %weights = math.exp2 %scores : !sum
+      %sums = "tt.reduce"(%weights) <{axis = 1 : i32}> ({
       ^bb0(%left: f32, %right: f32):
         %both = arith.addf %left, %right : f32
         tt.reduce.return %both : f32

@@ -59,6 +59,13 @@ def underlying(buffer: AnyValue) -> AnyValue:
     return buffer
 
 
+def unconverted(value: AnyValue) -> AnyValue:
+    """The tensor as it was before any conversions of its layout."""
+    while isinstance(value.op, ttg.ConvertLayout):
+        value = value.op.source
+    return value
+
+
 def views_between(buffer: AnyValue) -> list[Op]:
     """The views that lead to a buffer from its allocation, also into a worker."""
     views: list[Op] = []

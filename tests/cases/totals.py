@@ -51,12 +51,34 @@ def everything(total, x, product, gate):
 
 @triton.jit
 def gated_rows(total, x, product, gate):
-    return gate * total + tl.sum(product, 1)
+    return gate * total + tl.sum(tl.exp2(tl.clamp(product, 0.0, 3.0)), 1)
 
 
 @triton.jit
 def gated_columns(total, x, product, gate):
-    return total * gate + tl.sum(product, 0)
+    return total * gate + tl.sum(tl.where(x.T > 0, tl.exp2(x.T.to(tl.float32)), 0), 0)
+
+
+@triton.jit
+def gated_everything(total, x, product, gate):
+    return total * gate + tl.sum(tl.exp2(tl.clamp(product, 0.0, 2.0)))
+
+
+@triton.jit
+def gated_signs(total, x, product, gate):
+    return total * gate + tl.sum(product, 1)
+
+
+@triton.jit
+def times(left, right):
+    return left * right
+
+
+@triton.jit
+def products(total, x, product, gate):
+    """Each row's product is 1 or -1, but that of one thread's columns overflows in four trips."""
+    sizes = tl.where(tl.arange(0, 128) // 2 % 2 == 0, 2.0, 0.5)
+    return total * tl.reduce(tl.where(product > 0, sizes, -sizes), 1, times)
 
 
 @triton.jit
@@ -78,8 +100,13 @@ IN_NUMPY = {
     counts: lambda total, x, product, gate: total + (product > 0).sum(1),
     least: lambda total, x, product, gate: np.minimum(total, product.min(1) + 1000),
     everything: lambda total, x, product, gate: total + np.abs(product).sum(),
-    gated_rows: lambda total, x, product, gate: total * gate + product.sum(1),
-    gated_columns: lambda total, x, product, gate: total * gate + product.sum(0),
+    gated_rows: lambda total, x, product, gate: total * gate + (2 ** product.clip(0, 3)).sum(1),
+    gated_columns: lambda total, x, product, gate: total * gate + (2**x * (x > 0)).sum(1),
+    gated_everything: lambda total, x, product, gate: (
+        total * gate + (2 ** product.clip(0, 2)).sum()
+    ),
+    gated_signs: lambda total, x, product, gate: total * gate + product.sum(1),
+    products: lambda total, x, product, gate: total * np.where(product > 0, 1, -1).prod(1),
     read_twice: lambda total, x, product, gate: (
         total + np.where(product > total[:, None], product, 0).sum(1)
     ),
@@ -120,12 +147,35 @@ TOTALS = {
     f"{update.__name__}-{warps}": Case(
         totals,
         total_problem,
-        {"UPDATE": update, "WIDTH": 1 if update is everything else SIDE},
+        {"UPDATE": update, "WIDTH": 1 if update in (everything, gated_everything) else SIDE},
         num_warps=warps,
     )
     for update in IN_NUMPY
     for warps in (4, 8)
 }
+
+
+@triton.jit
+def total_as_factor(a, b, out, K, WS: tl.constexpr):
+    first, second = tl.zeros((128,), tl.float32), tl.zeros((128,), tl.float32)
+    for k in tl.range(0, K, 64, warp_specialize=WS):
+        first += tl.sum(tl.dot(a.load([0, k]), b.load([0, k]).T), 1)
+    for k in tl.range(0, K, 64, warp_specialize=WS):
+        second = second * first + tl.sum(tl.exp(tl.dot(a.load([0, k]), b.load([0, k]).T)), 1)
+    tl.store(out + tl.arange(0, 128), second)
+
+
+def factor_problem(rng):
+    a, b = (normal(rng, (SIDE, 2 * BK), scale=0.1) for _ in range(2))
+    early, late = (wide(a[:, k : k + BK]) @ wide(b[:, k : k + BK]).T for k in (0, BK))
+    expected = np.exp(early).sum(1) * (early + late).sum(1) + np.exp(late).sum(1)
+    arguments = {"a": Tiled(a, (SIDE, BK)), "b": Tiled(b, (SIDE, BK))}
+    return Problem(
+        (1,), arguments | {"out": blank(SIDE, np.float32), "K": 2 * BK}, {"out": expected}
+    )
+
+
+TOTAL_AS_FACTOR = Case(total_as_factor, factor_problem, {}, num_warps=8)
 
 
 @triton.jit
@@ -136,9 +186,27 @@ def guarded(scores, peak):
 
 
 @triton.jit
-def scaled_late(scores, peak):
-    peak = tl.maximum(peak, tl.max(scores, 1) * 0.75)
-    return tl.exp(scores * 0.75 - peak[:, None]), peak
+def scaled(scores, peak):
+    scores *= 0.75
+    peak = tl.maximum(peak, tl.max(scores, 1))
+    return tl.exp(scores - peak[:, None]), peak
+
+
+@triton.jit
+def masked_late(scores, peak):
+    peak = tl.maximum(peak, tl.max(scores, 1))
+    return tl.exp(tl.where(scores < 0, scores, float("-inf")) - peak[:, None]), peak
+
+
+@triton.jit
+def doubled(scores, peak):
+    peak = tl.maximum(peak, tl.max(scores, 1))
+    return tl.exp(scores - 2 * peak[:, None]), peak
+
+
+@triton.jit
+def across(scores, peak):
+    return tl.exp(scores - tl.max(scores, 0)[:, None]), peak
 
 
 @triton.jit
@@ -169,7 +237,10 @@ def weights_problem(rng, WEIGH):
     peaks = np.max(scores, (0, 2))[:, None]
     exponents = {
         guarded: scores[-1] - peaks,
-        scaled_late: (scores[-1] - peaks) * 0.75,
+        scaled: (scores[-1] - peaks) * 0.75,
+        masked_late: np.where(scores[-1] < 0, scores[-1], -np.inf) - peaks,
+        doubled: scores[-1] - 2 * peaks,
+        across: scores[-1] - scores[-1].max(0)[:, None],
         shifted: scores[-1] - peaks - 95,
         less_a_sum: scores[-1] - np.abs(scores[-1]).sum(1, keepdims=True) * 0.04,
     }
@@ -180,5 +251,5 @@ def weights_problem(rng, WEIGH):
 
 WEIGHTS = {
     weigh.__name__: Case(last_weights, weights_problem, {"WEIGH": weigh})
-    for weigh in (guarded, scaled_late, shifted, less_a_sum)
+    for weigh in (guarded, scaled, masked_late, doubled, across, shifted, less_a_sum)
 }

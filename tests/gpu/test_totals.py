@@ -24,7 +24,7 @@ def test_a_total_is_right_after_any_number_of_trips(launcher, name):
         np.testing.assert_array_equal(ours, problem.expected["out"])
 
 
-@pytest.mark.parametrize("name", ["guarded", "scaled_late", "shifted"])
+@pytest.mark.parametrize("name", ["guarded", "scaled", "shifted"])
 @pytest.mark.parametrize("exact_floats", [False, True])
 def test_only_subnormal_weights_of_softmax_change(launcher, name, exact_floats):
     launch = launcher(WEIGHTS[name], WEIGHTS[name].problem())

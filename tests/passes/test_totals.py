@@ -10,9 +10,9 @@ from layoutc.analysis.sum_orders import order_of
 from layoutc.bridge.toolchain import installed_version
 from layoutc.dialects import math, scf, tt, ttg, ttng
 from tests.cases.model import assemble, finish, simulate, ttgir
-from tests.cases.totals import TOTALS, WEIGHTS
+from tests.cases.totals import TOTAL_AS_FACTOR, TOTALS, WEIGHTS
 
-LEFT_ALONE = "read_twice", "other_op"
+LEFT_ALONE = "read_twice", "other_op", "gated_signs", "products"
 
 
 @cache
@@ -55,6 +55,12 @@ def test_no_part_goes_to_another_thread_in_the_loop(name):
     assemble(case, 90, finished)
 
 
+def test_one_loops_total_may_be_the_factor_of_the_next():
+    finished = finish(TOTAL_AS_FACTOR, 90, specialized(TOTAL_AS_FACTOR))
+    assert finished.count("ttg.warp_specialize(") == 1 and not threads_meet(finished)
+    simulate(finished, TOTAL_AS_FACTOR.problem())
+
+
 @pytest.mark.parametrize("name", ["rows-4", "gated_rows-4", "peaks-4", "counts-4"])
 def test_exact_floats_defer_only_what_does_not_round(name):
     assert threads_meet(specialized(TOTALS[name], "exact-floats=true")) == ("rows" in name)
@@ -63,7 +69,7 @@ def test_exact_floats_defer_only_what_does_not_round(name):
 @pytest.mark.parametrize("name", WEIGHTS)
 def test_only_weights_whose_largest_is_one_are_flushed(name):
     case = WEIGHTS[name]
-    assert bool(ops_of_trips(specialized(case), math.Exp2)) == (name in ("guarded", "scaled_late"))
+    assert bool(ops_of_trips(specialized(case), math.Exp2)) == (name in ("guarded", "scaled"))
     assert not ops_of_trips(specialized(case, "exact-floats=true"), math.Exp2)
     simulate(specialized(case), problem := case.problem())
     np.testing.assert_allclose(problem.arguments["out"], problem.expected["out"], 2e-4, 2.0**-126)

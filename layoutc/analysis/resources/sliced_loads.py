@@ -9,6 +9,7 @@ Each half then keeps the layout of its load, for as long as the ops that take it
 
 from __future__ import annotations
 
+from layoutc.analysis.dataflow import unconverted
 from layoutc.analysis.resources.conversions import conversion_bytes
 from layoutc.analysis.slices import backward_slice, reachable, users_through
 from layoutc.dialects import arith, tt, ttg, ttng
@@ -35,15 +36,9 @@ def bytes_after_slicing(conversion: ttg.ConvertLayout, version: TritonVersion) -
     return max([*needs, *(load.bytes for load in _joined_with(derived))], default=0)
 
 
-def _unconverted(value: AnyValue) -> Op | None:
-    while isinstance(value.op, ttg.ConvertLayout):
-        value = value.op.source
-    return value.op
-
-
 def _is_sliced(split: tt.Split) -> bool:
     """Whether it halves the columns of a load from tensor memory, or of such a half."""
-    pairs = _unconverted(split.source)
+    pairs = unconverted(split.source).op
     if not isinstance(pairs, tt.Trans) or pairs.order != (0, 2, 1):
         return False
     if not isinstance(halved := pairs.source.op, tt.Reshape):
@@ -55,7 +50,7 @@ def _is_sliced(split: tt.Split) -> bool:
         or halved.source.type.shape != (rows, 2 * columns)
     ):
         return False
-    whole = _unconverted(halved.source)
+    whole = unconverted(halved.source).op
     return isinstance(whole, ttng.TmemLoad) or (isinstance(whole, tt.Split) and _is_sliced(whole))
 
 

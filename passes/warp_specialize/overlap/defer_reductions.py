@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
 from math import prod
@@ -9,8 +10,9 @@ from math import prod
 from layoutc.analysis.accumulators import identity, kind_of
 from layoutc.analysis.dataflow import is_tensor, shape_of
 from layoutc.analysis.kernel import innermost_loops
+from layoutc.analysis.slices import backward_slice
 from layoutc.analysis.sum_orders import order_of, rounds
-from layoutc.dialects import arith, scf, tt, ttg
+from layoutc.dialects import arith, math, scf, tt, ttg
 from layoutc.dialects.scope_plan import plan_of
 from layoutc.ir import AnyValue, Builder, Op, TensorType, Type
 from layoutc.ir.types import F32, element_of
@@ -27,6 +29,8 @@ from ..plan_specialization.options import EXACT_HELP
 from ..step import Step
 from ..step_order import Form
 
+_PASSES_ON = arith.Select | arith.ExtF | arith.TruncF | tt.Reshape | ttg.ConvertLayout
+
 
 @dataclass(frozen=True)
 class DeferReductions(Step[ttg.WarpSpecialize], name="defer-reductions"):
@@ -39,8 +43,8 @@ class DeferReductions(Step[ttg.WarpSpecialize], name="defer-reductions"):
     ```mlir
     %next = arith.addf %parts, tt.reduce (tt.reshape %x) : tensor<64x4xf32>
     ```
-    and a `tt.reduce` of the parts after the loop. A sum may be rescaled in each trip, as the
-    denominator of softmax is. For sums of floats, this [changes the rounding](floats.md).
+    and a `tt.reduce` of the parts after the loop. A sum of exponentials, such as the denominator of
+    softmax, may be rescaled in each trip. For sums of floats, this [changes the rounding](floats.md).
     """
 
     takes = Form.SPLIT
@@ -48,7 +52,7 @@ class DeferReductions(Step[ttg.WarpSpecialize], name="defer-reductions"):
     exact_floats: bool = option(False, EXACT_HELP)
 
     def has_work(self, kernel: Kernel, scope: Op) -> bool:
-        return bool(_totals_in(scope, kernel.version))
+        return any(_totals_in(scope, kernel.version))
 
     def rewrite(self, kernel: Kernel, scope: ttg.WarpSpecialize) -> None:
         for total in _totals_in(scope, kernel.version):
@@ -72,15 +76,22 @@ class _Total:
         return self.loop.carried.index(self.carried)
 
 
-def _totals_in(scope: Op, version: TritonVersion) -> list[_Total]:
-    found = (_total_of(loop, value) for loop in innermost_loops(scope) for value in loop.carried)
+def _totals_in(scope: Op, version: TritonVersion) -> Iterator[_Total]:
+    """Each is found after the last has been rewritten, since that may be its factor."""
     is_exact = plan_of(scope).options.exact_floats
+    for loop in innermost_loops(scope):
+        for total in filter(None, (_total_of(loop, value) for value in loop.carried)):
+            is_allowed = not rounds(total.reduce) or (not is_exact and _stays_in_range(total))
+            if is_allowed and any(order_of(total.reduce, version)[1:]):
+                yield total
 
-    def qualifies(total: _Total) -> bool:
-        may_round = not is_exact and element_of(total.carried.type) is F32
-        return any(order_of(total.reduce, version)[1:]) and (may_round or not rounds(total.reduce))
 
-    return list(filter(qualifies, filter(None, found)))
+def _stays_in_range(total: _Total) -> bool:
+    """The parts of a product, or rescaled parts that cancel, may overflow where the whole does not."""
+    terms = backward_slice(total.reduce.sources, lambda value: isinstance(value.op, _PASSES_ON))
+    are_weights = any(isinstance(term.op, math.Exp | math.Exp2) for term in terms)
+    is_sum = total.kind == "addf" and element_of(total.carried.type) is F32
+    return is_sum and (are_weights or not total.factor)
 
 
 def _total_of(loop: scf.For, carried: AnyValue) -> _Total | None:
@@ -88,7 +99,7 @@ def _total_of(loop: scf.For, carried: AnyValue) -> _Total | None:
     if isinstance(update, arith.MulF) and isinstance(_only_user(update.result), arith.AddF):
         value, factor = update.result, _other_operand(update, carried)
         update = _only_user(value)
-    if not isinstance(update, arith.Binary) or (factor and not is_tensor(factor)):
+    if not isinstance(update, arith.Binary):
         return None
     term, yielded = _other_operand(update, value), loop.yielded[loop.carried.index(carried)]
     while isinstance(term.op, ttg.ConvertLayout) and _only_user(term):
@@ -115,19 +126,15 @@ def _defer(total: _Total, version: TritonVersion) -> None:
     before, inside, after = Builder.before(loop), Builder.before(total.update), Builder.after(loop)
     shares = _Shares(total.reduce, version)
     terms = shares.reduced(Builder.before(total.reduce), kind, total.reduce.sources[0])
+    start = shares.reduced(before, kind, shares.in_first_place(before, kind, initial))
+    parts, last = loop.carry(_converted(before, start, terms.type))
     if total.factor:
-        start = shares.reduced(before, kind, shares.in_first_place(before, initial))
-        parts, last = loop.carry(_converted(before, start, terms.type))
         # A factor that was spread in the parts' layout would make Triton give them the tile's.
         factors = shares.reduced(inside, "maximumf", shares.spread(inside, total.factor))
         parts = inside.value(arith.MulF, lhs=parts, rhs=_converted(inside, factors, terms.type))
-    else:
-        neutral = identity(kind, element_of(terms.type))
-        parts, last = loop.carry(arith.constant(before, neutral, terms.type))
     scf.yield_also(loop.body, reductions.combine(inside, kind, parts, terms))
-    whole = _converted(after, reductions.reduce(after, kind, last, shares.axis), initial.type)
-    whole = whole if total.factor else reductions.combine(after, kind, initial, whole)
-    loop.results[total.index].replace_uses(whole)
+    whole = reductions.reduce(after, kind, last, shares.axis)
+    loop.results[total.index].replace_uses(_converted(after, whole, initial.type))
     loop.drop_results({total.index})
     erase_unused([total.update])
 
@@ -155,13 +162,15 @@ class _Shares:
 
     def spread(self, builder: Builder, vector: AnyValue) -> AnyValue:
         """A block that repeats it along the axis."""
+        if not is_tensor(vector):
+            return builder.value(tt.Splat, self._block, source=vector)
         vector = _converted(builder, vector, reductions.without_axis(self._block, self.axis))
         thin = replace(self._block, shape=self._shape(1))
         column = builder.value(tt.ExpandDims, thin, source=vector, axis=self.axis)
         return reductions.spread(builder, column, self._block.shape)
 
-    def in_first_place(self, builder: Builder, vector: AnyValue) -> AnyValue:
-        """A block whose sums along the axis are exactly the vector."""
+    def in_first_place(self, builder: Builder, kind: str, vector: AnyValue) -> AnyValue:
+        """A block whose reduction along the axis is exactly the vector."""
         index = range_along(builder, self._block, self.axis)
         zero = arith.constant(builder, 0, index.type)
         is_first = builder.value(arith.CmpI, predicate="eq", lhs=index, rhs=zero)
@@ -169,7 +178,7 @@ class _Shares:
             arith.Select,
             condition=reductions.spread(builder, is_first, self._block.shape),
             if_true=self.spread(builder, vector),
-            if_false=arith.constant(builder, identity("addf", F32), self._block),
+            if_false=arith.constant(builder, identity(kind, self._block.element), self._block),
         )
 
     def _shape(self, *sizes: int) -> tuple[int, ...]:

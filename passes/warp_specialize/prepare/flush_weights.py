@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from math import e, log2
+from math import e, inf, log2
 
 from layoutc.analysis.accumulators import kind_of
-from layoutc.analysis.dataflow import is_tensor
+from layoutc.analysis.dataflow import unconverted
 from layoutc.analysis.kernel import innermost_loops
-from layoutc.analysis.slices import backward_slice
+from layoutc.analysis.slices import reachable
 from layoutc.dialects import arith, lc, math, tt, ttg, ttng
 from layoutc.dialects.scope_plan import plan_of
 from layoutc.ir import AnyValue, Builder, Op
@@ -21,7 +22,6 @@ from ..step import Step
 from ..step_order import Form
 
 _MAXIMA = "maxnumf", "maximumf"
-_PASSES_ON = arith.Select | arith.MulF | tt.Rearrangement | ttg.ConvertLayout
 
 
 @dataclass(frozen=True)
@@ -62,18 +62,25 @@ def _weights_in(scope: Op) -> list[Op]:
 
 
 def _is_less_its_maximum(exponent: AnyValue) -> bool:
-    """Kernels scale and mask either side, and join the maximum with that of earlier trips."""
     difference = exponent.op
-    is_f32 = is_tensor(exponent) and element_of(exponent.type) is F32
-    if not is_f32 or not isinstance(difference, arith.SubF):
+    if not isinstance(difference, arith.SubF) or element_of(exponent.type) is not F32:
         return False
-    scores, peaks = (backward_slice([side], _passes_on) for side in difference.operands)
-    reductions = (value.op for value in peaks if isinstance(value.op, tt.Reduce))
-    return any(kind_of(op) in _MAXIMA and op.sources[0] in scores for op in reductions)
-
-
-def _passes_on(value: AnyValue) -> bool:
-    op = value.op
-    return op is not None and (
-        isinstance(op, _PASSES_ON) or op.name.removeprefix("arith.") in _MAXIMA
+    spread = unconverted(difference.rhs).op
+    column = unconverted(spread.source).op if isinstance(spread, tt.Broadcast) else None
+    scores = unconverted(difference.lhs)
+    return isinstance(column, tt.ExpandDims) and any(
+        kind_of(op) in _MAXIMA and op.axis == column.axis and unconverted(op.sources[0]) is scores
+        for peaks in reachable(column.operands, _earlier_peaks)
+        if isinstance(op := peaks.op, tt.Reduce)
     )
+
+
+def _earlier_peaks(peaks: AnyValue) -> Sequence[AnyValue]:
+    """Kernels join them with those of earlier trips, and replace the -inf of a row that is all masked."""
+    op = peaks.op
+    if isinstance(op, arith.Select) and isinstance(test := op.condition.op, arith.CmpF):
+        is_guard = -inf in map(arith.known_float, test.operands)
+        return [arm for arm in (op.if_true, op.if_false) if is_guard and arm in test.operands]
+    if op and (isinstance(op, ttg.ConvertLayout) or op.name.removeprefix("arith.") in _MAXIMA):
+        return op.operands
+    return []
