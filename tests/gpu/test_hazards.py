@@ -11,36 +11,43 @@ pytestmark = pytest.mark.gpu
 RUNS = 50
 
 
-def assert_same_as_plain(launcher, case, pipeline="warp-specialize", is_marked=False):
+def assert_same_as_plain(launcher, case, pipeline="warp-specialize", is_marked=False, sums=False):
+    """With running `sums` of floats, the bits are the same only under exact floats."""
     launch = launcher(case, case.problem())
     unmarked = {"WS": False} if "WS" in case.kernel.arg_names else {}
     plain = launch(**unmarked)
     pipeline = f"choose-loops{{unmarked=true baseline=false}},{pipeline}"
-    with layoutc.jit_hook(pipeline, loops="forced", on_remark=id):
-        for _ in range(RUNS):
-            for name, result in (launch() if is_marked else launch(**unmarked)).items():
-                np.testing.assert_array_equal(result, plain[name], name)
-    assert "ttg.warp_specialize(" in launch.compiled.asm["ttgir"]
+    for is_exact, error in [(True, 0), (False, 2**-10)] if sums else [(False, 0)]:
+        with layoutc.jit_hook(pipeline, loops="forced", on_remark=id, exact_floats=is_exact):
+            for _ in range(RUNS):
+                for name, result in (launch() if is_marked else launch(**unmarked)).items():
+                    np.testing.assert_allclose(result, plain[name], error, error / 64, err_msg=name)
+        assert "ttg.warp_specialize(" in launch.compiled.asm["ttgir"]
     return plain
 
 
 @pytest.mark.parametrize(("width", "total"), [*hazards.RUNNING_TOTALS, (128, tl.float32)], ids=str)
 def test_a_second_loop_is_right_where_the_first_makes_no_trip(launcher, width, total):
     case = hazards.attention_case("two_loops", width, tiles=4, total=total)
-    assert_same_as_plain(launcher, case, "warp-specialize{multiprocessors=1 consumers=2}")
+    assert_same_as_plain(
+        launcher, case, "warp-specialize{multiprocessors=1 consumers=2}", sums=True
+    )
 
 
 @pytest.mark.parametrize("scale", [0.1275, -0.1275, 0.0])
 @pytest.mark.parametrize("kind", ["full", "causal", "two_loops"])
 def test_huge_scores_give_plain_tritons_bits(launcher, kind, scale):
-    plain = assert_same_as_plain(launcher, hazards.attention_case(kind, 128, 1e4, scale, tiles=8))
+    case = hazards.attention_case(kind, 128, 1e4, scale, tiles=8)
+    plain = assert_same_as_plain(launcher, case, sums=True)
     assert kind != "causal" or np.isfinite(plain["out"]).all()
 
 
 @pytest.mark.parametrize("how", hazards.AFTER_ATTENTION)
 def test_two_consumers_keep_their_accesses_in_order(launcher, how):
     case = hazards.epilogue_case(hazards.after_attention, how)
-    assert_same_as_plain(launcher, case, "warp-specialize{multiprocessors=1 consumers=2}")
+    assert_same_as_plain(
+        launcher, case, "warp-specialize{multiprocessors=1 consumers=2}", sums=True
+    )
 
 
 @pytest.mark.parametrize("how", ["row_before", "row_after", "counts", "asks_its_thread"])

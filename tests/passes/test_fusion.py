@@ -46,7 +46,7 @@ def test_scores_are_fused_with_their_scale_only_where_triton_fuses_them(kind):
 @pytest.mark.parametrize(("width", "total"), hazards.RUNNING_TOTALS, ids=str)
 def test_the_running_total_is_rescaled_and_added_in_one_step_after_a_loop_too(width, total):
     case = hazards.attention_case("two_loops", width, total=total)
-    plain, ours, said = both_ptx(case, "multiprocessors=1 consumers=2")
+    plain, ours, said = both_ptx(case, "multiprocessors=1 consumers=2 exact-floats=true")
     assert "overlaps the last trip's dots" in said
     source, first = inspect.getsourcelines(hazards.softmax_step.fn)
     at_total = rf"\.loc\s+1 {first + len(source) - 1} .*\n((?:(?!\s*\.loc).*\n)*)"
