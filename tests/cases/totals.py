@@ -225,7 +225,8 @@ def less_a_sum(scores, peak):
 def last_weights(a, b, out, K, WEIGH: tl.constexpr, WS: tl.constexpr):
     peak, weights = tl.full((128,), float("-inf"), tl.float32), tl.zeros((128, 128), tl.float32)
     for k in tl.range(0, K, 64, warp_specialize=WS):
-        weights, peak = WEIGH(tl.dot(a.load([0, k]), b.load([0, k]).T), peak)
+        latest, peak = WEIGH(tl.dot(a.load([0, k]), b.load([0, k]).T), peak)
+        weights = tl.where(k <= 192, latest, weights)  # Or LLVM computes them after the loop.
     lanes = tl.arange(0, 128)
     tl.store(out + lanes[:, None] * 128 + lanes[None, :], weights)
 
