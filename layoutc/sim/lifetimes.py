@@ -30,5 +30,8 @@ def last_user(alloc: ttg.Alloc) -> Op:
     block = alloc.block
     assert block is not None
     holders = {user.ancestor_in(block) or block.terminator for user in users_of(alloc.result)}
-    last = next(op for op in reversed(list(block)) if op in holders or op is alloc)
+    last: Op = alloc
+    while holders and last.next:
+        last = last.next
+        holders.discard(last)
     return last.next if isinstance(last.next, ttng.WarpGroupDotWait) else last
