@@ -52,6 +52,11 @@ def free_values(op: Op) -> list[AnyValue]:
     return [value for value in dict.fromkeys(used) if not op.contains(value)]
 
 
+def only_user(value: AnyValue) -> Op | None:
+    """The op that takes it, if there is one use in all."""
+    return next(iter(value.uses)) if sum(value.uses.values()) == 1 else None
+
+
 def underlying(buffer: AnyValue) -> AnyValue:
     """The buffer of which this one is a view."""
     while isinstance(buffer.op, ttg.View):

@@ -11,7 +11,7 @@ import math
 from typing import NamedTuple
 
 from layoutc.analysis.affine.polynomials import long_axes
-from layoutc.analysis.dataflow import is_tensor, shape_of
+from layoutc.analysis.dataflow import is_tensor, only_user, shape_of
 from layoutc.analysis.slices import backward_slice
 from layoutc.dialects import arith, tt, ttg
 from layoutc.dialects.interfaces import LoadOp
@@ -63,7 +63,7 @@ def may_be_exact(factor: AnyValue) -> bool:
 
 def _is_private_product(value: AnyValue, root: arith.Binary) -> bool:
     is_beside = isinstance(value.op, arith.MulF) and value.op.block is root.block
-    return is_beside and sum(value.uses.values()) == 1
+    return is_beside and only_user(value) is not None
 
 
 def _factors(value: AnyValue, root: arith.Binary) -> list[AnyValue]:

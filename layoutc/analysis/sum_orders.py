@@ -32,3 +32,8 @@ def order_of(fold: tt.Fold, version: TritonVersion) -> list[list[int]]:
         for level in ("register", "lane", "warp")
     )
     return [list(filter(None, each)) for each in distances]
+
+
+def crosses_threads(fold: tt.Fold, version: TritonVersion) -> bool:
+    _, lanes, warps = order_of(fold, version)
+    return bool(lanes or warps)

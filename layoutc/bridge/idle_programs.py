@@ -62,7 +62,7 @@ def _parts_the_warps(entry: list[str]) -> bool:
     """Whether it does nothing but send the first warps, the default partition's, the first way."""
     *lines, _ = entry
     is_plain = all(PURE.search(line) or "shfl.sync.idx" in line for line in lines)
-    return is_plain and any("= icmp ult i32 " in line for line in lines[-1:])
+    return is_plain and bool(lines) and "= icmp ult i32 " in lines[-1]
 
 
 def _only_dismisses(blocks: dict[str, list[str]], label: str) -> bool:

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from itertools import filterfalse
 
-from layoutc.analysis.dataflow import passed_on_as, text_order
+from layoutc.analysis.dataflow import only_user, passed_on_as, text_order
 from layoutc.analysis.slices import backward_slice, reachable, users_through
 from layoutc.dialects import arith, cf, scf, tt
 from layoutc.ir import AnyValue, Builder, Op
@@ -83,9 +83,9 @@ def keep_fused_after(loop: scf.For) -> None:
 
 
 def _folds_into(select: arith.Select) -> Op | None:
-    if sum(select.result.uses.values()) != 1 or not any(map(_is_constant, select.operands[1:])):
+    user = only_user(select.result)
+    if user is None or not any(map(_is_constant, select.operands[1:])):
         return None
-    (user,) = select.result.uses
     is_arithmetic = isinstance(user, arith.MulF | _SUMS) and user.block is select.block
     return user if is_arithmetic and any(map(_is_constant, user.operands)) else None
 

@@ -16,7 +16,7 @@ from layoutc.layouts import Linear, LinearLayout, RegisterEncoding, Slice
 from layoutc.layouts.pairs import paired, unpaired
 from layoutc.layouts.registers import without_register_copies
 from layoutc.rewrite.ranges import range_along
-from layoutc.rewrite.relayout import retype
+from layoutc.rewrite.relayout import converted, retype
 from layoutc.target import TritonVersion
 
 _Node = tuple[AnyValue, RegisterEncoding]
@@ -117,8 +117,7 @@ class Relayout:
         type_, op = replace(value.type, encoding=encoding), value.op
         builder = self._builder or (Builder.after(op) if op else Builder.at_start(value.block))
         if op is None or self._operands_encoding(value, encoding) is None:
-            is_there = type_ is value.type
-            return value if is_there else builder.value(ttg.ConvertLayout, type_, source=value)
+            return converted(builder, value, type_)
         inputs = {node[0]: self._copies[node] for node in self._inputs((value, encoding))}
         if isinstance(op, ttg.ConvertLayout):
             return inputs[op.source]
@@ -131,8 +130,7 @@ class Relayout:
         results = builder.insert(op.clone(inputs)).results
         for result in results:
             retype(result, made)
-        result = results[op.results.index(value)]
-        return result if made is type_ else builder.value(ttg.ConvertLayout, type_, source=result)
+        return converted(builder, results[op.results.index(value)], type_)
 
 
 def _chosen_by_place(

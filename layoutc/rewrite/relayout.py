@@ -9,7 +9,7 @@ from layoutc.analysis.dataflow import tensors_of
 from layoutc.analysis.special_registers import only_controls_the_grid, why_tied_to_thread
 from layoutc.analysis.views import step_of
 from layoutc.dialects import arith, tt, ttg
-from layoutc.ir import AnyValue, Builder, Op, TensorType, UnknownOp
+from layoutc.ir import AnyValue, Builder, Op, TensorType, Type, UnknownOp
 from layoutc.ir.attributes import Dense
 from layoutc.layouts import Blocked, DotOperand, Linear, LinearLayout, NvidiaMma, Slice
 from layoutc.layouts.linear import Shape
@@ -125,8 +125,13 @@ def _give_in(op: tt.Trans | tt.Reshape | tt.Join, layout: LinearLayout) -> None:
     """Lays the result out so, and converts it back for its users."""
     wanted, users = op.result.type, list(op.result.uses)
     op.result.type = replace(wanted, encoding=Linear.of(layout))
-    converted = Builder.after(op).value(ttg.ConvertLayout, wanted, source=op.result)
-    op.result.replace_uses(converted, users)
+    restored = Builder.after(op).value(ttg.ConvertLayout, wanted, source=op.result)
+    op.result.replace_uses(restored, users)
+
+
+def converted(builder: Builder, value: AnyValue, type_: Type) -> AnyValue:
+    """The value itself, if it has that type already."""
+    return value if value.type is type_ else builder.value(ttg.ConvertLayout, type_, source=value)
 
 
 def retype(value: AnyValue, type_: TensorType) -> None:

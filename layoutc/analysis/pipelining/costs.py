@@ -9,7 +9,7 @@ from enum import Enum
 
 from layoutc.analysis.dataflow import is_tensor, shape_of
 from layoutc.analysis.resources.registers import held_elements, registers_of
-from layoutc.analysis.sum_orders import order_of
+from layoutc.analysis.sum_orders import crosses_threads
 from layoutc.dialects import arith, lc, scf, tt, ttg, ttng
 from layoutc.dialects.interfaces import LoadOp
 from layoutc.ir import AnyValue, BufferType, Op, TensorType
@@ -127,7 +127,7 @@ class Costs:
     def _exchanges(self, op: tt.Fold | ttg.ConvertLayout) -> bool:
         """Whether elements go from one thread to another."""
         if isinstance(op, tt.Fold):
-            return any(order_of(op, self.version)[1:])
+            return crosses_threads(op, self.version)
         before, after = (value.type.layout(self.version) for value in (op.source, op.result))
         return any(before[holder] != after[holder] for holder in ("lane", "warp"))
 

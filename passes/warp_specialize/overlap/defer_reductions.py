@@ -8,13 +8,13 @@ from itertools import groupby
 from math import prod
 
 from layoutc.analysis.accumulators import identity, kind_of
-from layoutc.analysis.dataflow import is_tensor, shape_of
+from layoutc.analysis.dataflow import is_tensor, only_user, shape_of
 from layoutc.analysis.kernel import innermost_loops
 from layoutc.analysis.slices import backward_slice
-from layoutc.analysis.sum_orders import order_of, rounds
+from layoutc.analysis.sum_orders import crosses_threads, order_of, rounds
 from layoutc.dialects import arith, math, scf, tt, ttg
 from layoutc.dialects.scope_plan import plan_of
-from layoutc.ir import AnyValue, Builder, Op, TensorType, Type
+from layoutc.ir import AnyValue, Builder, Op, TensorType
 from layoutc.ir.types import F32, element_of
 from layoutc.layouts import Linear
 from layoutc.layouts.linear import log2
@@ -22,6 +22,7 @@ from layoutc.passmanager import option
 from layoutc.rewrite import reductions
 from layoutc.rewrite.dead_code import erase_unused
 from layoutc.rewrite.ranges import range_along
+from layoutc.rewrite.relayout import converted
 from layoutc.target import TritonVersion
 
 from ..kernel import Kernel
@@ -82,7 +83,7 @@ def _totals_in(scope: Op, version: TritonVersion) -> Iterator[_Total]:
     for loop in innermost_loops(scope):
         for total in filter(None, (_total_of(loop, value) for value in loop.carried)):
             is_allowed = not rounds(total.reduce) or (not is_exact and _stays_in_range(total))
-            if is_allowed and any(order_of(total.reduce, version)[1:]):
+            if is_allowed and crosses_threads(total.reduce, version):
                 yield total
 
 
@@ -95,26 +96,22 @@ def _stays_in_range(total: _Total) -> bool:
 
 
 def _total_of(loop: scf.For, carried: AnyValue) -> _Total | None:
-    value, update, factor = carried, _only_user(carried), None
-    if isinstance(update, arith.MulF) and isinstance(_only_user(update.result), arith.AddF):
+    value, update, factor = carried, only_user(carried), None
+    if isinstance(update, arith.MulF) and isinstance(only_user(update.result), arith.AddF):
         value, factor = update.result, _other_operand(update, carried)
-        update = _only_user(value)
+        update = only_user(value)
     if not isinstance(update, arith.Binary):
         return None
     term, yielded = _other_operand(update, value), loop.yielded[loop.carried.index(carried)]
-    while isinstance(term.op, ttg.ConvertLayout) and _only_user(term):
+    while isinstance(term.op, ttg.ConvertLayout) and only_user(term):
         term = term.op.source
     reduce = term.op
     if not isinstance(reduce, tt.Reduce) or reduce.block is not loop.body:
         return None
-    kind, is_private = kind_of(reduce), _only_user(term) and _only_user(yielded)
+    kind, is_private = kind_of(reduce), only_user(term) and only_user(yielded)
     if not kind or update.name != f"arith.{kind}" or yielded is not update.result or not is_private:
         return None
     return _Total(loop, carried, factor, update, reduce, kind)
-
-
-def _only_user(value: AnyValue) -> Op | None:
-    return next(iter(value.uses)) if sum(value.uses.values()) == 1 else None
 
 
 def _other_operand(op: arith.Binary, value: AnyValue) -> AnyValue:
@@ -127,14 +124,14 @@ def _defer(total: _Total, version: TritonVersion) -> None:
     shares = _Shares(total.reduce, version)
     terms = shares.reduced(Builder.before(total.reduce), kind, total.reduce.sources[0])
     start = shares.reduced(before, kind, shares.in_first_place(before, kind, initial))
-    parts, last = loop.carry(_converted(before, start, terms.type))
+    parts, last = loop.carry(converted(before, start, terms.type))
     if total.factor:
         # A factor that was spread in the parts' layout would make Triton give them the tile's.
         factors = shares.reduced(inside, "maximumf", shares.spread(inside, total.factor))
-        parts = inside.value(arith.MulF, lhs=parts, rhs=_converted(inside, factors, terms.type))
+        parts = inside.value(arith.MulF, lhs=parts, rhs=converted(inside, factors, terms.type))
     scf.yield_also(loop.body, reductions.combine(inside, kind, parts, terms))
     whole = reductions.reduce(after, kind, last, shares.axis)
-    loop.results[total.index].replace_uses(_converted(after, whole, initial.type))
+    loop.results[total.index].replace_uses(converted(after, whole, initial.type))
     loop.drop_results({total.index})
     erase_unused([total.update])
 
@@ -164,7 +161,7 @@ class _Shares:
         """A block that repeats it along the axis."""
         if not is_tensor(vector):
             return builder.value(tt.Splat, self._block, source=vector)
-        vector = _converted(builder, vector, reductions.without_axis(self._block, self.axis))
+        vector = converted(builder, vector, reductions.without_axis(self._block, self.axis))
         thin = replace(self._block, shape=self._shape(1))
         column = builder.value(tt.ExpandDims, thin, source=vector, axis=self.axis)
         return reductions.spread(builder, column, self._block.shape)
@@ -191,7 +188,3 @@ class _Shares:
         encoding = Linear.of(value.type.layout(self._version).reshape(shape))
         type_ = replace(value.type, shape=shape, encoding=encoding)
         return builder.value(tt.Reshape, type_, source=value)
-
-
-def _converted(builder: Builder, value: AnyValue, type_: Type) -> AnyValue:
-    return value if value.type is type_ else builder.value(ttg.ConvertLayout, type_, source=value)
