@@ -9,7 +9,8 @@ import numpy as np
 
 from layoutc.dialects import ttg, ttng
 from layoutc.ir import AnyValue, Op
-from layoutc.sim.buffers import Memory, View, size_in_bytes
+from layoutc.sim.allocations import Memory
+from layoutc.sim.buffers import View, size_in_bytes
 from layoutc.sim.faults import Fault, Unwritten, unsupported
 from layoutc.sim.interpreter import handles
 from layoutc.sim.lifetimes import last_user, users_of

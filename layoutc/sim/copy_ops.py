@@ -12,14 +12,15 @@ from layoutc.dialects import ttg, ttng
 from layoutc.ir import Op
 from layoutc.layouts import NvmmaShared
 from layoutc.sim.barrier_ops import arrive_later, barrier_at
+from layoutc.sim.block_ops import read_block, write_block
 from layoutc.sim.buffers import View
 from layoutc.sim.descriptors import fetch_descriptor
 from layoutc.sim.faults import Fault, unsupported
-from layoutc.sim.global_memory import Descriptor
-from layoutc.sim.global_ops import load_masked, read_block, write_block
+from layoutc.sim.global_ops import load_masked
 from layoutc.sim.interpreter import handles
 from layoutc.sim.machine import Partition
 from layoutc.sim.numbers import dtype_of
+from layoutc.sim.tensor_maps import Descriptor
 from layoutc.target import TRITON_3_9, WARP_SIZE
 
 _LATENCY, _BYTES_PER_TICK = 20, 4096

@@ -13,10 +13,10 @@ from layoutc.layouts import NvmmaShared
 from layoutc.layouts.shared import SWIZZLES
 from layoutc.sim.clocks import Access
 from layoutc.sim.faults import Fault, unsupported
-from layoutc.sim.global_memory import Descriptor, Tensormap
 from layoutc.sim.interpreter import handles
 from layoutc.sim.machine import Partition
 from layoutc.sim.numbers import Array, dtype_of
+from layoutc.sim.tensor_maps import Descriptor, Tensormap
 from layoutc.target import TMA_STRIDE_LIMIT
 
 

@@ -21,11 +21,12 @@ from layoutc.sim.arguments import bind, parameters_of
 from layoutc.sim.budgets import check_budgets
 from layoutc.sim.control import run_region
 from layoutc.sim.faults import Actor, Fault, explain, unsupported
-from layoutc.sim.global_memory import Descriptor, GlobalMemory
+from layoutc.sim.global_memory import GlobalMemory
 from layoutc.sim.interpreter import can_run
 from layoutc.sim.machine import Machine, Partition, Steps
 from layoutc.sim.numbers import dtype_of
 from layoutc.sim.record import TRACED_PROGRAMS, Report, Timeline
+from layoutc.sim.tensor_maps import Descriptor
 
 _REGISTERED_ON_IMPORT = barrier_ops, buffer_ops, copy_ops, folds, global_ops, mma_ops
 _DEFAULT = "the default partition"

@@ -11,12 +11,13 @@ from typing import Any, NamedTuple, Protocol
 
 from layoutc.errors import LayoutError
 from layoutc.ir import AnyValue, Module, Op, Region
+from layoutc.sim.allocations import Memory
 from layoutc.sim.barriers import Barrier
-from layoutc.sim.buffers import Memory
 from layoutc.sim.clocks import Access, Clock, Event, Lane
 from layoutc.sim.faults import Actor, Fault, Unwritten, UnwrittenUse, explain
-from layoutc.sim.global_memory import GlobalMemory, Tensormap
+from layoutc.sim.global_memory import GlobalMemory
 from layoutc.sim.record import Report, Timeline
+from layoutc.sim.tensor_maps import Tensormap
 
 
 class Blocker(Protocol):
