@@ -88,14 +88,21 @@ class DeclinedWarning(UserWarning):
 
 
 class SimulationError(Error):
-    """A fault in a simulated kernel. `kind` is one word, such as `race` or `deadlock`."""
+    """A fault in a simulated kernel. `kind` is one word, such as `race` or `deadlock`.
+
+    `places` has the Python lines of the ops that are involved, as far as the IR names them.
+    """
 
     def __init__(
-        self, message: str, location: Location | None = None, kind: str = "invalid"
+        self,
+        message: str,
+        location: Location | None = None,
+        kind: str = "invalid",
+        places: tuple[Location, ...] = (),
     ) -> None:
         super().__init__(message, location)
-        self.kind = kind
-        self.args = message, location, kind
+        self.kind, self.places = kind, places
+        self.args = message, location, kind, places
 
     def __str__(self) -> str:
         """The headline and its source line come first, and then the ops that are involved."""

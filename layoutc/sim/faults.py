@@ -59,5 +59,7 @@ def explain(
     if actor is not None:
         lines.append(f"  found at {_describe(module, actor)}")
     lines += [f"  {text} {_describe(module, other)}" for other, text in fault.notes]
-    culprit = actor or next((other for other, _ in fault.notes), None)
-    return SimulationError("\n".join(lines), culprit and module.locate(culprit.op), fault.kind)
+    ops = [each.op for each in (actor, *(other for other, _ in fault.notes)) if each]
+    places = tuple(filter(None, map(module.origin, ops)))
+    location = module.locate(ops[0]) if ops else None
+    return SimulationError("\n".join(lines), location, fault.kind, places)

@@ -10,12 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from layoutc.analysis.kernel import inherited, launches_of
+from layoutc.analysis.kernel import launches_of
 from layoutc.dialects import tt, ttg
 from layoutc.dialects.launch import Binding, read_plan, three_axes
-from layoutc.errors import LayoutError
+from layoutc.errors import LayoutError, SimulationError
 from layoutc.ir import AnyValue, DescriptorType, Module
-from layoutc.ir.attributes import integer_value
 from layoutc.sim import barrier_ops, buffer_ops, copy_ops, folds, global_ops, mma_ops
 from layoutc.sim.arguments import bind, parameters_of
 from layoutc.sim.budgets import check_budgets
@@ -24,7 +23,7 @@ from layoutc.sim.faults import Actor, Fault, explain, unsupported
 from layoutc.sim.global_memory import GlobalMemory
 from layoutc.sim.interpreter import can_run
 from layoutc.sim.machine import Machine, Partition, Steps
-from layoutc.sim.numbers import dtype_of
+from layoutc.sim.numbers import Array, dtype_of
 from layoutc.sim.record import TRACED_PROGRAMS, Report, Timeline
 from layoutc.sim.tensor_maps import Descriptor
 
@@ -39,6 +38,12 @@ class Simulation:
     trace: bool = False
     on_progress: Callable[[int, int], object] | None = None
     """Called after each program, with the number that are done and their total."""
+    on_race: Callable[[SimulationError], object] | None = None
+    """Takes each race, after which the run goes on. Without it, the first race is raised."""
+    most_programs: int | None = None
+    multiprocessors: int | None = None
+    find_allocation: Callable[[int], tuple[str, Array] | None] | None = None
+    """Gives the name and the bytes of the allocation that holds an address of the host."""
 
     def run(self, grid: int | Sequence[int], arguments: Sequence[object]) -> Report:
         plan, axes = read_plan(self.module), three_axes(grid)
@@ -73,12 +78,14 @@ class Simulation:
         """Yields after each program."""
         self._check(function, report)
         width, height, _ = grid
-        for index in range(prod(grid)):
-            program = index % width, index // width % height, index // (width * height)
+        indices = range(prod(grid))[: self.most_programs]
+        report.programs_left_out += prod(grid) - len(indices)
+        pending = ((i % width, i // width % height, i // (width * height)) for i in indices)
+        for program in pending:
             traced = self.trace and report.programs < TRACED_PROGRAMS
             timeline = Timeline(report, program) if traced else None
             chance = random.Random(f"{self.seed} {program}")
-            machine = Machine(self.module, memory, program, grid, chance, report, timeline)
+            machine = Machine(self.module, memory, program, grid, chance, report, timeline, pending)
             warps = ttg.warp_count(function.regions[0].blocks[0].terminator) or 4
             main = Partition(machine, _DEFAULT, warps, function.regions[0])
             machine.start(main, _run_to_the_end(main, values))
@@ -91,8 +98,6 @@ class Simulation:
         """What is wrong whichever way the branches go."""
         actor = Actor("the kernel", function)
         try:
-            if (integer_value(inherited(function, "ttg.num-ctas")) or 1) != 1:
-                raise unsupported("clusters (num_ctas > 1)")
             for op in function.walk()[1:]:
                 if not can_run(op):
                     actor = Actor("the kernel", op)

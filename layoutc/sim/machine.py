@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import random
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -129,6 +129,7 @@ class Machine:
     random: random.Random
     report: Report
     timeline: Timeline | None
+    pending: Iterator[tuple[int, int, int]]
 
     is_concurrent: bool = False
     partitions: list[Partition] = field(default_factory=list)
@@ -146,6 +147,10 @@ class Machine:
 
     def lane(self, name: str) -> Lane:
         return self._lanes.get(name) or self._lanes.setdefault(name, Lane(name))
+
+    def cancel_launch(self) -> tuple[int, int, int] | None:
+        """Takes a program that has not started off the grid. The hardware may decline."""
+        return next(self.pending, None) if self.random.random() < 0.75 else None
 
     def later(self, queue: object, completion: Callable[[], None]) -> None:
         """Schedules a signal. Those of one queue come in order, and all others in any."""

@@ -23,6 +23,8 @@ class Report:
     warnings: list[SimulationError] = field(default_factory=list, compare=False)
     """Faults that do not stop a run."""
     events: list[dict[str, Any]] = field(default_factory=list, repr=False, compare=False)
+    programs_left_out: int = 0
+    """Those of the grid that a bound on the work has kept from running."""
 
     def trace_json(self) -> str:
         """The timeline in Chrome's trace format, which Perfetto opens. Its time is logical."""
