@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 
 from layoutc.errors import Source
 from layoutc.ir import attributes as attrs
@@ -130,9 +131,10 @@ class AttributeParser(Scanner):
         return "!ttg.memdesc" if flat.count(",") >= 2 else "!tt.tensordesc"
 
     def _triton_type(self, name: str, start: int) -> Type:
-        bodies = {
+        bodies: dict[str, Callable[[], Type]] = {
             "!tt.ptr": self._pointer,
             "!tt.tensordesc": self._descriptor,
+            "!ttng.tensordesc_im2col": lambda: types.Im2colType(self._descriptor()),
             "!ttg.memdesc": self._buffer,
         }
         if name in bodies:
@@ -160,7 +162,7 @@ class AttributeParser(Scanner):
         space = str(self.attribute()) if self.accept(",") else "1"
         return PointerType(pointee, "" if space in ("1", '"global"') else space)
 
-    def _descriptor(self) -> Type:
+    def _descriptor(self) -> DescriptorType:
         wrapped = self.descriptors_are_wrapped = self.accept("tensor")
         if wrapped:
             self.expect("<")

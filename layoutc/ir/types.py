@@ -139,6 +139,16 @@ class DescriptorType(ShapedType):
 
 
 @dataclass(frozen=True, eq=False)
+class Im2colType(Type):
+    """A TMA descriptor of images, whose block is so many pixels by so many channels."""
+
+    block: DescriptorType
+
+    def spell(self, nested: Speller = str) -> str:
+        return "!ttng.tensordesc_im2col" + self.block.spell(nested).removeprefix("!tt.tensordesc")
+
+
+@dataclass(frozen=True, eq=False)
 class BufferType(ShapedType):
     """`!ttg.memdesc`: a buffer in shared or tensor memory, or a view of one."""
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import takewhile
 from numbers import Integral, Real
 from typing import Any
 
@@ -12,29 +14,35 @@ import numpy as np
 from layoutc.analysis.kernel import original_arguments
 from layoutc.errors import UsageError
 from layoutc.ir import DescriptorType, Module, PointerType, Type
-from layoutc.ir.types import I32, I64
+from layoutc.ir.types import I32, I64, Im2colType
 from layoutc.sim.descriptors import make_descriptor
 from layoutc.sim.faults import Fault
 from layoutc.sim.global_memory import GlobalMemory
 from layoutc.sim.numbers import dtype_of, is_float
+from layoutc.sim.tensor_maps import Descriptor, PixelBox
 
 
 @dataclass(frozen=True)
 class Parameter:
     name: str
     type: Type
-    has_extents: bool = False
-    """Whether the function takes a descriptor's shape and strides as further arguments."""
+    extents: int = 0
+    """The number of sizes, and of strides, that follow a descriptor as further arguments."""
+
+    @property
+    def block(self) -> DescriptorType | None:
+        type_ = self.type.block if isinstance(self.type, Im2colType) else self.type
+        return type_ if isinstance(type_, DescriptorType) else None
 
     @property
     def is_array(self) -> bool:
-        return isinstance(self.type, PointerType | DescriptorType)
+        return isinstance(self.type, PointerType | DescriptorType | Im2colType)
 
     @property
     def element(self) -> Type:
         if isinstance(self.type, PointerType):
             return self.type.pointee
-        return self.type.element if isinstance(self.type, DescriptorType) else self.type
+        return self.block.element if self.block else self.type
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -59,13 +67,18 @@ def parameters_of(module: Module) -> list[Parameter]:
     arguments = original_arguments(module)
     while arguments:
         value = arguments.pop(0)
-        rank = len(value.type.shape) if isinstance(value.type, DescriptorType) else 0
-        has_extents = (
-            rank > 0 and [v.type for v in arguments[: 2 * rank]] == [I32] * rank + [I64] * rank
-        )
-        found.append(Parameter(value.name or f"arg{len(found)}", value.type, has_extents))
-        del arguments[: 2 * rank * has_extents]
+        extents = _count_extents(value.type, [following.type for following in arguments])
+        found.append(Parameter(value.name or f"arg{len(found)}", value.type, extents))
+        del arguments[: 2 * extents]
     return found
+
+
+def _count_extents(type_: Type, following: list[Type]) -> int:
+    if isinstance(type_, Im2colType):  # Its type does not tell the tensor's rank.
+        rank = len(list(takewhile(lambda other: other is I32, following)))
+    else:
+        rank = len(type_.shape) if isinstance(type_, DescriptorType) else 0
+    return rank if following[: 2 * rank] == [I32] * rank + [I64] * rank else 0
 
 
 def bind(
@@ -79,11 +92,10 @@ def bind(
         )
     values = []
     for parameter, argument in zip(parameters, given, strict=True):
-        if isinstance(argument, Displaced) and isinstance(parameter.type, PointerType):
-            (start,) = _bind_array(parameter, argument.array, memory)
-            values.append(start - argument.first * argument.array.itemsize)
+        if parameter.block:
+            values += _bind_descriptor(parameter, parameter.block, argument, memory)
         elif parameter.is_array:
-            values += _bind_array(parameter, argument, memory)
+            values.append(_bind_pointer(parameter, argument, memory))
         else:
             values.append(_scalar(parameter, argument))
     return values
@@ -106,7 +118,9 @@ def _scalar(parameter: Parameter, number: Any) -> Any:
     raise UsageError(f"'{parameter.name}' takes a number of type {parameter.type}, not {shown}")
 
 
-def _bind_array(parameter: Parameter, array: Any, memory: GlobalMemory) -> list[Any]:
+def _bind_pointer(parameter: Parameter, array: Any, memory: GlobalMemory) -> np.int64:
+    if isinstance(array, Displaced):
+        return _bind_pointer(parameter, array.array, memory) - array.first * array.array.itemsize
     name, dtype = parameter.name, parameter.dtype
     if not isinstance(array, np.ndarray):
         raise UsageError(f"'{name}' takes a NumPy array of {dtype}, not {type(array).__name__}")
@@ -118,22 +132,87 @@ def _bind_array(parameter: Parameter, array: Any, memory: GlobalMemory) -> list[
         raise UsageError(f"'{name}' takes an array of {dtype}, not of {array.dtype}")
     if any(stride < 0 for stride in array.strides):
         raise UsageError(f"'{name}' has a negative stride; pass a copy")
-    pointer = memory.add(name, array)
-    if not isinstance(parameter.type, DescriptorType):
-        return [pointer]
-    rank = len(parameter.type.shape)
-    if array.ndim != rank:
-        raise UsageError(
-            f"'{name}' is a descriptor of {rank} dimensions, but its array has {array.ndim}"
-        )
+    return memory.add(name, array)
+
+
+@dataclass(frozen=True)
+class _Described:
+    """An array, by the fields of Triton's `TensorDescriptor`."""
+
+    base: Any
+    shape: Sequence[int]
+    strides: Sequence[int]
+
+
+def _describe(array: np.ndarray[Any, Any]) -> _Described:
     # The stride of a dimension of size 1, or of an empty array, means nothing to NumPy.
-    strides = [
-        s if n > 1 and array.size else 0 for n, s in zip(array.shape, array.strides, strict=True)
-    ]
-    strides[-1] = strides[-1] or array.itemsize
+    sizes = zip(array.shape, array.strides, strict=True)
+    strides = [s // array.itemsize if n > 1 and array.size else 0 for n, s in sizes]
+    if strides:
+        strides[-1] = strides[-1] or 1
+    return _Described(array, array.shape, strides)
+
+
+def _bind_descriptor(
+    parameter: Parameter, block: DescriptorType, argument: Any, memory: GlobalMemory
+) -> list[Any]:
+    """The block is that of the parameter's type, as for Triton's launcher: a pass may change it."""
+    name, size = parameter.name, parameter.dtype.itemsize
+    is_plain = isinstance(argument, np.ndarray)
+    given = _describe(argument) if is_plain else argument
+    if not all(hasattr(given, field) for field in ("base", "shape", "strides")):
+        raise UsageError(
+            f"'{name}' takes a NumPy array of {parameter.dtype}, or an object with a descriptor's "
+            f"base, shape and strides, not {type(argument).__name__}"
+        )
+    pointer = _bind_pointer(parameter, given.base, memory)
+    shape, strides = (_integers(name, given, field) for field in ("shape", "strides"))
+    is_im2col = isinstance(parameter.type, Im2colType)
+    rank = parameter.extents or len(shape if is_im2col else block.shape)
+    if not len(shape) == len(strides) == rank:
+        found = len(strides if len(shape) == rank else shape)
+        raise UsageError(
+            f"'{name}' is a descriptor of {rank} dimensions, but its array has {found}"
+        )
     try:
-        descriptor = make_descriptor(parameter.type, int(pointer), list(array.shape), strides)
+        descriptor = make_descriptor(block, int(pointer), shape, [s * size for s in strides])
     except Fault as fault:
         raise UsageError(f"'{name}': {fault.message}") from None
-    extents = [*map(np.int32, array.shape), *(np.int64(s // array.itemsize) for s in array.strides)]
-    return [descriptor, *extents] if parameter.has_extents else [descriptor]
+    descriptor = _with_options(name, descriptor, given, is_im2col)
+    if is_plain:
+        strides = [stride // size for stride in argument.strides]
+    extents = [*np.array(shape).astype(np.int32), *map(np.int64, strides)]
+    return [descriptor, *extents] if parameter.extents else [descriptor]
+
+
+def _integers(name: str, given: object, field: str, default: Sequence[int] = ()) -> list[int]:
+    numbers = getattr(given, field, None)
+    try:
+        return [operator.index(number) for number in (default if numbers is None else numbers)]
+    except TypeError:
+        raise UsageError(f"the {field} of '{name}' must be integers, not {numbers!r}") from None
+
+
+def _with_options(name: str, descriptor: Descriptor, given: object, is_im2col: bool) -> Descriptor:
+    padding = getattr(given, "padding", "zero")
+    if padding not in ("zero", "nan"):
+        raise UsageError(f"the padding of '{name}' must be 'zero' or 'nan', not {padding!r}")
+    return replace(
+        descriptor,
+        pads_with_nan=padding == "nan",
+        rounds_to_tf32=bool(getattr(given, "round_f32_to_tf32", False)),
+        pixel_box=_pixel_box(name, given, len(descriptor.shape)) if is_im2col else None,
+    )
+
+
+def _pixel_box(name: str, given: object, rank: int) -> PixelBox:
+    """Without corners and steps, it is the whole image."""
+    lower = _integers(name, given, "pixel_box_lower_corner", [0] * (rank - 2))
+    upper = _integers(name, given, "pixel_box_upper_corner", [0] * (rank - 2))
+    steps = _integers(name, given, "element_strides", [1] * rank)
+    if not len(lower) == len(upper) == len(steps) - 2 == rank - 2 > 0 or min(steps) < 1:
+        raise UsageError(
+            f"'{name}' is an im2col descriptor: it needs 3 dimensions or more, a positive element "
+            "stride for each, and corners for all but the first and the last"
+        )
+    return PixelBox(tuple(lower), tuple(upper), tuple(steps[:-1]))

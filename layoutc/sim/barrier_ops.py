@@ -17,6 +17,7 @@ from layoutc.sim.machine import Machine, Partition, Steps
 
 def barrier_at(partition: Partition, value: AnyValue) -> Barrier:
     view: View = partition[value]
+    view.check_slot()
     barrier = partition.machine.barriers.get((view.memory, view.base))
     if barrier is None:
         raise Fault("uninitialized", f"the barrier in {view} is not initialized, or no longer")
@@ -56,6 +57,7 @@ def _retire(partition: Partition, view: View) -> None:
 @handles(ttng.InitBarrier)
 def _initialize(partition: Partition, op: ttng.InitBarrier) -> None:
     view: View = partition[op.barrier]
+    view.check_slot()
     _retire(partition, view)
     name = str(view).replace("buffer", "barrier", 1)
     if op.count < 1:

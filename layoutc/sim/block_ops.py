@@ -15,7 +15,7 @@ from layoutc.sim.faults import Fault, unsupported
 from layoutc.sim.global_ops import UPDATES, update
 from layoutc.sim.interpreter import handles
 from layoutc.sim.machine import Partition
-from layoutc.sim.numbers import Array, dtype_of, is_float
+from layoutc.sim.numbers import Array, bits_of, dtype_of, is_float
 from layoutc.sim.tensor_maps import Descriptor
 from layoutc.target import TRITON_3_6
 
@@ -37,14 +37,19 @@ def _block_of(partition: Partition, op: Any, descriptor: Descriptor) -> tuple[Ar
             "invalid",
             f"TMA needs a block to start at a multiple of 16 bytes, not at column {starts[-1]}",
         )
-    *sizes, width = descriptor.type.shape[-len(starts) :]
+    *sizes, width = descriptor.type.shape
     *starts, column = starts
-    axes = [np.arange(start, start + size) for start, size in zip(starts, sizes, strict=True)]
     first = min(max(0, -column), width)
     columns = slice(first, max(first, min(width, descriptor.shape[-1] - column)))
-    pointers, inside = descriptor.pointers(
-        [*([partition[op.rows]] if by_rows else axes), np.array([column + first])]
-    )
+    if by_rows:
+        rows = [partition[op.rows]]
+    elif descriptor.pixel_box:
+        offsets = [int(bits_of(partition[value])) for value in op.offsets]
+        rows = descriptor.pixel_box.walk(descriptor.shape[:-1], starts, offsets, sizes[0])
+    else:
+        spans = zip(starts, sizes, strict=True)
+        rows = list(np.ix_(*[np.arange(start, start + size) for start, size in spans]))
+    pointers, inside = descriptor.pointers([*rows, np.array(column + first)])
     return pointers.reshape(-1), inside.reshape(-1), columns
 
 
@@ -57,7 +62,14 @@ def read_block(
     block = np.full((len(pointers), descriptor.type.shape[-1]), padding, dtype)
     width = columns.stop - columns.start
     block[inside, columns] = partition.machine.memory.load(pointers[inside], dtype, access, width)
-    return block
+    return _round_to_tf32(block) if descriptor.rounds_to_tf32 else block
+
+
+def _round_to_tf32(block: Array) -> Array:
+    """To nearest even."""
+    bits = bits_of(block)
+    rounded = (bits + 0xFFF + (bits >> 13 & 1)) & np.uint32(0xFFFFE000)
+    return np.where(np.isfinite(block), rounded.view(block.dtype), block)
 
 
 def write_block(

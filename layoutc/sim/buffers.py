@@ -102,13 +102,20 @@ class View:
     origin: Shape = ()
     """Where a slice starts within the tile; nothing for the whole."""
     slot: int | None = None
+    stray: str = ""
+    """What is wrong with a slot outside its ring. Only a use of it is a fault."""
 
     def __str__(self) -> str:
         slot = "" if self.slot is None else f", slot {self.slot}"
         return f"{self.memory}{slot}"
 
+    def check_slot(self) -> None:
+        if self.stray:
+            raise Fault("out-of-bounds", self.stray)
+
     def _locate(self) -> tuple[Array, Array, int]:
         """The memory from the base on, as elements; their offsets; and the bytes covered."""
+        self.check_slot()
         offsets, covered = _footprint(self.type, self.origin, self.version)
         elements = self.memory.data[self.base :].view(dtype_of(self.type.element))
         return elements, offsets, covered << self.base
@@ -140,9 +147,8 @@ class View:
 
     def index(self, slot: int, type_: BufferType) -> View:
         if not 0 <= slot < self.type.shape[0]:
-            raise Fault(
-                "out-of-bounds", f"{self} has {self.type.shape[0]} slots, and no slot {slot}"
-            )
+            stray = f"{self} has {self.type.shape[0]} slots, and no slot {slot}"
+            return replace(self.index(0, type_), stray=stray)
         first = slot + (self.origin[0] if self.origin else 0)
         base = self.base + first * size_in_bytes(type_, self.version)
         return replace(self, type=type_, base=base, origin=self.origin[1:], slot=first)

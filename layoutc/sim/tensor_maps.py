@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,6 +13,37 @@ from layoutc.sim.numbers import Array
 
 
 @dataclass(frozen=True)
+class PixelBox:
+    """The pixels of each image that an im2col copy walks over, by spatial axis."""
+
+    lower: tuple[int, ...]
+    """From the image's first pixel."""
+    upper: tuple[int, ...]
+    """From its last."""
+    steps: tuple[int, ...]
+    """The step between images, and then that along each axis."""
+
+    def walk(
+        self, shape: Sequence[int], start: list[int], offsets: list[int], count: int
+    ) -> list[Array]:
+        """The indices along each axis but the channels' of `count` pixels from `start` on.
+
+        Each axis that passes the box's end starts again, and carries into the one before it.
+        """
+        axes: list[Array] = []
+        moves = np.arange(count)
+        for axis in range(len(shape) - 1, 0, -1):
+            low, high = self.lower[axis - 1], shape[axis] - 1 + self.upper[axis - 1]
+            step = self.steps[axis]
+            first_lap, lap = (max(0, high - at) // step + 1 for at in (start[axis], low))
+            laps, rest = np.divmod(moves - first_lap, lap)
+            index = np.where(moves < first_lap, start[axis] + moves * step, low + rest * step)
+            axes.insert(0, index + offsets[axis - 1])
+            moves = np.where(moves < first_lap, 0, laps + 1)
+        return [start[0] + moves * self.steps[0], *axes]
+
+
+@dataclass(frozen=True)
 class Descriptor:
     type: DescriptorType
     """What it was made as. Its encoding, not a buffer's, decides where TMA puts the bytes."""
@@ -20,13 +51,18 @@ class Descriptor:
     shape: tuple[int, ...]
     byte_strides: tuple[int, ...]
     pads_with_nan: bool = False
+    rounds_to_tf32: bool = False
+    pixel_box: PixelBox | None = None
 
     def pointers(self, axes: list[Array]) -> tuple[Array, Array]:
-        """The pointers of a block, given its indices along each axis; and which are inside."""
+        """The pointers at these indices, which broadcast together; and which are inside.
+
+        Addresses wrap at 2^64, which ragged descriptors count on.
+        """
         pointers, inside = np.int64(self.base), np.True_
         for indices, size, stride in zip(axes, self.shape, self.byte_strides, strict=True):
-            pointers = np.add.outer(pointers, indices.astype(np.int64) * stride)
-            inside = np.logical_and.outer(inside, (indices >= 0) & (indices < size))
+            pointers = pointers + indices.astype(np.int64) * stride
+            inside = inside & (indices >= 0) & (indices < size)
         return pointers, inside
 
 

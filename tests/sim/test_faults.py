@@ -115,7 +115,8 @@ def test_a_wait_that_could_pass_a_lap_early():
         ("ttng.arrive_barrier %full, 2 : !bar", "phase", "gets 2 arrival(s)"),
         ("ttg.local_dealloc %ring : !ring\n" + READ, "use-after-free", "freed by"),
         (
-            "%2 = arith.constant 2 : i32\n%s = ttg.memdesc_index %ring[%2] : !ring -> !buf",
+            "%2 = arith.constant 2 : i32\n%s = ttg.memdesc_index %ring[%2] : !ring -> !buf\n"
+            "%v = ttg.local_load %s : !buf -> !row",
             "out-of-bounds",
             "no slot 2",
         ),
