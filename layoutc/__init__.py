@@ -27,6 +27,7 @@ if TYPE_CHECKING:
         to_gluon,
         to_triton,
         tune,
+        virtual_gpu,
     )
     from layoutc.layouts import LinearLayout
 
@@ -57,6 +58,7 @@ __all__ = [
     "to_gluon",
     "to_triton",
     "tune",
+    "virtual_gpu",
 ]
 
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from os import PathLike
 
     from layoutc.bridge.hook import Hook
+    from layoutc.bridge.virtual.gpu import VirtualGpu
     from layoutc.checks import Finding
     from layoutc.records.settings import Patterns
     from layoutc.render.page import Page
@@ -264,6 +265,26 @@ def simulate(
 
     module = parse(text, version=version, filename=filename)
     return Simulation(module, seed, trace).run(grid, arguments)
+
+
+def virtual_gpu(
+    target: str = "sm_90",
+    *,
+    seed: int = 0,
+    max_programs: int | None = None,
+    max_configs: int | None = 3,
+    raise_races: bool = True,
+) -> VirtualGpu:
+    """For a `with` block, in which Triton and torch see an `sm_90` or `sm_100` that is not there.
+
+    The simulator runs each launch, and a fault raises `SimulationError` from it. `max_programs`
+    bounds the programs of a launch, and `max_configs` those that an autotuner tries; None is all.
+    The GPU's `report()` says what was checked and left out, and has the races that were not raised.
+    """
+    from layoutc.bridge.virtual.gpu import VirtualGpu
+    from layoutc.records.findings import Options
+
+    return VirtualGpu(Options(target, seed, max_programs, max_configs, raise_races))
 
 
 def jit_hook(

@@ -305,7 +305,7 @@ def launches_on_cuda() -> bool:
 
 def build_launcher_ahead(source: Any, metadata: Metadata) -> None:
     """Triton 3.6 has a C compiler build one for each signature at the first launch, and caches it."""
-    if installed_version() < (3, 7):
+    if installed_version() < (3, 7) and launches_on_cuda():
         loaded(_DRIVER).CudaLauncher(source, SimpleNamespace(**metadata))
 
 

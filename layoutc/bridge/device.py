@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from contextlib import suppress
 from contextvars import ContextVar
-from functools import cache
 from typing import NamedTuple
 
 
@@ -16,6 +15,7 @@ class Gpu(NamedTuple):
 
 told: ContextVar[Gpu | None] = ContextVar("layoutc_gpu", default=None)
 _may_have_one = True
+_known: dict[int, Gpu] = {}
 
 
 def current_gpu() -> Gpu:
@@ -27,18 +27,27 @@ def multiprocessors() -> int:
     return current_gpu().multiprocessors
 
 
+def forget() -> None:
+    """A virtual GPU has come or gone."""
+    global _may_have_one
+    _may_have_one = True
+    _known.clear()
+
+
 def _found() -> Gpu:
     from triton.runtime import driver
 
     global _may_have_one
     try:
-        return _described(driver.active.get_current_device()) if _may_have_one else Gpu()
+        if not _may_have_one:
+            return Gpu()
+        device = driver.active.get_current_device()
+        return _known.get(device) or _known.setdefault(device, _described(device))
     except Exception:  # Triton has many ways to say that there is no GPU, and all are slow.
         _may_have_one = False
         return Gpu()
 
 
-@cache
 def _described(device: int) -> Gpu:
     from triton.runtime import driver
 

@@ -109,7 +109,11 @@ class Scheduled:
 
     def _compiler(self, call: jit_compat.Call, device: int) -> Compiler:
         kernel, route = self.fn, current_route()
-        key = device, jit_compat.source_key(kernel), call.key, route and route.key, foreign_key()
+        chip = (
+            device,
+            jit_compat.backend_of(kernel, device).target,
+        )  # Every virtual GPU is number 0.
+        key = chip, jit_compat.source_key(kernel), call.key, route and route.key, foreign_key()
         if key not in self._compilers:
             self._compilers[key] = Compiler(
                 kernel, device, call.key, call.variant(), self._passes, self._report, route

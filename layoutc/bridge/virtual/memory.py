@@ -1,0 +1,84 @@
+"""The virtual GPU's memory is the host's. A mark on each of torch's storages says whose it is."""
+
+from __future__ import annotations
+
+import ctypes
+import sys
+from enum import IntEnum
+from typing import Any
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from layoutc.sim.numbers import Array
+
+
+class Place(IntEnum):
+    """The result of an operation lies in the greatest place among its operands'."""
+
+    HOST = 0
+    UNKNOWN = 1
+    """Made where the virtual GPU could not see it, as by autograd. It passes for the GPU's."""
+    GPU = 2
+
+
+_MARK = "layoutc_place"
+_exposed: WeakValueDictionary[int, Any] = WeakValueDictionary()
+
+
+def place_of(storage: Any) -> Place:
+    return getattr(storage, _MARK, Place.UNKNOWN)
+
+
+def mark(storage: Any, place: Place) -> None:
+    """torch keeps a storage's Python object for as long as the storage itself."""
+    setattr(storage, _MARK, place)
+
+
+def expose(storage: Any) -> None:
+    """The program has taken an address in it, and may hand that to a kernel as a number."""
+    _exposed[id(storage)] = storage
+
+
+def bytes_of(storage: Any) -> Array:
+    """`Tensor.numpy` would forbid the storage to grow."""
+    if not (size := storage.nbytes()):
+        return np.empty(0, np.uint8)
+    memory: Any = (ctypes.c_char * size).from_address(storage.data_ptr())
+    memory.owner = storage
+    return np.frombuffer(memory, np.uint8)
+
+
+def find_allocation(address: int) -> tuple[str, Array] | None:
+    for storage in list(_exposed.values()):
+        if 0 <= address - storage.data_ptr() < storage.nbytes():
+            return f"the tensor at {storage.data_ptr():#x}", bytes_of(storage)
+    return None
+
+
+def allocation_behind(argument: Any) -> Array | None:
+    """All the bytes that a kernel may reach from a pointer; None if they are not the GPU's.
+
+    The argument is a tensor, an address, or an object with `data_ptr`, whose `base` may be a tensor
+    or a NumPy array.
+    """
+    tensor_type = getattr(sys.modules.get("torch"), "Tensor", ())
+    owner = argument
+    while not isinstance(owner, tensor_type) and getattr(owner, "base", None) is not None:
+        owner = owner.base
+    if isinstance(owner, np.ndarray):
+        return owner.ravel("K").view(np.uint8)
+    if not isinstance(owner, tensor_type):
+        found = find_allocation(address_of(argument))
+        return found[1] if found else None
+    storage = owner.untyped_storage()
+    is_reachable = storage.device.type == "cpu" and place_of(storage) is not Place.HOST
+    return bytes_of(storage) if is_reachable else None
+
+
+def address_of(argument: Any) -> int:
+    if argument is None or isinstance(argument, int):
+        return argument or 0
+    if not hasattr(argument, "data_ptr"):
+        raise TypeError(f"a pointer must be an address or have `data_ptr`, not {argument!r}")
+    return int(argument.data_ptr())

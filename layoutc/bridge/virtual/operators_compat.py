@@ -1,0 +1,64 @@
+"""Where torch does something else for a tensor on a GPU: autocasting, and a library's own operators."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch._C import DispatchKey, _dispatch_has_kernel_for_dispatch_key
+from torch._ops import OpOverload, OpOverloadPacket
+
+from layoutc.bridge.virtual.session import refuse
+
+_BUILT_IN = "aten", "prim", "prims", "profiler", "c10d"
+_AUTOCAST_TO_FLOAT = frozenset(
+    "__pow__ __rpow__ __rtruediv__ acos asin cosh cosine_similarity cumprod cumsum erfinv exp expm1 "
+    "group_norm layer_norm log log10 log1p log2 log_softmax logsumexp norm normalize pow reciprocal "
+    "rsqrt sinh softmax softmin softplus sum tan".split()
+)
+"""Those that autocasting widens on a GPU, and not on a CPU."""
+
+
+def call_as_on_gpu(
+    function: Any, arguments: Any, named: dict[str, Any], with_mode: Callable[..., Any]
+) -> Any:
+    if isinstance(function, OpOverloadPacket):
+        name = function._qualified_op_name
+        if not name.startswith(tuple(f"{space}::" for space in _BUILT_IN)):
+            function = getattr(function, torch._C._jit_resolve_packet(name, *arguments, **named))
+    if isinstance(function, OpOverload) and function.namespace not in _BUILT_IN:
+        return _call_custom(function, arguments, named, with_mode)
+    if not torch.is_autocast_enabled("cuda"):
+        return function(*arguments, **named)
+    if getattr(function, "__name__", "") in _AUTOCAST_TO_FLOAT:
+        arguments = [_widened(argument) for argument in arguments]
+    with torch.autocast("cpu", torch.get_autocast_dtype("cuda"), cache_enabled=False):
+        return function(*arguments, **named)
+
+
+def _widened(value: Any) -> Any:
+    is_narrow = isinstance(value, torch.Tensor) and value.dtype in (torch.half, torch.bfloat16)
+    return value.float() if is_narrow else value
+
+
+def _call_custom(
+    operator: Any, arguments: Any, named: dict[str, Any], with_mode: Callable[..., Any]
+) -> Any:
+    """Its Python is the program's, and may launch kernels: so it runs under the mode.
+
+    For this one call, its code for the GPU is also that for the CPU.
+    """
+    name, call = operator.name(), torch._C._dispatch_call_boxed
+    if not _dispatch_has_kernel_for_dispatch_key(name, "CUDA"):
+        return with_mode(call, operator._handle, *arguments, **named)
+    if f"{name.replace('::', '/')}/CUDA" not in torch.library._impls:
+        refuse(f"'{name}', an operator of a CUDA extension")
+    kernel, keys = torch.library.get_kernel(name, "CUDA"), torch._C.DispatchKeySet(DispatchKey.CUDA)
+
+    def on_gpu(*given: Any, **given_named: Any) -> Any:
+        return kernel.call_boxed(keys, *given, **given_named)
+
+    with torch.library._scoped_library(operator.namespace, "FRAGMENT") as library:
+        library.m.impl(name.partition("::")[2], "CPU", on_gpu, False)
+        return with_mode(call, operator._handle, *arguments, **named)

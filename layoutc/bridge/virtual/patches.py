@@ -1,0 +1,37 @@
+"""Changes to other packages' names, all of which are undone together."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import wraps
+from typing import Any
+
+_ABSENT = object()
+
+
+class Patches(ExitStack):
+    def set(self, holder: object, name: str, value: object) -> None:
+        before = vars(holder).get(name, _ABSENT)
+        setattr(holder, name, value)
+        if before is _ABSENT:
+            self.callback(delattr, holder, name)
+        else:
+            self.callback(setattr, holder, name, before)
+
+    def wrap(self, holder: object, name: str, wrapper: Callable[..., Any]) -> None:
+        """Calls go to `wrapper(original, ...)`."""
+        original = getattr(holder, name)
+
+        @wraps(original)
+        def wrapped(*arguments: Any, **named: Any) -> Any:
+            return wrapper(original, *arguments, **named)
+
+        self.set(holder, name, wrapped)
+
+    def set_items(self, entries: dict[str, Any], **changes: object) -> None:
+        before = {name: entries[name] for name in changes if name in entries}
+        entries.update(changes)
+        self.callback(entries.update, before)
+        for name in changes.keys() - before.keys():
+            self.callback(entries.pop, name, None)

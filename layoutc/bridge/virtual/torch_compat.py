@@ -1,0 +1,103 @@
+"""The parts of torch outside `torch.cuda` that would ask for a GPU."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from layoutc.bridge.virtual import memory
+from layoutc.bridge.virtual.memory import Place
+from layoutc.bridge.virtual.patches import Patches
+from layoutc.bridge.virtual.session import note, refusal, refuse
+from layoutc.bridge.virtual.tensors_compat import CPU, CUDA, is_gpu
+from layoutc.startup.layoutc_imports import ImportWatcher
+
+_CUDA_VERSION = "12.8"
+"""The first that knows both chips."""
+_GENERATOR = torch.Generator
+_AS_IN_CUDA = """
+    is_available device_count current_stream set_stream synchronize empty_cache memory_allocated
+    memory_reserved max_memory_allocated max_memory_reserved memory_stats reset_peak_memory_stats
+""".split()
+
+
+class _LikeGenerator(type(_GENERATOR)):  # type: ignore[misc]
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, _GENERATOR)
+
+
+class Generator(_GENERATOR, metaclass=_LikeGenerator):  # type: ignore[misc, valid-type]
+    """One for the GPU draws the host's numbers."""
+
+    device = CUDA
+
+    def __new__(cls, device: Any = "cpu") -> Any:
+        return super().__new__(cls, CPU) if is_gpu(device) else _GENERATOR(device)
+
+    def __init__(self, device: Any = "cpu") -> None:
+        """`__new__` has done all."""
+
+
+def install(patches: Patches) -> None:
+    patches.set(torch.version, "cuda", torch.version.cuda or _CUDA_VERSION)
+    patches.set(torch, "Generator", Generator)
+    accelerator = torch.accelerator
+    for name in _AS_IN_CUDA:
+        patches.set(accelerator, name, getattr(torch.cuda, name))
+    patches.set(accelerator, "current_accelerator", lambda *_, **named: torch.device("cuda"))
+    patches.set(accelerator, "current_device_index", torch.cuda.current_device)
+    patches.set(accelerator, "set_device_index", torch.cuda.set_device)
+    patches.set(accelerator, "device_index", torch.cuda.device)
+    patches.set(torch._C, "_cuda_getCurrentRawStream", lambda device: 0)
+    saving = torch.serialization
+    patches.set(saving, "_package_registry", [(0, _tag, _restore), *saving._package_registry])
+    if torch.distributed.is_available():
+        patches.wrap(torch.distributed, "init_process_group", _without_nccl)
+    _once_imported(patches, "torch._dynamo.eval_frame", _run_eagerly)
+    _once_imported(patches, "torch.utils.cpp_extension", _build_no_cuda)
+
+
+def _tag(storage: Any) -> str | None:
+    return str(CUDA) if memory.place_of(storage) is Place.GPU else None
+
+
+def _restore(storage: Any, location: str) -> Any:
+    if location != "cpu" and not location.startswith("cuda"):
+        return None
+    memory.mark(storage, Place.GPU if is_gpu(location) else Place.HOST)
+    return storage
+
+
+def _without_nccl(start: Callable[..., Any], backend: Any = None, *rest: Any, **named: Any) -> Any:
+    if "nccl" in str(backend).lower():
+        refuse("NCCL; the backend 'gloo' works")
+    return start(backend or "gloo", *rest, **named)
+
+
+def _once_imported(patches: Patches, name: str, change: Callable[[Patches, Any], None]) -> None:
+    if name in sys.modules:
+        change(patches, sys.modules[name])
+    else:
+        watcher = ImportWatcher(name.__eq__, lambda _: change(patches, sys.modules[name]))
+        watcher.watch(True)
+        patches.callback(watcher.watch, False)
+
+
+def _run_eagerly(patches: Patches, frames: Any) -> None:
+    """Inductor would see tensors on the CPU, and write no Triton for them."""
+
+    def choose(original: Callable[[Any], Any], callback: Any) -> Any:
+        if callback:
+            note("torch.compile ran its functions eagerly, so Inductor's kernels were not checked")
+        return original(callback)
+
+    patches.set(frames, "_stance", frames.DynamoStance("force_eager"))
+    patches.wrap(frames, "_callback_from_stance", choose)
+
+
+def _build_no_cuda(patches: Patches, extensions: Any) -> None:
+    patches.set(extensions, "_get_cuda_arch_flags", refusal("CUDA extensions"))
+    patches.set(extensions, "_join_cuda_home", refusal("CUDA extensions"))
