@@ -72,6 +72,13 @@ def _tune(arguments: argparse.Namespace) -> int:
     return _run(_settings(arguments).tuning(arguments.reorder_sums, arguments.plan), arguments)
 
 
+def command_in(arguments: argparse.Namespace) -> list[str]:
+    command: list[str] = arguments.program[arguments.program[:1] == ["--"] :]
+    if not command:
+        raise UsageError("give the command to run after '--', such as '-- python train.py'")
+    return command
+
+
 def _run(settings: Settings, arguments: argparse.Namespace) -> int:
     from layoutc.cli import supervising
     from layoutc.records import Report
@@ -80,9 +87,7 @@ def _run(settings: Settings, arguments: argparse.Namespace) -> int:
     from layoutc.records.settings import Run
     from layoutc.records.tables import render
 
-    command = arguments.program[arguments.program[:1] == ["--"] :]
-    if not command:
-        raise UsageError("give the command to run after '--', such as '-- python train.py'")
+    command = command_in(arguments)
     settings.passes()
     if arguments.report is not None:
         check_outputs([arguments.report, *filter(None, [settings.decisions])])
@@ -95,27 +100,27 @@ def _run(settings: Settings, arguments: argparse.Namespace) -> int:
         try:
             status = supervising.run(command, Run(settings, folder).environment())
         except supervising.NotStarted as error:
-            _say(f"layoutc: {error}")
+            say(f"layoutc: {error}")
             return error.status
         report = Report.of(read_folder(folder), decisions, settings)
-    _say(render(report, _terminal_width()))
+    say(render(report, terminal_width()))
     try:
         if arguments.report is not None:
             write_output(arguments.report, json.dumps(report.as_json(), indent=1) + "\n")
     except (UsageError, BrokenPipeError) as error:
         if not status:
             raise
-        _say(f"layoutc: {error}")
+        say(f"layoutc: {error}")
     return supervising.pass_on(status)
 
 
-def _terminal_width() -> int | None:
+def terminal_width() -> int | None:
     with suppress(OSError):
         return os.get_terminal_size(sys.stderr.fileno()).columns
     return None
 
 
-def _say(text: str) -> None:
+def say(text: str) -> None:
     """The reader may be gone, and the program's status counts for more. So no buffer is used."""
     with suppress(OSError), open(sys.stderr.fileno(), "wb", buffering=0, closefd=False) as stream:
         data = f"{text}\n".encode(sys.stderr.encoding, "backslashreplace")

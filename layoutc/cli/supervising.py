@@ -12,6 +12,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from subprocess import DEVNULL, PIPE
+from typing import Any
 
 from layoutc.errors import UsageError, printable
 
@@ -22,6 +23,7 @@ _OUR_OWN = "SIGKILL SIGSTOP SIGTTIN SIGTTOU SIGPIPE SIGSEGV SIGBUS SIGFPE SIGILL
 _HARMLESS_TWICE = "SIGTSTP SIGCONT SIGWINCH SIGURG".split()
 _SET_PARENT_DEATH_SIGNAL = 1
 _IDLE = "import os, signal; signal.signal(signal.SIGINT, signal.SIG_DFL); os.read(0, 1)"
+_SECONDS_BETWEEN_CALLS = 0.2
 _SECONDS_BETWEEN_MEMBERS = 0.05
 """A sender such as `timeout` or systemd signals one process after the other."""
 
@@ -63,10 +65,15 @@ class _Witness:
             self._process.kill()
 
 
-def run(command: Sequence[str], environment: Mapping[str, str]) -> int:
+def run(
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    meanwhile: Callable[[], object] | None = None,
+) -> int:
     """Returns its status, or minus the signal that ended it. Signals stay blocked here.
 
     It gets every open file, and stays in our process group, so that job control works as ever.
+    `meanwhile` is called several times a second.
     """
     if sys.platform != "linux":
         raise UsageError("this needs Linux, as Triton does")
@@ -83,11 +90,19 @@ def run(command: Sequence[str], environment: Mapping[str, str]) -> int:
     try:
         child = _start(command, environment, prepare)
         while child.poll() is None:
-            if (number := signal.sigwait(awaited)) != signal.SIGCHLD:
+            if (number := _next_signal(awaited, meanwhile)) != signal.SIGCHLD:
                 _relay(number, child, witness)
         return child.returncode
     finally:
         witness.end()
+
+
+def _next_signal(awaited: set[Any], meanwhile: Callable[[], object] | None) -> int:
+    if meanwhile is None:
+        return signal.sigwait(awaited)
+    while (arrived := signal.sigtimedwait(awaited, _SECONDS_BETWEEN_CALLS)) is None:
+        meanwhile()
+    return arrived.si_signo
 
 
 def _start(

@@ -15,6 +15,7 @@ from layoutc.errors import UsageError
 from layoutc.passmanager import Pass, parse_pipeline
 from layoutc.passmanager.pipeline import DEFAULT_PIPELINE
 from layoutc.records.decisions import Decision, add_decisions, changes_launch, read_decisions
+from layoutc.records.findings import Options
 
 Patterns = str | re.Pattern[str] | Iterable[str] | None
 
@@ -95,12 +96,7 @@ class Run:
     """Where the records go."""
 
     def environment(self) -> dict[str, str]:
-        path = [os.path.dirname(startup.__file__), *filter(None, [os.environ.get("PYTHONPATH")])]
-        spec = find_spec("networkx")
-        homes = [os.path.dirname(each) for each in (spec and spec.submodule_search_locations) or ()]
-        written = json.dumps(asdict(self) | {"networkx": homes})
-        ours = {startup.VARIABLE: written, "PYTHONPATH": os.pathsep.join(path)}
-        return {**os.environ, **ours}
+        return {**os.environ, **_variables(startup.VARIABLE, asdict(self), "networkx")}
 
     @classmethod
     def from_json(cls, text: str) -> Run:
@@ -108,6 +104,22 @@ class Run:
         entries = written["settings"].items()
         settings: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in entries}
         return cls(Settings(**settings), written["folder"])
+
+
+def environment_for_sanitizer(options: Options, records: str) -> dict[str, str]:
+    """The variables that turn a virtual GPU on in each process, whose records go to that file."""
+    run = {"options": asdict(options), "records": records}
+    return _variables(startup.SANITIZER_VARIABLE, run, "networkx", "numpy", "ml_dtypes")
+
+
+def _variables(name: str, run: dict[str, Any], *lent: str) -> dict[str, str]:
+    """A Python of another environment may borrow the `lent` packages from this one."""
+    path = [os.path.dirname(startup.__file__), *filter(None, [os.environ.get("PYTHONPATH")])]
+    homes = {
+        spec.name: [os.path.dirname(each) for each in spec.submodule_search_locations or ()]
+        for spec in filter(None, map(find_spec, lent))
+    }
+    return {name: json.dumps(run | {"lent": homes}), "PYTHONPATH": os.pathsep.join(path)}
 
 
 def _patterns(option: str, given: Patterns) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
-"""`layoutc exec` puts this folder on `PYTHONPATH`, so its files load before layoutc itself does."""
+"""`layoutc exec` and `sanitize` put this folder on `PYTHONPATH`, so it loads before layoutc does."""
 
 __all__: list[str] = []
 
-VARIABLE = "LAYOUTC_RUN"
-"""`sitecustomize` spells it again, since it must not import layoutc."""
+VARIABLE, SANITIZER_VARIABLE = "LAYOUTC_RUN", "LAYOUTC_SANITIZE"
+"""`sitecustomize` spells them again, since it must not import layoutc."""

@@ -1,7 +1,7 @@
-"""Runs at the start of every Python process under `layoutc exec`.
+"""Runs at the start of every Python process under `layoutc exec` or `layoutc sanitize`.
 
-It turns the hook on once Triton is imported, and until then loads nothing. It also runs the
-`sitecustomize` that it hides. Python 3.6 must be able to read it.
+It turns the hook on once Triton is imported, and the virtual GPU once Triton or torch is. Until then
+it loads nothing. It also runs the `sitecustomize` that it hides. Python 3.6 must be able to read it.
 """
 
 import os
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 else:
     from layoutc_imports import ImportWatcher
 
-VARIABLE = "LAYOUTC_RUN"
+VARIABLE, SANITIZER_VARIABLE = "LAYOUTC_RUN", "LAYOUTC_SANITIZE"
 _HERE = os.path.dirname(os.path.abspath(__file__))
 
 
@@ -34,14 +34,16 @@ def _load_layoutc() -> None:
         spec.loader.exec_module(sys.modules["layoutc"])
 
 
-def _lend_networkx(run: str) -> None:
-    """The scheduler needs it. An environment that has its own finds that first."""
+def _lend_packages(run: str) -> None:
+    """Those that layoutc needs. An environment that has its own finds those first."""
     import json
     from importlib.machinery import ModuleSpec, PathFinder
 
+    homes = json.loads(run)["lent"]
+
     class Lender:
         def find_spec(self, name: str, path: object, target: object = None) -> "ModuleSpec | None":
-            return PathFinder.find_spec(name, json.loads(run)[name]) if name == "networkx" else None
+            return PathFinder.find_spec(name, homes[name]) if name in homes else None
 
     sys.meta_path.append(Lender())
 
@@ -64,7 +66,7 @@ def _wait_for_triton(run: str) -> None:
         if name == "triton" and not callbacks:
             try:
                 _load_layoutc()
-                _lend_networkx(run)
+                _lend_packages(run)
                 from layoutc.bridge.under_command import turn_on
 
                 callbacks.append(turn_on(run))
@@ -79,6 +81,31 @@ def _wait_for_triton(run: str) -> None:
     watcher.watch(True)
     if "triton" in sys.modules:  # A `.pth` file has imported it.
         on_import("triton")
+
+
+def _wait_for_gpu_users(run: str) -> None:
+    """Without the virtual GPU, the program might run on a real one and pass for checked."""
+    callbacks: list[Callable[[str], None]] = []
+
+    def on_import(name: str) -> None:
+        try:
+            if not callbacks:
+                _load_layoutc()
+                _lend_packages(run)
+                from layoutc.bridge.virtual.under_command import turn_on
+
+                callbacks.append(turn_on(run))
+            callbacks[0](name)
+        except Exception as fault:
+            reason = getattr(fault, "message", None) or f"{type(fault).__name__}: {fault}"
+            print(f"layoutc: error: no virtual GPU in {sys.executable}: {reason}", file=sys.stderr)
+            raise SystemExit(2) from None
+
+    watched = "torch", "triton"
+    ImportWatcher(watched.__contains__, on_import).watch(True)
+    for name in watched:
+        if name in sys.modules:
+            on_import(name)
 
 
 def _run_the_hidden_one() -> None:
@@ -99,4 +126,6 @@ def _run_the_hidden_one() -> None:
 if __name__ == "sitecustomize":
     if VARIABLE in os.environ:
         _wait_for_triton(os.environ[VARIABLE])
+    if SANITIZER_VARIABLE in os.environ:
+        _wait_for_gpu_users(os.environ[SANITIZER_VARIABLE])
     _run_the_hidden_one()

@@ -34,6 +34,7 @@ _REFUSED = {
     "CUDA's allocator": "caching_allocator_alloc change_current_allocator MemPool use_mem_pool",
     "the GPU's sensors": "clock_rate memory_usage power_draw temperature utilization",
 }
+_LEGACY_TYPES = "BFloat16 Bool Byte Char Double Float Half Int Long Short".split()
 _SUBMODULES = "", ".graphs", ".memory", ".random", ".streams"
 """Those that have a function or a class of `torch.cuda` under the same name."""
 
@@ -81,6 +82,9 @@ class Stream:
 
     def query(self) -> bool:
         return True
+
+    def is_capturing(self) -> bool:
+        return False
 
     def synchronize(self, other: object = None) -> None:
         """Its work is done."""
@@ -186,7 +190,22 @@ def install(patches: Patches) -> None:
         patches.set(torch.cuda.nvtx, name, _giving(0))
     for name in "start", "stop":
         patches.set(torch.cuda.profiler, name, _giving(None))
+    for name in _LEGACY_TYPES:
+        patches.set(torch.cuda, f"{name}Tensor", _legacy_type(getattr(torch, f"{name}Tensor")))
     patches.callback(_set_stream, _DEFAULT_STREAM)
+
+
+def _legacy_type(host: Any) -> type:
+    """Such as `torch.cuda.FloatTensor`."""
+
+    class Legacy(type):
+        def __call__(cls, *arguments: Any, device: object = None) -> Any:
+            return host(*arguments).cuda()
+
+        def __instancecheck__(cls, instance: Any) -> bool:
+            return isinstance(instance, host) and bool(instance.is_cuda)
+
+    return Legacy(host.__name__, (), {"__module__": "torch.cuda", "dtype": host.dtype})
 
 
 def _refuse(patches: Patches, name: str, what: str) -> None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +14,8 @@ from torch._ops import OpOverload, OpOverloadPacket
 from layoutc.bridge.virtual.session import refuse
 
 _BUILT_IN = "aten", "prim", "prims", "profiler", "c10d"
+_PRODUCTS = {torch.mm, torch.bmm, torch.addmm, torch.baddbmm}
+_NOT_ON_CPU = re.compile(r"Could not run '(.+?)' with arguments from the 'CPU' backend")
 _AUTOCAST_TO_FLOAT = frozenset(
     "__pow__ __rpow__ __rtruediv__ acos asin cosh cosine_similarity cumprod cumsum erfinv exp expm1 "
     "group_norm layer_norm log log10 log1p log2 log_softmax logsumexp norm normalize pow reciprocal "
@@ -29,6 +33,26 @@ def call_as_on_gpu(
             function = getattr(function, torch._C._jit_resolve_packet(name, *arguments, **named))
     if isinstance(function, OpOverload) and function.namespace not in _BUILT_IN:
         return _call_custom(function, arguments, named, with_mode)
+    if function in _PRODUCTS and torch.dtype in map(type, [*arguments, *named.values()]):
+        return _product_in(function, *arguments, **named)
+    try:
+        return _autocast(function, arguments, named)
+    except NotImplementedError as error:
+        if missing := _NOT_ON_CPU.match(str(error)):
+            refuse(f"'{missing[1]}', which torch cannot run on a CPU")
+        raise
+
+
+def _product_in(function: Any, *arguments: Any, out_dtype: Any = None, **named: Any) -> Any:
+    """On a CPU, torch has no product whose result is wider than its factors."""
+    if out_dtype is None:
+        arguments, out_dtype = arguments[:-1], arguments[-1]
+    out = named.pop("out", None)
+    result = function(*map(_widened, arguments), **named).to(out_dtype)
+    return result if out is None else out.copy_(result)
+
+
+def _autocast(function: Any, arguments: Any, named: dict[str, Any]) -> Any:
     if not torch.is_autocast_enabled("cuda"):
         return function(*arguments, **named)
     if getattr(function, "__name__", "") in _AUTOCAST_TO_FLOAT:
@@ -60,5 +84,7 @@ def _call_custom(
         return kernel.call_boxed(keys, *given, **given_named)
 
     with torch.library._scoped_library(operator.namespace, "FRAGMENT") as library:
-        library.m.impl(name.partition("::")[2], "CPU", on_gpu, False)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # That it hides the operator's own code for the CPU.
+            library.m.impl(name.partition("::")[2], "CPU", on_gpu, False)
         return with_mode(call, operator._handle, *arguments, **named)

@@ -31,6 +31,7 @@ def install(patches: Patches) -> None:
     patches.wrap(threading.Thread, "_bootstrap_inner", with_mode)
     patches.wrap(torch.autograd, "_engine_run_backward", with_mode)
     patches.wrap(torch, "from_numpy", _made_on_host)
+    patches.set(Tensor, "record_stream", lambda tensor, stream: None)
 
 
 def _leave(default_device: torch.device) -> None:
@@ -68,11 +69,11 @@ def is_gpu(device: object) -> bool:
 
 
 def _storage(tensor: Tensor) -> Any:
-    """None for one that has none in the host's memory, such as a sparse or a meta tensor."""
+    """What bears the mark: the tensor itself if it has no storage. None for a meta tensor."""
     try:
         storage = torch._C.TensorBase.untyped_storage(tensor)
     except (RuntimeError, NotImplementedError):
-        return None
+        return tensor
     return storage if storage.device == CPU else None
 
 
@@ -143,8 +144,16 @@ def _to(function: Any, tensor: Tensor, /, *arguments: Any, **named: Any) -> Any:
         )
     result = _run(function, (tensor, *arguments), named, place)
     if result is tensor and _place(tensor) is not place and _DEVICE.__get__(tensor) == CPU:
-        return _run(Tensor.clone, (tensor,), {}, place)
+        result = _run(Tensor.clone, (tensor,), {}, place)
+        if result.grad_fn is not None:
+            result.grad_fn.register_hook(_copy_back)
     return result
+
+
+def _copy_back(gradients: tuple[Tensor | None, ...], given: object) -> tuple[Tensor | None, ...]:
+    """A clone's gradient would be the very one that it was given, with the other side's mark."""
+    with torch._C.DisableTorchFunction():
+        return tuple(None if each is None else each.clone() for each in gradients)
 
 
 def _cuda(function: Any, tensor: Tensor, device: Any = None, *rest: Any, **named: Any) -> Any:
@@ -192,11 +201,10 @@ def _parse_to(function: Any, *arguments: Any, **named: Any) -> Any:
 
 
 def _data_ptr(function: Any, tensor: Tensor) -> Any:
-    with torch._C.DisableTorchFunction():
-        storage = _storage(tensor)
-    if storage is not None and memory.place_of(storage) is not Place.HOST:
-        memory.expose(storage)
-    return function(tensor)
+    address = function(tensor)
+    if _place(tensor) is not Place.HOST:
+        memory.expose(tensor.untyped_storage())
+    return address
 
 
 def _on_gpu(answer: object) -> Callable[..., Any]:
@@ -218,7 +226,6 @@ _HANDLERS: dict[Any, Callable[..., Any]] = {
     Tensor.is_cpu.__get__: _on_gpu(False),
     Tensor.get_device: _on_gpu(0),
     Tensor.pin_memory: _pin,
-    Tensor.record_stream: _on_gpu(None),
     torch.device: _new_device,
     torch._C._nn._parse_to: _parse_to,
 }
@@ -230,7 +237,8 @@ class _Mode(TorchFunctionMode):  # type: ignore[misc]
     ) -> Any:
         if not active:  # A thread has outlived the block.
             return function(*arguments, **named or {})
-        return _HANDLERS.get(function, _create)(function, *arguments, **named or {})
+        handle: Callable[..., Any] = _HANDLERS.get(function, _create)
+        return handle(function, *arguments, **named or {})
 
 
 _MODE = _Mode()

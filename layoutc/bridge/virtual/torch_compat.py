@@ -12,38 +12,47 @@ from layoutc.bridge.virtual import memory
 from layoutc.bridge.virtual.memory import Place
 from layoutc.bridge.virtual.patches import Patches
 from layoutc.bridge.virtual.session import note, refusal, refuse
-from layoutc.bridge.virtual.tensors_compat import CPU, CUDA, is_gpu
+from layoutc.bridge.virtual.tensors_compat import CUDA, is_gpu
 from layoutc.startup.layoutc_imports import ImportWatcher
 
 _CUDA_VERSION = "12.8"
 """The first that knows both chips."""
-_GENERATOR = torch.Generator
 _AS_IN_CUDA = """
     is_available device_count current_stream set_stream synchronize empty_cache memory_allocated
     memory_reserved max_memory_allocated max_memory_reserved memory_stats reset_peak_memory_stats
 """.split()
 
 
-class _LikeGenerator(type(_GENERATOR)):  # type: ignore[misc]
-    def __instancecheck__(cls, instance: object) -> bool:
-        return isinstance(instance, _GENERATOR)
-
-
-class Generator(_GENERATOR, metaclass=_LikeGenerator):  # type: ignore[misc, valid-type]
+class _Generator(torch.Generator):  # type: ignore[misc]
     """One for the GPU draws the host's numbers."""
 
     device = CUDA
 
-    def __new__(cls, device: Any = "cpu") -> Any:
-        return super().__new__(cls, CPU) if is_gpu(device) else _GENERATOR(device)
 
-    def __init__(self, device: Any = "cpu") -> None:
-        """`__new__` has done all."""
+def _for_either(host: Any, gpu: type, default: str) -> Any:
+    """Stands in for a class whose first argument is a device."""
+
+    class Either(type(host)):  # type: ignore[misc]
+        def __call__(cls, *arguments: Any, **named: Any) -> Any:
+            if cls is not stand_in:  # A class that was derived from it.
+                return super().__call__(*arguments, **named)
+            device = arguments[0] if arguments else named.get("device", default)
+            return gpu() if is_gpu(device) else host(*arguments, **named)
+
+        def __instancecheck__(cls, instance: object) -> bool:
+            kinds = (host, gpu) if cls is stand_in else ()
+            return isinstance(instance, kinds) or bool(super().__instancecheck__(instance))
+
+    stand_in = Either(host.__name__, (host,), {})
+    return stand_in
 
 
 def install(patches: Patches) -> None:
     patches.set(torch.version, "cuda", torch.version.cuda or _CUDA_VERSION)
-    patches.set(torch, "Generator", Generator)
+    patches.set(torch, "Generator", _for_either(torch.Generator, _Generator, "cpu"))
+    patches.set(torch, "Stream", _for_either(torch.Stream, torch.cuda.Stream, "cuda"))
+    patches.set(torch, "Event", _for_either(torch.Event, torch.cuda.Event, "cuda"))
+    patches.wrap(torch, "get_device_module", lambda get, device=None: get(device or "cuda"))
     accelerator = torch.accelerator
     for name in _AS_IN_CUDA:
         patches.set(accelerator, name, getattr(torch.cuda, name))
