@@ -8,7 +8,7 @@ from dataclasses import replace
 from layoutc.analysis.dataflow import tensors_of
 from layoutc.analysis.special_registers import only_controls_the_grid, why_tied_to_thread
 from layoutc.analysis.views import step_of
-from layoutc.dialects import arith, tt, ttg
+from layoutc.dialects import arith, tt, ttg, ttng
 from layoutc.ir import AnyValue, Builder, Op, TensorType, Type, UnknownOp
 from layoutc.ir.attributes import Dense
 from layoutc.layouts import Blocked, DotOperand, Linear, LinearLayout, NvidiaMma, Slice
@@ -17,7 +17,16 @@ from layoutc.layouts.pairs import paired, unpaired
 from layoutc.layouts.registers import RegisterEncoding
 from layoutc.target import TritonVersion
 
-_TIED_TO_THEIR_LAYOUTS = tt.Cat | tt.Gather | tt.Histogram | tt.MapElementwise | ttg.Fp4ToFp
+_TIED_TO_THEIR_LAYOUTS = (
+    tt.Cat
+    | tt.Gather
+    | tt.Histogram
+    | tt.MapElementwise
+    | ttg.Fp4ToFp
+    | ttg.IndexedAccess
+    | ttng.AsyncSharedStore
+    | ttng.TryCancelSync
+)
 
 
 def pins_layouts(ops: Iterable[Op]) -> Op | None:

@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 
 from layoutc.analysis.kernel import original_arguments
-from layoutc.errors import UsageError
+from layoutc.errors import SimulationError, UsageError
 from layoutc.ir import DescriptorType, Module, PointerType, Type
 from layoutc.ir.types import I32, I64, Im2colType
-from layoutc.sim.descriptors import make_descriptor
 from layoutc.sim.faults import Fault
 from layoutc.sim.global_memory import GlobalMemory
 from layoutc.sim.numbers import dtype_of, is_float
 from layoutc.sim.tensor_maps import Descriptor, PixelBox
+from layoutc.sim.tma_rules import check_addresses, check_descriptor
 
 
 @dataclass(frozen=True)
@@ -174,15 +174,27 @@ def _bind_descriptor(
         raise UsageError(
             f"'{name}' is a descriptor of {rank} dimensions, but its array has {found}"
         )
-    try:
-        descriptor = make_descriptor(block, int(pointer), shape, [s * size for s in strides])
-    except Fault as fault:
-        raise UsageError(f"'{name}': {fault.message}") from None
+    descriptor = Descriptor(block, int(pointer), tuple(shape), tuple(s * size for s in strides))
     descriptor = _with_options(name, descriptor, given, is_im2col)
+    _check(name, descriptor, is_plain)
     if is_plain:
         strides = [stride // size for stride in argument.strides]
     extents = [*np.array(shape).astype(np.int32), *map(np.int64, strides)]
     return [descriptor, *extents] if parameter.extents else [descriptor]
+
+
+def _check(name: str, descriptor: Descriptor, is_plain: bool) -> None:
+    """The driver refuses a bad descriptor at once. A plain array may be empty, if nothing reads it."""
+    try:
+        if is_plain:
+            check_addresses(descriptor)
+        else:
+            check_descriptor(descriptor, by_driver=True)
+    except Fault as fault:
+        message = f"'{name}': {fault.message}"
+        raise (
+            UsageError(message) if is_plain else SimulationError(message, None, fault.kind)
+        ) from None
 
 
 def _integers(name: str, given: object, field: str, default: Sequence[int] = ()) -> list[int]:

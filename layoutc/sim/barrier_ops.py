@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from layoutc.analysis.dataflow import underlying
@@ -10,6 +11,7 @@ from layoutc.ir import AnyValue, Op
 from layoutc.sim.barriers import Barrier
 from layoutc.sim.buffers import View
 from layoutc.sim.clocks import Access
+from layoutc.sim.clusters import arrivals_per_op, bytes_by_barrier
 from layoutc.sim.faults import Fault
 from layoutc.sim.interpreter import handles
 from layoutc.sim.machine import Machine, Partition, Steps
@@ -39,6 +41,27 @@ def arrive_later(partition: Partition, barrier: Barrier, work: Access, arrivals:
     partition.machine.later(work.event.lane, arrive)
 
 
+def start_copy(partition: Partition, value: AnyValue, track: str, duration: int) -> Access:
+    """Work that will report its bytes to a barrier."""
+    barrier = barrier_at(partition, value)
+    barrier.check_in_phase(partition.clock, partition.actor)
+    return partition.issue(barrier.copies, track, duration)
+
+
+def land_later(
+    partition: Partition, value: AnyValue, work: Access, by_block: int | Sequence[int]
+) -> None:
+    barrier = barrier_at(partition, value)
+    landed = [-size for size in bytes_by_barrier(partition[value], by_block)]
+
+    def land() -> None:
+        barrier.in_flight.remove(work.event)
+        barrier.signal(work.event, work.clock, bytes_=landed)
+
+    barrier.in_flight.append(work.event)
+    partition.machine.later(object(), land)
+
+
 def _retire(partition: Partition, view: View) -> None:
     barrier = partition.machine.barriers.pop((view.memory, view.base), None)
     if barrier is None:
@@ -64,7 +87,7 @@ def _initialize(partition: Partition, op: ttng.InitBarrier) -> None:
         raise Fault("invalid", f"{name} needs a count of 1 or more")
     copies = partition.machine.lane(f"copies to {id(view.memory)}+{view.base}")
     partition.machine.barriers[view.memory, view.base] = Barrier(
-        name, op.count, partition.event(), copies
+        name, op.count * arrivals_per_op(view), partition.event(), copies
     )
 
 
@@ -79,8 +102,13 @@ def _arrive(partition: Partition, op: ttng.ArriveBarrier | ttng.BarrierExpect) -
     if partition.holds(op.predicate):
         barrier = barrier_at(partition, op.barrier)
         barrier.check_in_phase(partition.clock, partition.actor)
-        arrivals, size = (1, op.size) if isinstance(op, ttng.BarrierExpect) else (op.count, 0)
-        barrier.signal(partition.event(), partition.clock, arrivals, size)
+        view: View = partition[op.barrier]
+        arrivals, sizes = arrivals_per_op(view), []
+        if isinstance(op, ttng.BarrierExpect):
+            sizes = bytes_by_barrier(view, op.size)
+        else:
+            arrivals *= op.count << op.multicast.bit_count()
+        barrier.signal(partition.event(), partition.clock, arrivals, sizes)
 
 
 @dataclass

@@ -6,14 +6,21 @@ phases late in *any* schedule, and that is what is checked, from the clocks.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from itertools import zip_longest
+
 from layoutc.sim.clocks import Clock, Event, Lane
 from layoutc.sim.faults import Actor, Fault
 
 
 class Barrier:
+    """In a cluster it stands for the barriers of all blocks. Only their bytes can differ."""
+
     def __init__(self, name: str, count: int, created: Event, copies: Lane) -> None:
         self.name, self.count, self.created = name, count, created
-        self.pending, self.bytes, self.phase = count, 0, 0
+        self.pending, self.phase = count, 0
+        self.bytes: list[int] = []
+        """What each of them still expects."""
         self.copies = copies
         """The lane of the TMA copies that report here."""
         self.in_flight: list[Event] = []
@@ -51,18 +58,20 @@ class Barrier:
                 (missing.actor, "it is not ordered after"),
             )
 
-    def signal(self, event: Event, clock: Clock, arrivals: int = 0, bytes_: int = 0) -> None:
+    def signal(
+        self, event: Event, clock: Clock, arrivals: int = 0, bytes_: Sequence[int] = ()
+    ) -> None:
         if arrivals > self.pending:
             message = (
                 f"{self.name} gets {arrivals} arrival(s) while it waits for only {self.pending}"
             )
             raise Fault("phase", message, (event.actor, "the arrival is"))
         self.pending -= arrivals
-        self.bytes += bytes_
+        self.bytes = [*map(sum, zip_longest(self.bytes, bytes_, fillvalue=0))]
         self._gathered.join(clock)
         self._gathered.learn(event.lane, event.step)
         self._signals[2].append(event)
-        if self.pending == self.bytes == 0:
+        if self.pending == 0 and not any(self.bytes):
             self._complete(event)
 
     def _complete(self, last: Event) -> None:
@@ -94,8 +103,10 @@ class Barrier:
 
     def describe(self) -> str:
         missing = [f"{self.pending} of {self.count} arrival(s)"] * (self.pending > 0)
-        missing += [f"{self.bytes} bytes"] * (self.bytes > 0)
-        extra = f", and has {-self.bytes} bytes more than expected" * (self.bytes < 0)
+        lacking, surplus = max([0, *self.bytes]), -min([0, *self.bytes])
+        missing += [f"{lacking} bytes"] * (lacking > 0)
+        extra = f", and has {surplus} bytes more than expected" * (surplus > 0)
+        extra += ", in some blocks of the cluster" * (len(set(self.bytes)) > 1)
         return f"its phase {self.phase} lacks {' and '.join(missing) or 'nothing'}{extra}"
 
 

@@ -2,50 +2,63 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from layoutc.dialects import tt
-from layoutc.ir import Op
-from layoutc.layouts import NvmmaShared
+from layoutc.ir import Op, Type
 from layoutc.sim.clocks import Access
 from layoutc.sim.descriptors import fetch_descriptor
-from layoutc.sim.faults import Fault, unsupported
+from layoutc.sim.faults import Fault
 from layoutc.sim.global_ops import UPDATES, update
 from layoutc.sim.interpreter import handles
 from layoutc.sim.machine import Partition
 from layoutc.sim.numbers import Array, bits_of, dtype_of, is_float
 from layoutc.sim.tensor_maps import Descriptor
+from layoutc.sim.tma_rules import check_corner, check_descriptor, check_store
 from layoutc.target import TRITON_3_6
 
+_PADDING_NAN = 0x7FF7
+"""TMA pads with these 16 bits over and over, which is a NaN in every type."""
 
-def _block_of(partition: Partition, op: Any, descriptor: Descriptor) -> tuple[Array, Array, slice]:
+
+def _corner_of(partition: Partition, op: Any, descriptor: Descriptor) -> list[Array]:
+    """Where the block starts. A gather or scatter has an array of rows."""
+    check_descriptor(descriptor)
+    if hasattr(op, "rows"):
+        corner = [partition[op.rows], int(partition[op.column])]
+    else:
+        corner = [int(partition[value]) for value in op.indices]
+    offsets = (len(corner) - 2) * bool(descriptor.pixel_box)
+    if len(corner) != len(descriptor.shape) or len(getattr(op, "offsets", ())) != offsets:
+        message = f"the indices do not fit a descriptor of {len(descriptor.shape)} dimensions"
+        raise Fault("invalid", message)
+    is_old = partition.machine.module.version <= TRITON_3_6
+    if descriptor.is_padded and op.name.startswith("ttng.") and is_old:
+        corner[-1] //= 2  # There, a TMA op counts 4-bit elements.
+    check_corner(descriptor, corner)
+    return corner
+
+
+def _block_of(
+    partition: Partition, op: Any, descriptor: Descriptor, corner: list[Array]
+) -> tuple[Array, Array, slice]:
     """The block that a descriptor op names, as rows.
 
     Returns the pointer to each row's first element in the tensor, which rows are in the tensor,
     and which of their columns are.
     """
-    by_rows = hasattr(op, "rows")
-    starts = [int(partition[value]) for value in ([op.column] if by_rows else op.indices)]
-    encoding = descriptor.type.encoding
-    is_padded = isinstance(encoding, NvmmaShared) and encoding.fp4_padded
-    if is_padded and op.name.startswith("ttng.") and partition.machine.module.version <= TRITON_3_6:
-        starts[-1] //= 2  # There, a TMA op counts 4-bit elements.
-    if starts[-1] * descriptor.byte_strides[-1] % 16:
-        raise Fault(
-            "invalid",
-            f"TMA needs a block to start at a multiple of 16 bytes, not at column {starts[-1]}",
-        )
     *sizes, width = descriptor.type.shape
-    *starts, column = starts
+    *starts, column = corner
     first = min(max(0, -column), width)
     columns = slice(first, max(first, min(width, descriptor.shape[-1] - column)))
-    if by_rows:
-        rows = [partition[op.rows]]
+    if hasattr(op, "rows"):
+        rows = starts
     elif descriptor.pixel_box:
-        offsets = [int(bits_of(partition[value])) for value in op.offsets]
-        rows = descriptor.pixel_box.walk(descriptor.shape[:-1], starts, offsets, sizes[0])
+        offsets = [int(partition[value]) for value in op.offsets]
+        rows = descriptor.pixel_box.walk(descriptor.shape, starts, offsets, sizes[0])
     else:
         spans = zip(starts, sizes, strict=True)
         rows = list(np.ix_(*[np.arange(start, start + size) for start, size in spans]))
@@ -56,38 +69,61 @@ def _block_of(partition: Partition, op: Any, descriptor: Descriptor) -> tuple[Ar
 def read_block(
     partition: Partition, op: Op, descriptor: Descriptor, access: Access | None
 ) -> Array:
-    pointers, inside, columns = _block_of(partition, op, descriptor)
+    corner = _corner_of(partition, op, descriptor)
+    pointers, inside, columns = _block_of(partition, op, descriptor, corner)
     dtype = dtype_of(descriptor.type.element)
-    padding = np.nan if descriptor.pads_with_nan and is_float(dtype) else 0
-    block = np.full((len(pointers), descriptor.type.shape[-1]), padding, dtype)
+    block = np.zeros((len(pointers), descriptor.type.shape[-1]), dtype)
+    if descriptor.pads_with_nan and is_float(dtype):
+        block.view(np.uint16)[:] = _PADDING_NAN
     width = columns.stop - columns.start
-    block[inside, columns] = partition.machine.memory.load(pointers[inside], dtype, access, width)
-    return _round_to_tf32(block) if descriptor.rounds_to_tf32 else block
+    values = partition.machine.memory.load(pointers[inside], dtype, access, width)
+    block[inside, columns] = _round_to_tf32(values) if descriptor.rounds_to_tf32 else values
+    return block
 
 
-def _round_to_tf32(block: Array) -> Array:
+def _round_to_tf32(values: Array) -> Array:
     """To nearest even."""
-    bits = bits_of(block)
-    rounded = (bits + 0xFFF + (bits >> 13 & 1)) & np.uint32(0xFFFFE000)
-    return np.where(np.isfinite(block), rounded.view(block.dtype), block)
+    bits = bits_of(values)
+    rounded = np.where(np.isnan(values), 0x7FFFFFFF, bits + 0xFFF + (bits >> 13 & 1))
+    return (rounded & np.uint32(0xFFFFE000)).view(values.dtype)
+
+
+def _smaller(old: Array, new: Array) -> Array:
+    """Passes over NaN, and takes -0 to be less than 0."""
+    return np.where((new < old) | (old != old) | (new == old) & np.signbit(new), new, old)
+
+
+def _increment(old: Array, limit: Array) -> Array:
+    return np.where(bits_of(old) >= bits_of(limit), 0, old + 1)
+
+
+def _decrement(old: Array, limit: Array) -> Array:
+    return np.where((old == 0) | (bits_of(old) > bits_of(limit)), limit, old - 1)
+
+
+def _reduction(kind: str, element: Type) -> Callable[..., Array]:
+    if kind in ("min", "max") and is_float(dtype_of(element)):
+        return _smaller if kind == "min" else lambda old, new: -_smaller(-old, -new)
+    if kind in ("min", "max") and getattr(element, "sign", "") == "u":
+        return UPDATES[f"u{kind}"]
+    return {"inc": _increment, "dec": _decrement, **UPDATES}[kind]
 
 
 def write_block(
     partition: Partition, op: Op, descriptor: Descriptor, values: Array, access: Access | None
 ) -> None:
-    pointers, inside, columns = _block_of(partition, op, descriptor)
+    corner = _corner_of(partition, op, descriptor)
+    pointers, inside, columns = _block_of(partition, op, descriptor, corner)
     values = np.reshape(values, (len(pointers), -1))[inside, columns]
+    is_at_end = corner[-1] + columns.stop == descriptor.shape[-1]
+    check_store(descriptor, corner, writes_last_column=is_at_end and values.size > 0)
     kind = getattr(op, "kind", None)
     if kind is None:
         partition.machine.memory.store(pointers[inside], values, access)
         return
-    if kind not in UPDATES:
-        raise unsupported(f"the reduction '{kind}'")
-    is_unsigned = getattr(descriptor.type.element, "sign", "") == "u" and kind in ("min", "max")
     each = np.add.outer(pointers[inside], np.arange(values.shape[1]) * values.itemsize)
-    update(
-        partition, each.reshape(-1), UPDATES["u" * is_unsigned + kind], access, values.reshape(-1)
-    )
+    combine = _reduction(kind, descriptor.type.element)
+    update(partition, each.reshape(-1), combine, access, values.reshape(-1))
 
 
 @handles(tt.DescriptorLoad, tt.DescriptorGather)

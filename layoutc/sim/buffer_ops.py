@@ -10,7 +10,7 @@ import numpy as np
 from layoutc.dialects import ttg, ttng
 from layoutc.ir import AnyValue, Op
 from layoutc.sim.allocations import Memory
-from layoutc.sim.buffers import View, size_in_bytes
+from layoutc.sim.buffers import View, size_in_cluster
 from layoutc.sim.faults import Fault, Unwritten, unsupported
 from layoutc.sim.interpreter import handles
 from layoutc.sim.lifetimes import last_user, users_of
@@ -47,7 +47,7 @@ def _allocate(partition: Partition, op: ttg.Alloc) -> list[Any]:
     machine = partition.machine
     type_, version = op.result.type, machine.module.version
     if op not in machine.buffers:
-        machine.buffers[op] = Memory(op, size_in_bytes(type_, version))
+        machine.buffers[op] = Memory(op, size_in_cluster(type_, version))
         if _is_freed_implicitly(op):
             machine.ending_with.setdefault(last_user(op), []).append(machine.buffers[op])
     memory = machine.buffers[op]
@@ -127,10 +127,22 @@ def _retype(partition: Partition, op: ttg.View) -> list[View]:
     if isinstance(op, ttg.MemdescTrans) and view.origin:
         return [replace(view, type=op.result.type, origin=tuple(view.origin[d] for d in op.order))]
     if any(view.origin) and isinstance(op, ttg.MemdescReshape):
-        raise unsupported("a reshape of a slice")
+        raise unsupported("a reshape of a slice, which Triton does not compile either")
     return [view.rebased(op.result.type)]
 
 
 @handles(ttng.FenceAsyncShared)
 def _fence(partition: Partition, op: Op) -> None:
     partition.clock.fence()
+
+
+@handles(ttng.TmemWait)
+def _tmem_wait(partition: Partition, op: Op) -> None:
+    """A load or store is taken to be over with its op: Triton adds the waits that make it so."""
+
+
+@handles(ttg.WarpId)
+def _warp_id(partition: Partition, op: Op) -> list[Array]:
+    if partition.warps > 1:
+        raise unsupported("'ttg.warp_id' in more than one warp, since they would part ways")
+    return [np.int32(0)]

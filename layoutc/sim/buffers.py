@@ -22,9 +22,21 @@ from layoutc.sim.numbers import Array, dtype_of
 from layoutc.target import TritonVersion
 
 TENSOR_MEMORY_ROWS = 128
+BLOCK_STRIDE = 1 << 19
+"""In a cluster, how far each block's bytes of a buffer lie from those of the block before."""
 
 
-def _places(layout: LinearLayout) -> dict[str, Array]:
+def copied_over(layout: LinearLayout) -> int:
+    """The bits of a block's number that change nothing about the elements that it holds."""
+    return sum(1 << bit for bit, column in enumerate(layout["block"]) if not column)
+
+
+def members(mask: int) -> list[int]:
+    """The numbers that have no other bits."""
+    return [number for number in range(mask + 1) if not number & ~mask]
+
+
+def places_of(layout: LinearLayout) -> dict[str, Array]:
     """For each input, an array in the tensor's shape of where every element is."""
     inverse = layout.invert()
     packed = np.zeros((), np.int64)
@@ -50,28 +62,42 @@ def _tile(type_: BufferType, version: TritonVersion) -> tuple[Array, int]:
         type_.encoding, TensorMemoryEncoding if type_.in_tensor_memory else SharedEncoding
     ):
         raise Fault("invalid", "a buffer's encoding is not one for the memory that it is in")
-    places = _places(layout)
-    if layout["block"]:
-        raise Fault("unsupported", "cannot simulate a buffer that is spread over a cluster")
+    places, size = places_of(layout), dtype_of(type_.element).itemsize
+    blocks = places["block"] * (BLOCK_STRIDE // size)
     if isinstance(type_.encoding, SharedEncoding):
         padding = type_.encoding.padding
-        return address(places["offset"], padding), address(layout.size("offset"), padding)
-    per_cell = max(1, 4 // dtype_of(type_.element).itemsize)
+        return blocks + address(places["offset"], padding), address(layout.size("offset"), padding)
+    per_cell = max(1, 4 // size)
     cell, within = np.divmod(places["col"], per_cell)
     table = (cell * TENSOR_MEMORY_ROWS + places["row"]) * per_cell + within
-    return table, max(layout.size("col"), per_cell) * TENSOR_MEMORY_ROWS
+    return blocks + table, max(layout.size("col"), per_cell) * TENSOR_MEMORY_ROWS
 
 
 def size_in_bytes(type_: BufferType, version: TritonVersion) -> int:
+    """In each block."""
     tiles = prod((type_.whole or type_.shape)[: -modelled(type_.encoding).rank])
     return _tile(type_, version)[1] * tiles * dtype_of(type_.element).itemsize
+
+
+def size_in_cluster(type_: BufferType, version: TritonVersion) -> int:
+    return (type_.layout(version).size("block") - 1) * BLOCK_STRIDE + size_in_bytes(type_, version)
 
 
 class _Footprint(NamedTuple):
     offsets: Array
     """In elements, from the view's base."""
+    copies: list[int]
+    """How far from there each copy of an element is, in other blocks of a cluster too."""
     bytes: int
     """One bit for each byte that it covers."""
+
+
+def _cover(offsets: Array, copies: list[int], size: int) -> _Footprint:
+    covered = np.zeros(offsets.max(initial=0) + copies[-1] + 1, bool)
+    for copy in copies:
+        covered[offsets + copy] = True
+    mask = np.packbits(covered.repeat(size), bitorder="little")
+    return _Footprint(offsets, copies, int.from_bytes(mask.tobytes(), "little"))
 
 
 @lru_cache(maxsize=256)
@@ -86,10 +112,16 @@ def _footprint(type_: BufferType, origin: Shape, version: TritonVersion) -> _Foo
     ]
     if window.shape != type_.shape:
         raise Fault("out-of-bounds", "the view reaches outside the buffer that it is a part of")
-    covered = np.zeros(window.max() + 1, bool)
-    covered[window] = True
-    mask = np.packbits(covered.repeat(dtype_of(type_.element).itemsize), bitorder="little")
-    return _Footprint(np.ascontiguousarray(window), int.from_bytes(mask.tobytes(), "little"))
+    size = dtype_of(type_.element).itemsize
+    copies = [block * BLOCK_STRIDE // size for block in members(copied_over(type_.layout(version)))]
+    return _cover(np.ascontiguousarray(window), copies, size)
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """Some of a view's elements, by their row-major indices."""
+
+    elements: Array
 
 
 @dataclass(frozen=True)
@@ -104,6 +136,7 @@ class View:
     slot: int | None = None
     stray: str = ""
     """What is wrong with a slot outside its ring. Only a use of it is a fault."""
+    choice: Choice | None = None
 
     def __str__(self) -> str:
         slot = "" if self.slot is None else f", slot {self.slot}"
@@ -113,21 +146,31 @@ class View:
         if self.stray:
             raise Fault("out-of-bounds", self.stray)
 
-    def _locate(self) -> tuple[Array, Array, int]:
-        """The memory from the base on, as elements; their offsets; and the bytes covered."""
+    def _footprint(self) -> _Footprint:
         self.check_slot()
-        offsets, covered = _footprint(self.type, self.origin, self.version)
-        elements = self.memory.data[self.base :].view(dtype_of(self.type.element))
-        return elements, offsets, covered << self.base
+        whole = _footprint(self.type, self.origin, self.version)
+        if self.choice is None:
+            return whole
+        size = dtype_of(self.type.element).itemsize
+        return _cover(whole.offsets.take(self.choice.elements), whole.copies, size)
+
+    def _elements(self) -> Array:
+        return self.memory.data[self.base :].view(dtype_of(self.type.element))
+
+    def blocks(self) -> Array:
+        """For each element, the first block of the cluster that has it."""
+        size = dtype_of(self.type.element).itemsize
+        return (self.base + self._footprint().offsets * size) // BLOCK_STRIDE
 
     def load(self, access: Access) -> Array | Unwritten:
         """A read into registers, whose result may yet be dropped."""
-        elements, offsets, covered = self._locate()
+        footprint = self._footprint()
+        covered = footprint.bytes << self.base
         self.memory.touch(self, covered, access, is_write=False)
         if missing := covered & ~self.memory.written:
             stored = (value for where, value in self.memory.spoiled.items() if where & missing)
             return next(stored, Unwritten(str(self), access.event.actor))
-        return elements.take(offsets)
+        return self._elements().take(footprint.offsets)
 
     def read(self, access: Access) -> Array:
         values = self.load(access)
@@ -136,21 +179,28 @@ class View:
         return values
 
     def write(self, access: Access, values: Array | Unwritten) -> None:
-        elements, offsets, covered = self._locate()
+        covered = self._footprint().bytes << self.base
         self.memory.touch(self, covered, access, is_write=True)
         if isinstance(values, Unwritten):
             self.memory.written &= ~covered
             self.memory.spoiled[covered] = values
         else:
             self.memory.written |= covered
-            elements[offsets] = np.reshape(values, offsets.shape).view(elements.dtype)
+            self.put(values)
+
+    def put(self, values: Array) -> None:
+        """Changes the bytes, for an access that has been checked."""
+        elements, (offsets, copies, _) = self._elements(), self._footprint()
+        for copy in copies:
+            elements[copy:][offsets] = np.reshape(values, offsets.shape).view(elements.dtype)
 
     def index(self, slot: int, type_: BufferType) -> View:
         if not 0 <= slot < self.type.shape[0]:
             stray = f"{self} has {self.type.shape[0]} slots, and no slot {slot}"
             return replace(self.index(0, type_), stray=stray)
         first = slot + (self.origin[0] if self.origin else 0)
-        base = self.base + first * size_in_bytes(type_, self.version)
+        slot_type = replace(type_, whole=type_.whole[-len(type_.shape) :]) if type_.whole else type_
+        base = self.base + first * size_in_bytes(slot_type, self.version)
         return replace(self, type=type_, base=base, origin=self.origin[1:], slot=first)
 
     def part(self, offsets: Shape, type_: BufferType) -> View:

@@ -168,6 +168,6 @@ def _print(partition: Partition, op: tt.Print) -> None:
     print(f"program {partition.machine.program}{op.prefix}", *(partition[v] for v in op.values))
 
 
-@handles(builtin.Barrier, ttg.Barrier)
+@handles(builtin.Barrier, ttg.Barrier, ttg.LocalBarrier)
 def _meet(partition: Partition, op: Op) -> None:
     """A partition's warps act as one already."""

@@ -11,9 +11,10 @@ from dataclasses import replace
 from layoutc.dialects import ttg, ttng
 from layoutc.ir import Op
 from layoutc.layouts import NvmmaShared
-from layoutc.sim.barrier_ops import arrive_later, barrier_at
+from layoutc.sim.barrier_ops import arrive_later, barrier_at, land_later, start_copy
 from layoutc.sim.block_ops import read_block, write_block
 from layoutc.sim.buffers import View
+from layoutc.sim.clusters import bytes_per_block
 from layoutc.sim.descriptors import fetch_descriptor
 from layoutc.sim.faults import Fault, unsupported
 from layoutc.sim.global_ops import load_masked
@@ -37,8 +38,10 @@ def _as_tma_sees(view: View, descriptor: Descriptor) -> View:
     if not isinstance(encoding, NvmmaShared):
         raise unsupported("TMA through a descriptor that has no nvmma_shared encoding")
     own = view.type.encoding
-    transposed = isinstance(own, NvmmaShared) and own.transposed
-    encoding = replace(encoding, transposed=transposed).with_rank(len(view.type.shape))
+    encoding = encoding.with_rank(len(view.type.shape))
+    if isinstance(own, NvmmaShared):
+        cluster = own.with_rank(encoding.rank).cluster
+        encoding = replace(encoding, transposed=own.transposed, cluster=cluster)
     whole = view.type.whole and view.type.whole[-len(view.type.shape) :]
     seen = replace(view, type=replace(view.type, encoding=encoding, whole=whole))
     if view.base % encoding.alignment:
@@ -53,9 +56,7 @@ def _as_tma_sees(view: View, descriptor: Descriptor) -> View:
 def _tma_load(partition: Partition, op: ttng.TmaLoad | ttng.TmaGather) -> None:
     if not partition.holds(op.predicate):
         return
-    barrier = barrier_at(partition, op.barrier)
-    barrier.check_in_phase(partition.clock, partition.actor)
-    work = partition.issue(barrier.copies, "TMA load", _duration(partition[op.destination]))
+    work = start_copy(partition, op.barrier, "TMA load", _duration(partition[op.destination]))
     descriptor = fetch_descriptor(partition, op.descriptor, work)
     view = _as_tma_sees(partition[op.destination], descriptor)
     block = read_block(partition, op, descriptor, work)
@@ -65,13 +66,7 @@ def _tma_load(partition: Partition, op: ttng.TmaLoad | ttng.TmaGather) -> None:
             f"the descriptor's block has {block.nbytes} bytes, {view} has {view.type.bytes}",
         )
     view.write(work, block)
-
-    def land() -> None:
-        barrier.in_flight.remove(work.event)
-        barrier.signal(work.event, work.clock, bytes_=-block.nbytes)
-
-    barrier.in_flight.append(work.event)
-    partition.machine.later(object(), land)
+    land_later(partition, op.barrier, work, bytes_per_block(view))
 
 
 @handles(ttng.TmaStore, ttng.TmaReduce, ttng.TmaScatter)

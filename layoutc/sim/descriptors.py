@@ -17,7 +17,7 @@ from layoutc.sim.interpreter import handles
 from layoutc.sim.machine import Partition
 from layoutc.sim.numbers import Array, dtype_of
 from layoutc.sim.tensor_maps import Descriptor, Tensormap
-from layoutc.target import TMA_STRIDE_LIMIT
+from layoutc.sim.tma_rules import check_box
 
 
 class _InScratch(NamedTuple):
@@ -25,22 +25,6 @@ class _InScratch(NamedTuple):
 
     address: int
     type: DescriptorType
-
-
-def make_descriptor(
-    type_: DescriptorType, base: int, shape: list[int], byte_strides: list[int], nan: bool = False
-) -> Descriptor:
-    if base % 16 or any(stride % 16 for stride in byte_strides[:-1]):
-        raise Fault(
-            "invalid", "TMA needs a tensor's start and its strides to be multiples of 16 bytes"
-        )
-    if any(
-        n > 1 and not 0 <= s < TMA_STRIDE_LIMIT for n, s in zip(shape, byte_strides, strict=True)
-    ):
-        raise Fault("invalid", "TMA needs strides that are not negative, and under 2^40 bytes")
-    if byte_strides[-1] != dtype_of(type_.element).itemsize:
-        raise Fault("invalid", "TMA needs a tensor whose last dimension is contiguous")
-    return Descriptor(type_, base, tuple(shape), tuple(byte_strides), nan)
 
 
 def fetch_descriptor(partition: Partition, value: AnyValue, copy: Access | None) -> Descriptor:
@@ -68,9 +52,9 @@ def fetch_descriptor(partition: Partition, value: AnyValue, copy: Access | None)
 @handles(tt.MakeDescriptor)
 def _make_descriptor(partition: Partition, op: tt.MakeDescriptor) -> list[Descriptor]:
     type_ = op.result.type
-    shape = [int(partition[size]) for size in op.shape]
+    shape = tuple(int(partition[size]) for size in op.shape)
     strides = [int(partition[stride]) * dtype_of(type_.element).itemsize for stride in op.strides]
-    return [make_descriptor(type_, int(partition[op.base]), shape, strides, op.pads_with_nan)]
+    return [Descriptor(type_, int(partition[op.base]), shape, tuple(strides), op.pads_with_nan)]
 
 
 @handles(ttg.GlobalScratchAlloc)
@@ -88,19 +72,24 @@ def _scratch(partition: Partition, op: ttg.GlobalScratchAlloc) -> list[Array]:
 
 @handles(ttng.TensormapCreate)
 def _write_descriptor(partition: Partition, op: ttng.TensormapCreate) -> None:
-    shape, strides = (
-        [int(partition[v]) for v in reversed(values)] for values in (op.shape, op.byte_strides)
+    shape, strides, box = (
+        [int(partition[v]) for v in reversed(values)]
+        for values in (op.shape, op.byte_strides, op.box)
     )
     base, address = int(partition[op.base]), int(partition[op.destination])
+    if op.interleave_layout or any(partition[step] != 1 for step in op.element_strides):
+        raise unsupported("a descriptor that interleaves or skips elements")
 
     def typed(type_: DescriptorType) -> Descriptor:
         if not isinstance(type_.encoding, NvmmaShared) or not 0 <= op.swizzle_mode < len(SWIZZLES):
             raise unsupported("a descriptor with this swizzle or encoding")
         made = replace(type_, encoding=replace(type_.encoding, swizzle=SWIZZLES[op.swizzle_mode]))
-        sizes = [*shape[:-1], shape[-1] // (2 if type_.encoding.fp4_padded else 1)]
-        return make_descriptor(
-            made, base, sizes, [*strides, dtype_of(type_.element).itemsize], op.fill_mode == 1
-        )
+        if not len(type_.shape) == len(box) == len(shape) == len(strides) + 1:
+            raise Fault("invalid", f"the descriptor was not written with {len(type_.shape)} axes")
+        size = dtype_of(type_.element).itemsize
+        check_box(box, size, SWIZZLES[op.swizzle_mode])
+        sizes = *shape[:-1], shape[-1] // (2 if type_.encoding.fp4_padded else 1)
+        return Descriptor(made, base, sizes, (*strides, size), op.fill_mode == 1)
 
     tensormaps = partition.machine.tensormaps
     for copy in tensormaps[address].copies.values() if address in tensormaps else ():

@@ -15,7 +15,16 @@ from layoutc.dialects import tt, ttg
 from layoutc.dialects.launch import Binding, read_plan, three_axes
 from layoutc.errors import LayoutError, SimulationError
 from layoutc.ir import AnyValue, DescriptorType, Module
-from layoutc.sim import barrier_ops, buffer_ops, copy_ops, folds, global_ops, mma_ops
+from layoutc.sim import (
+    barrier_ops,
+    buffer_ops,
+    cluster_ops,
+    copy_ops,
+    folds,
+    global_ops,
+    indexed_ops,
+    mma_ops,
+)
 from layoutc.sim.arguments import bind, parameters_of
 from layoutc.sim.budgets import check_budgets
 from layoutc.sim.control import run_region
@@ -27,7 +36,16 @@ from layoutc.sim.numbers import Array, dtype_of
 from layoutc.sim.record import TRACED_PROGRAMS, Report, Timeline
 from layoutc.sim.tensor_maps import Descriptor
 
-_REGISTERED_ON_IMPORT = barrier_ops, buffer_ops, copy_ops, folds, global_ops, mma_ops
+_REGISTERED_ON_IMPORT = (
+    barrier_ops,
+    buffer_ops,
+    cluster_ops,
+    copy_ops,
+    folds,
+    global_ops,
+    indexed_ops,
+    mma_ops,
+)
 _DEFAULT = "the default partition"
 
 

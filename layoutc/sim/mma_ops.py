@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from layoutc.sim import numbers
 from layoutc.sim.barrier_ops import arrive_later, barrier_at
 from layoutc.sim.buffers import View
 from layoutc.sim.clocks import Access
+from layoutc.sim.clusters import commit_arrivals
 from layoutc.sim.interpreter import handles
 from layoutc.sim.machine import InFlight, Partition
 from layoutc.sim.numbers import Array
@@ -51,9 +53,15 @@ def _enqueue(partition: Partition, duration: int) -> Access:
     return partition.issue(partition.own_lane(_QUEUE), _QUEUE, duration, in_order=True)
 
 
-def _commit(partition: Partition, barrier: AnyValue, predicate: AnyValue | None) -> None:
+def _commit(
+    partition: Partition,
+    barrier: AnyValue,
+    predicate: AnyValue | None,
+    multicast: Sequence[AnyValue] = (),
+) -> None:
     if partition.holds(predicate):
-        arrive_later(partition, barrier_at(partition, barrier), _enqueue(partition, 0), 1)
+        arrivals = commit_arrivals(partition.op, [partition[buffer] for buffer in multicast])
+        arrive_later(partition, barrier_at(partition, barrier), _enqueue(partition, 0), arrivals)
 
 
 def _scaled_operands(
@@ -84,7 +92,7 @@ def _mma(partition: Partition, op: ttng.QueuedMma) -> None:
     unsigned = isinstance(op, ttng.Mma) and op.is_unsigned
     accumulator.write(work, numbers.multiply(a, b, c, tf32=True, unsigned=unsigned))
     for barrier, predicate in zip(op.barriers, op.barrier_predicates, strict=True):
-        _commit(partition, barrier, predicate)
+        _commit(partition, barrier, predicate, (op.a, op.b) if op.multicast else ())
     if not op.is_async:
         partition.machine.flush(work.event.lane)
         partition.close_group(_QUEUE)
@@ -93,7 +101,7 @@ def _mma(partition: Partition, op: ttng.QueuedMma) -> None:
 
 @handles(ttng.Commit)
 def _commit_op(partition: Partition, op: ttng.Commit) -> None:
-    _commit(partition, op.barrier, op.predicate)
+    _commit(partition, op.barrier, op.predicate, op.buffers)
 
 
 @handles(ttng.TmemCopy)

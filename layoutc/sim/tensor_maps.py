@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from layoutc.ir import DescriptorType
+from layoutc.layouts import NvmmaShared
 from layoutc.sim.clocks import Event, Lane
 from layoutc.sim.numbers import Array
 
@@ -23,6 +24,15 @@ class PixelBox:
     steps: tuple[int, ...]
     """The step between images, and then that along each axis."""
 
+    @property
+    def bits(self) -> int:
+        """The width of a corner, and of an offset: the axes share 16 bits."""
+        return 16 // len(self.lower)
+
+    def spans(self, shape: Sequence[int]) -> list[range]:
+        edges = zip(self.lower, shape[1:-1], self.upper, strict=True)
+        return [range(lower, size + upper) for lower, size, upper in edges]
+
     def walk(
         self, shape: Sequence[int], start: list[int], offsets: list[int], count: int
     ) -> list[Array]:
@@ -32,13 +42,12 @@ class PixelBox:
         """
         axes: list[Array] = []
         moves = np.arange(count)
-        for axis in range(len(shape) - 1, 0, -1):
-            low, high = self.lower[axis - 1], shape[axis] - 1 + self.upper[axis - 1]
-            step = self.steps[axis]
-            first_lap, lap = (max(0, high - at) // step + 1 for at in (start[axis], low))
+        spatial = zip(self.spans(shape), start[1:], self.steps[1:], offsets, strict=True)
+        for span, first, step, offset in reversed(list(spatial)):
+            first_lap, lap = (len(range(at, span.stop, step)) for at in (first, span.start))
             laps, rest = np.divmod(moves - first_lap, lap)
-            index = np.where(moves < first_lap, start[axis] + moves * step, low + rest * step)
-            axes.insert(0, index + offsets[axis - 1])
+            index = np.where(moves < first_lap, first + moves * step, span.start + rest * step)
+            axes.insert(0, index + offset % (1 << self.bits))
             moves = np.where(moves < first_lap, 0, laps + 1)
         return [start[0] + moves * self.steps[0], *axes]
 
@@ -53,6 +62,11 @@ class Descriptor:
     pads_with_nan: bool = False
     rounds_to_tf32: bool = False
     pixel_box: PixelBox | None = None
+
+    @property
+    def is_padded(self) -> bool:
+        """Whether it has 4-bit elements, of which each 8 bytes take 16 in shared memory."""
+        return isinstance(self.type.encoding, NvmmaShared) and self.type.encoding.fp4_padded
 
     def pointers(self, axes: list[Array]) -> tuple[Array, Array]:
         """The pointers at these indices, which broadcast together; and which are inside.

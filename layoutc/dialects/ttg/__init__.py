@@ -1,5 +1,6 @@
 """Triton's GPU ops."""
 
+from layoutc.dialects.ttg.indexed import IndexedAccess, LocalAtomic, LocalGather, LocalScatter
 from layoutc.dialects.ttg.memory import (
     Alloc,
     AsyncCommitGroup,
@@ -10,6 +11,7 @@ from layoutc.dialects.ttg.memory import (
     Fp4ToFp,
     GlobalScratchAlloc,
     LocalAlloc,
+    LocalBarrier,
     LocalDealloc,
     LocalLoad,
     LocalStore,
@@ -19,6 +21,7 @@ from layoutc.dialects.ttg.memory import (
     MemdescSubslice,
     MemdescTrans,
     View,
+    WarpId,
 )
 from layoutc.dialects.ttg.partitions import WarpReturn, WarpSpecialize, WarpYield, warp_count
 
@@ -31,9 +34,14 @@ __all__ = [
     "ConvertLayout",
     "Fp4ToFp",
     "GlobalScratchAlloc",
+    "IndexedAccess",
     "LocalAlloc",
+    "LocalAtomic",
+    "LocalBarrier",
     "LocalDealloc",
+    "LocalGather",
     "LocalLoad",
+    "LocalScatter",
     "LocalStore",
     "MemdescIndex",
     "MemdescReinterpret",
@@ -41,6 +49,7 @@ __all__ = [
     "MemdescSubslice",
     "MemdescTrans",
     "View",
+    "WarpId",
     "WarpReturn",
     "WarpSpecialize",
     "WarpYield",

@@ -173,6 +173,19 @@ class GlobalScratchAlloc(MemoryOp, name="ttg.global_scratch_alloc"):
     size = integer("nbytes")
 
 
+class WarpId(Op, name="ttg.warp_id"):
+    """The one scalar that is not the same in all the threads of a partition."""
+
+    syntax = "attr-dict"
+    result = single_result(I32)
+
+
+class LocalBarrier(Op, name="ttg.local_barrier"):
+    """Triton 3.6's `ttg.barrier local`."""
+
+    syntax = "attr-dict"
+
+
 class Barrier(Op, name="ttg.barrier"):
     """All warps of the partition meet. The words after it name the memories that it orders."""
 

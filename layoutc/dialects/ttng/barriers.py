@@ -46,6 +46,8 @@ class ArriveBarrier(BarrierOp, name="ttng.arrive_barrier"):
     syntax = "$barrier `,` $count (`,` $predicate)? attr-dict `:` type($barrier)"
     predicate = optional_operand(I1)
     count = integer("count")
+    multicast = integer("multicastCTA", 0)
+    """Each block also arrives at those whose numbers differ from its own only in these bits."""
 
 
 class WaitBarrier(BarrierOp, name="ttng.wait_barrier"):

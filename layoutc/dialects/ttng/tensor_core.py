@@ -110,6 +110,13 @@ class TmemStore(MemoryOp, name="ttng.tmem_store"):
         require_mutable(self.destination.type)
 
 
+class TmemWait(Op, name="ttng.tmem_wait"):
+    """Blocks until the warp's loads, or its stores, are done. Triton adds it on the way to LLVM."""
+
+    syntax = "$kind attr-dict"
+    kind = keyword("kind", "load store")
+
+
 class TmemSubslice(View, name="ttng.tmem_subslice"):
     dimension = integer("dim", 1)
     _offset = integer("offset", 0)
@@ -143,6 +150,7 @@ class QueuedMma(MemoryOp, MmaOp):
     barrier_predicates = operand_list(I1)
     token = optional_result(TOKEN)
     is_async = flag("is_async")
+    multicast = flag("multicast")
 
     def verify(self, version: TritonVersion) -> None:
         require(self.accumulator.type.in_tensor_memory, "the accumulator must be in tensor memory")
