@@ -9,16 +9,23 @@ import numpy as np
 from layoutc.dialects import arith, scf, tt
 from layoutc.ir import Op, TensorType
 from layoutc.sim.arithmetic import RULES
+from layoutc.sim.assembly_ops import only_computes
 from layoutc.sim.control import run_region
 from layoutc.sim.interpreter import handles
 from layoutc.sim.machine import Partition, Steps
 from layoutc.sim.numbers import Array, shape_of
 
 
+def _is_elementwise(op: Op) -> bool:
+    if isinstance(op, tt.InlineAsm):
+        return only_computes(op)
+    return op.name in RULES or isinstance(op, arith.Select | scf.If)
+
+
 def _takes_whole_tiles(op: Op) -> bool:
     """Whether its region can run once on arrays, taking both sides of each `scf.if`."""
     return len(op.regions[0].blocks) == 1 and all(
-        (inner.name in RULES or isinstance(inner, arith.Select | scf.If) or inner.next is None)
+        (_is_elementwise(inner) or inner.next is None)
         and not any(isinstance(result.type, TensorType) for result in inner.results)
         for inner in op.walk()[1:]
     )

@@ -16,11 +16,13 @@ from layoutc.dialects.launch import Binding, read_plan, three_axes
 from layoutc.errors import LayoutError, SimulationError
 from layoutc.ir import AnyValue, DescriptorType, Module
 from layoutc.sim import (
+    assembly_ops,
     barrier_ops,
     buffer_ops,
     cluster_ops,
     copy_ops,
     folds,
+    gathers,
     global_ops,
     indexed_ops,
     mma_ops,
@@ -37,11 +39,13 @@ from layoutc.sim.record import TRACED_PROGRAMS, Report, Timeline
 from layoutc.sim.tensor_maps import Descriptor
 
 _REGISTERED_ON_IMPORT = (
+    assembly_ops,
     barrier_ops,
     buffer_ops,
     cluster_ops,
     copy_ops,
     folds,
+    gathers,
     global_ops,
     indexed_ops,
     mma_ops,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import ml_dtypes
@@ -14,9 +14,8 @@ from layoutc.ir import FloatType, IntegerType, PointerType, TensorType, Type
 from layoutc.ir.attributes import Attribute, Bool, Dense, Float, Integer
 from layoutc.ir.types import INDEX, element_of
 from layoutc.sim.faults import unsupported
-
-Array = Any
-"""A NumPy array or scalar. Integers are signed, `i1` is `bool`, and a pointer is an `int64`."""
+from layoutc.sim.rounding import Array as Array
+from layoutc.sim.rounding import format_of, round_to
 
 _FLOATS: dict[str, type[Any]] = {
     "f16": np.float16,
@@ -25,7 +24,11 @@ _FLOATS: dict[str, type[Any]] = {
     "f64": np.float64,
     "f8E4M3FN": ml_dtypes.float8_e4m3fn,
     "f8E5M2": ml_dtypes.float8_e5m2,
+    "f8E4M3FNUZ": ml_dtypes.float8_e4m3fnuz,
+    "f8E5M2FNUZ": ml_dtypes.float8_e5m2fnuz,
+    "f8E8M0FNU": ml_dtypes.float8_e8m0fnu,
 }
+_UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 _SCALED_FORMATS = {"e4m3": "f8E4M3FN", "e5m2": "f8E5M2", "bf16": "bf16", "fp16": "f16"}
 _E2M1 = np.arange(16, dtype=np.uint8).view(ml_dtypes.float4_e2m1fn).astype(np.float32)
 
@@ -52,28 +55,60 @@ def is_float(dtype: np.dtype[Any]) -> bool:
 
 def bits_of(value: Array) -> Array:
     """The same bits, as unsigned integers."""
-    return np.asarray(value).view(f"uint{8 * value.dtype.itemsize}")
+    return np.asarray(value).view(_UNSIGNED[value.dtype.itemsize])
+
+
+def widened(value: Array) -> Array:
+    return np.asarray(value).astype(np.float64)
 
 
 def convert_float(value: Array, dtype: np.dtype[Any], toward_zero: bool = False) -> Array:
     """Rounds to nearest even. Conversions to 8 bits saturate, as `cvt.satfinite` does."""
     wide = np.asarray(value).astype(np.float64 if value.dtype.itemsize > 4 else np.float32)
-    if dtype.itemsize == 1:
-        largest = float(ml_dtypes.finfo(dtype).max)
-        wide = np.clip(wide, -largest, largest)
-    rounded = np.asarray(wide).astype(dtype)
-    if toward_zero:
-        grew = np.abs(rounded.astype(wide.dtype)) > np.abs(wide)
-        rounded = np.asarray(bits_of(rounded) - grew).view(dtype)
-    return rounded
+    format_ = format_of(dtype)
+    if dtype.itemsize == 1 and not toward_zero:
+        wide = np.clip(wide, -format_.largest, format_.largest)
+    if toward_zero or wide.dtype == np.float64:  # ml_dtypes would round f64 twice, by way of f32.
+        wide = round_to(widened(wide), format_, "rz" if toward_zero else "rn")
+    return np.asarray(wide).astype(dtype)
 
 
 def to_integer(value: Array, dtype: np.dtype[Any]) -> Array:
-    """Truncates, saturates, and turns NaN into 0."""
-    limits = np.iinfo(dtype)
-    wide = np.nan_to_num(np.asarray(value).astype(np.float64))
-    inside = np.clip(wide, limits.min, np.nextafter(limits.max + 1.0, 0)).astype(dtype)
-    return np.where(wide >= limits.max, dtype.type(limits.max), inside)
+    """Truncates and saturates, as `cvt` does. NaN gives 0, or with 64 bits on either side the top bit."""
+    limits, wide = np.iinfo(dtype), widened(value)
+    inside = np.clip(wide, limits.min, np.nextafter(limits.max + 1.0, 0))
+    whole = np.where(
+        wide >= limits.max, dtype.type(limits.max), np.nan_to_num(inside).astype(dtype)
+    )
+    if 8 not in (value.dtype.itemsize, dtype.itemsize):
+        return whole
+    return np.where(np.isnan(wide), np.array(1 << limits.bits - 1, np.uint64).astype(dtype), whole)
+
+
+def _unless_by_zero(result: Array, divisor: Array) -> Array:
+    """Dividing by zero does not trap, and gives all ones."""
+    return result | -(divisor == 0).astype(result.dtype)
+
+
+def quotient(a: Array, b: Array) -> Array:
+    """Rounded toward zero."""
+    return _unless_by_zero((a - np.fmod(a, b)) // b, b)
+
+
+def remainder(a: Array, b: Array) -> Array:
+    return _unless_by_zero(np.fmod(a, b), b)
+
+
+def high_product(a: Array, b: Array) -> Array:
+    """The upper half of the product of two signed, or two unsigned, integers."""
+    if a.dtype.itemsize < 8:
+        wide = np.dtype(f"{a.dtype.kind}8").type
+        return (a.astype(wide) * b.astype(wide) >> wide(8 * a.dtype.itemsize)).astype(a.dtype)
+    half, mask = np.uint64(32), np.uint64(0xFFFF_FFFF)
+    (a_high, a_low), (b_high, b_low) = ((x >> half, x & mask) for x in (bits_of(a), bits_of(b)))
+    middle = a_high * b_low + (a_low * b_low >> half)
+    high = a_high * b_high + (middle >> half) + (a_low * b_high + (middle & mask) >> half)
+    return high.astype(a.dtype) - b * (a < 0) - a * (b < 0)
 
 
 def unpack_fp4(packed: Array, axis: int) -> Array:
@@ -128,7 +163,9 @@ def _element(literal: str, dtype: np.dtype[Any]) -> Array:
     )
 
 
+@lru_cache(maxsize=4096)
 def constant_value(attribute: Attribute, type_: Type) -> Array:
+    """Every run of the op gets the same array, which is therefore read-only."""
     dtype, shape = dtype_of(type_), shape_of(type_)
     if isinstance(attribute, Bool | Integer):
         return _element(str(int(attribute.value)), dtype)
@@ -141,6 +178,6 @@ def constant_value(attribute: Attribute, type_: Type) -> Array:
         else:
             words = re.findall(r"[^\s,\[\]]+", attribute.literal)
             numbers = np.array([_element(word, dtype) for word in words], dtype)
-        return np.broadcast_to(numbers[0], shape) if numbers.size == 1 else numbers.reshape(shape)
+        return np.broadcast_to(numbers[0] if numbers.size == 1 else numbers.reshape(shape), shape)
     except ValueError:
         raise unsupported(f"the constant {attribute.literal[:40]} of type {type_}") from None

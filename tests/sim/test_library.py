@@ -37,7 +37,7 @@ with np.errstate(all="ignore"):
         "abs": np.abs(X),
         "round": [-np.inf, -3, -1, 0, 1, 2, 7, np.nan],
         "rint": [-np.inf, -2, -1, 0, 0, 2, 7, np.nan],
-        "llrint": [-(2.0**63), -2, -1, 0, 0, 2, 7, 0],
+        "llrint": [-(2.0**63), -2, -1, 0, 0, 2, 7, -(2.0**63)],
         "trunc": [-np.inf, -2, 0, 0, 0, 1, 7, np.nan],
         "isnan": np.isnan(X),
         "isinf": np.isinf(X),
@@ -84,8 +84,12 @@ def test_libdevice_on_integers(name, expected):
 
 
 def test_a_function_that_is_not_known_is_named():
-    with pytest.raises(layoutc.SimulationError, match="the library function '__nv_j0f'"):
-        run(call, X, Y, blank(8, np.float32), NAME="j0", BINARY=False)
+    text = """tt.func public @f(%x: f32) {
+      %y = tt.extern_elementwise %x {libname = "", libpath = "", pure = true, symbol = "zeta"} : (f32) -> f32
+      tt.return
+    }"""
+    with pytest.raises(layoutc.SimulationError, match="the library function 'zeta'"):
+        layoutc.simulate(text, 1, 2.0)
 
 
 @triton.jit

@@ -208,6 +208,7 @@ class ExternElementwise(Foreign, name="tt.extern_elementwise"):
 class InlineAsm(Foreign, name="tt.elementwise_inline_asm"):
     syntax = "$text attr-dict ($sources `:` type($sources))? `->` type($outputs)"
     text = string("asm_string")
+    constraints = string("constraints", "")
     packed = integer("packed_element", 1)
     outputs = result_list()
 

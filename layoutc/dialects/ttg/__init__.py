@@ -1,5 +1,6 @@
 """Triton's GPU ops."""
 
+from layoutc.dialects.ttg.assembly import InlineAsm
 from layoutc.dialects.ttg.indexed import IndexedAccess, LocalAtomic, LocalGather, LocalScatter
 from layoutc.dialects.ttg.memory import (
     Alloc,
@@ -35,6 +36,7 @@ __all__ = [
     "Fp4ToFp",
     "GlobalScratchAlloc",
     "IndexedAccess",
+    "InlineAsm",
     "LocalAlloc",
     "LocalAtomic",
     "LocalBarrier",

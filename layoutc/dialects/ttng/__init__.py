@@ -1,5 +1,6 @@
 """Triton's ops for NVIDIA's Hopper and Blackwell chips."""
 
+from layoutc.dialects.ttng.arithmetic import PackedArith
 from layoutc.dialects.ttng.barriers import (
     BARRIER,
     ArriveBarrier,
@@ -69,6 +70,7 @@ __all__ = [
     "IsCanceled",
     "LoadAnswer",
     "Mma",
+    "PackedArith",
     "QueuedMma",
     "ReinterpretDescriptor",
     "ScaledMma",
