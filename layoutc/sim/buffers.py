@@ -14,12 +14,12 @@ from layoutc.layouts import LinearLayout, SharedEncoding
 from layoutc.layouts.encoding import modelled
 from layoutc.layouts.linear import Shape, log2
 from layoutc.layouts.shared import address
-from layoutc.layouts.tensor_memory import TensorMemoryEncoding
+from layoutc.layouts.tensor_memory import TensorMemoryEncoding, TensorMemoryScales
 from layoutc.sim.allocations import Memory
 from layoutc.sim.clocks import Access
 from layoutc.sim.faults import Fault, Unwritten, UnwrittenUse
 from layoutc.sim.numbers import Array, dtype_of
-from layoutc.target import TritonVersion
+from layoutc.target import WARP_SIZE, TritonVersion
 
 TENSOR_MEMORY_ROWS = 128
 BLOCK_STRIDE = 1 << 19
@@ -87,7 +87,7 @@ class _Footprint(NamedTuple):
     offsets: Array
     """In elements, from the view's base."""
     copies: list[int]
-    """How far from there each copy of an element is, in other blocks of a cluster too."""
+    """How far from there each copy of an element is, in rising order."""
     bytes: int
     """One bit for each byte that it covers."""
 
@@ -114,6 +114,9 @@ def _footprint(type_: BufferType, origin: Shape, version: TritonVersion) -> _Foo
         raise Fault("out-of-bounds", "the view reaches outside the buffer that it is a part of")
     size = dtype_of(type_.element).itemsize
     copies = [block * BLOCK_STRIDE // size for block in members(copied_over(type_.layout(version)))]
+    if isinstance(type_.encoding, TensorMemoryScales):  # Each warp's rows hold all of them.
+        rows = range(0, TENSOR_MEMORY_ROWS, WARP_SIZE)
+        copies = [copy + row * max(1, 4 // size) for copy in copies for row in rows]
     return _cover(np.ascontiguousarray(window), copies, size)
 
 

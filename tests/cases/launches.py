@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, fields
 
 import numpy as np
+import pytest
 import triton
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
@@ -14,6 +15,7 @@ import layoutc
 
 VERSION = ".".join(triton.__version__.split(".")[:2])
 _TYPES = {"float": "fp", "bfloat": "bf", "int": "i", "uint": "u"}
+_TEXTS = {}
 
 
 def _spell(dtype):
@@ -59,6 +61,19 @@ def _type_of(argument):
     return f"*{_spell(argument.dtype)}" if isinstance(argument, np.ndarray) else "i32"
 
 
+class _Finished(Exception):
+    pass
+
+
+def _stop_after_ttgir(backend=None, stages=None, *_):
+    def stop(module, metadata):
+        raise _Finished(str(module))
+
+    if stages:
+        stages["llir"] = stop
+    return "stopped", "stopped"
+
+
 @dataclass
 class Launch:
     kernel: object
@@ -72,7 +87,7 @@ class Launch:
         constants = {p.name: value for p, value in given if p.is_constexpr}
         return constants, {p.name: value for p, value in given if not p.is_constexpr}
 
-    def compile(self):
+    def _source(self):
         constants, values = self._split()
         types = {
             name: _type_of(values[name]) if name in values else "constexpr"
@@ -81,11 +96,23 @@ class Launch:
         pointers = [i for i, type_ in enumerate(types.values()) if type_[0] == "*"]
         aligned = {(i,): [["tt.divisibility", 16]] for i in pointers}
         front_end = GluonASTSource if self.kernel.is_gluon() else ASTSource
-        source = front_end(self.kernel, types, constants, aligned)
-        return triton.compile(source, GPUTarget("cuda", self.chip, 32), self.options)
+        return front_end(self.kernel, types, constants, aligned)
+
+    def compile(self):
+        return triton.compile(self._source(), GPUTarget("cuda", self.chip, 32), self.options)
+
+    def ttgir(self):
+        """Without the time that LLVM and ptxas take."""
+        key = self._source().hash(), self.chip, str(self.options)
+        if key not in _TEXTS:
+            with triton.knobs.runtime.scope(), pytest.raises(_Finished) as finished:
+                triton.knobs.runtime.add_stages_inspection_hook = _stop_after_ttgir
+                self.compile()
+            _TEXTS[key] = str(finished.value)
+        return _TEXTS[key]
 
     def simulate(self, text=None, seed=0):
-        text, values = text or self.compile().asm["ttgir"], self._split()[1].values()
+        text, values = text or self.ttgir(), self._split()[1].values()
         return layoutc.simulate(text, self.grid, *values, version=VERSION, seed=seed)
 
     def arrays(self):
@@ -106,3 +133,9 @@ class Launch:
                 given.append(next(left) if isinstance(argument, np.ndarray) else argument)
         self.kernel[self.grid](*given, **self.options)
         return [tensor.cpu().numpy() for tensor in tensors]
+
+
+def fault_of(launch, text=None):
+    with pytest.raises(layoutc.SimulationError) as caught:
+        launch.simulate(text)
+    return caught.value

@@ -43,7 +43,7 @@ def first_block(source, out):
 @pytest.fixture(scope="module")
 def read():
     out = np.zeros(257, np.float32)
-    text = Launch(first_block, [Described(NUMBERS, [8, 32]), out]).compile().asm["ttgir"]
+    text = Launch(first_block, [Described(NUMBERS, [8, 32]), out]).ttgir()
 
     def run(**given):
         defaults = {"base": NUMBERS, "shape": [16, 32], "strides": [32, 1]}

@@ -69,3 +69,13 @@ def test_a_stride_that_tma_cannot_hold_is_a_fault(stride):
     write = f"%bad = arith.constant {stride} : i64\n{WRITE.replace('%stride', '%bad')}"
     with pytest.raises(layoutc.SimulationError, match="not negative, and under 2"):
         simulate(write, FENCE, COPY, WAIT)
+
+
+@pytest.mark.parametrize(
+    ("width", "phrase"),
+    [(257, "1 to 256 elements"), (2, "multiple of 16 bytes"), (64, "its swizzle")],
+)
+def test_a_box_that_tma_cannot_move_is_a_fault(width, phrase):
+    write = f"%bad = arith.constant {width} : i32\n{WRITE.replace('[%32', '[%bad', 1)}"
+    with pytest.raises(layoutc.SimulationError, match=phrase):
+        simulate(write, FENCE, COPY, WAIT)
