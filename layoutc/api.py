@@ -261,10 +261,11 @@ def simulate(
     array for a pointer or a tensor descriptor, a number for a scalar. `seed` picks the order in
     which partitions and asynchronous work take turns. A fault raises `SimulationError`.
     """
+    from layoutc.bridge.lowering import lowering_of
     from layoutc.sim.launch import Simulation
 
     module = parse(text, version=version, filename=filename)
-    return Simulation(module, seed, trace).run(grid, arguments)
+    return Simulation(module, seed, trace, lower=lowering_of).run(grid, arguments)
 
 
 def virtual_gpu(

@@ -10,6 +10,7 @@ import layoutc
 from layoutc.dialects import arith, ttg, ttng
 from layoutc.ir import Builder, Op
 from layoutc.layouts import NvmmaShared
+from layoutc.sim.launch import Simulation
 from tools.case import Problem
 
 WAITS = ttng.WaitBarrier | ttng.TmaStoreWait
@@ -131,7 +132,8 @@ def mutants(text: str) -> Iterator[tuple[str, int, str]]:
 def outcome(text: str, problem: Problem, seed: int = 0) -> str | None:
     """How a module is caught, or None if it survives."""
     try:
-        report = layoutc.simulate(text, problem.grid, *problem.values(), seed=seed)
+        # Triton is not asked for its barriers, which would take longer than the run.
+        report = Simulation(layoutc.parse(text), seed).run(problem.grid, problem.values())
         problem.check()
     except layoutc.SimulationError as error:
         return error.kind

@@ -11,8 +11,10 @@ import re
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cache, partial, wraps
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from threading import Lock
 from types import FrameType, FunctionType, ModuleType, SimpleNamespace
@@ -87,6 +89,7 @@ SPECIALIZERS = ("warp_specialize", "hopper_warpspec")
 SIZES_WORKERS = "optimize_partition_warps"
 FIRST_PIPELINING_STEP = "assign_latencies"
 """Steps of `make_ttgir`, each of which it calls as `add_<step>`."""
+_TO_LLVM, _STEP_MODULES = "to_llvmir", ("passes", "nvidia")
 LAUNCH_METADATA = re.compile(r"num_warps|shared|tmem_size|tensordesc_meta|\w+_scratch_(size|align)")
 """The entries of a kernel's metadata that the stages fill in for Triton's launcher."""
 
@@ -101,6 +104,10 @@ def installed_version() -> TritonVersion:
             "with `pip install triton`, or `pip install '.[triton]'` in layoutc's checkout"
         ) from None
     return TritonVersion.parse(triton.__version__)
+
+
+def is_installed(version: TritonVersion) -> bool:
+    return find_spec("triton") is not None and installed_version() == version
 
 
 @cache
@@ -183,9 +190,41 @@ def filtered_ttgir_stage(backend: Any, wanted: Callable[[str], bool]) -> Callabl
     if not _is_stock(original):
         raise Error("another tool has replaced Triton's make_ttgir")
     namespace = dict(original.__globals__)
-    for name in "passes", "nvidia":
+    for name in _STEP_MODULES:
         namespace[name] = _Filtered(namespace[name], wanted)
     return FunctionType(original.__code__, namespace, closure=original.__closure__)
+
+
+class _ReachedLlvm(Exception):
+    pass
+
+
+class _NoLlvm:
+    def __getattr__(self, name: str) -> Any:
+        raise _ReachedLlvm
+
+
+def lower_to_llvm_dialect(backend: Any, options: Any, capability: int, ttgir: str) -> list[str]:
+    """The module as Triton's `make_llir` has it before and after the conversion to that dialect."""
+    stage, module = inspect.unwrap(backend.make_llir), parse_module(backend, ttgir)
+    if not _is_stock(stage):
+        raise Error("another tool has replaced Triton's make_llir")
+
+    def text_after(is_wanted: Callable[[str, set[str]], bool]) -> str:
+        seen: set[str] = set()
+
+        def wanted(step: str) -> bool:
+            seen.add(step)
+            return is_wanted(step, seen)
+
+        stand_ins = {name: _Filtered(stage.__globals__[name], wanted) for name in _STEP_MODULES}
+        namespace = stage.__globals__ | stand_ins | {"llvm": _NoLlvm()}
+        with suppress(_ReachedLlvm):
+            FunctionType(stage.__code__, namespace)(backend, module, {}, options, capability)
+        return text_of(module)
+
+    placed = text_after(lambda step, seen: _TO_LLVM not in seen)
+    return [placed, text_after(lambda step, seen: step == _TO_LLVM)]
 
 
 def logging_cubin_stage(

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import quote
 
+from layoutc.bridge.isolation import isolated
 from layoutc.bridge.offline import OUTPUTS, Request, compile_text
 from layoutc.cli.files import is_standard_output, is_stream, read_source, write_outputs
-from layoutc.cli.isolation import isolated
 from layoutc.cli.reporting import show_remarks
 from layoutc.errors import UsageError
 from layoutc.passmanager import Remark

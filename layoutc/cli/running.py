@@ -167,11 +167,13 @@ def _simulate(
     """Runs on copies of the inputs, and returns those."""
     from copy import deepcopy
 
+    from layoutc.bridge.lowering import lowering_of
     from layoutc.sim.launch import Simulation
 
     values = deepcopy(inputs)
     with _progress(module.source.name) as update:
-        report = Simulation(module, seed, trace, update).run(grid, list(values.values()))
+        simulation = Simulation(module, seed, trace, update, lower=lowering_of)
+        report = simulation.run(grid, list(values.values()))
     return values, report
 
 

@@ -17,6 +17,7 @@ from layoutc.target import TRITON_3_6, TRITON_3_9, TritonVersion
 O = TypeVar("O", bound=Op)  # noqa: E741
 
 _PLACE_OR_ALIAS = re.compile(rf"({STRING}):(\d{{1,9}}):(\d{{1,9}})|{STRING}|(#{SUFFIX})", re.ASCII)
+_TRITONS_OWN = re.compile(r"/triton/(language|experimental|tools)/")
 
 
 class Alias(NamedTuple):
@@ -95,6 +96,19 @@ class Module:
             seen.update(names)
             pending += [self._definitions.get(name, "") for name in names]
         return None
+
+    def origins(self, op: Op) -> list[Location]:
+        """The op's own line and those of the calls that lead to it, but for Triton's library."""
+        found: dict[Location, None] = {}
+        pending, seen = [*_PLACE_OR_ALIAS.finditer(op.loc or "")][::-1], set()
+        while pending:
+            match = pending.pop()
+            if match[1]:
+                found[Location(unquote(match[1]), int(match[2]), int(match[3]))] = None
+            elif match[4] and match[4] not in seen:
+                seen.add(match[4])
+                pending += [*_PLACE_OR_ALIAS.finditer(self._definitions.get(match[4], ""))][::-1]
+        return [place for place in found if not _TRITONS_OWN.search(place.file)] or list(found)
 
     def error(self, op: Op, message: str) -> Error:
         origin = self.origin(op)

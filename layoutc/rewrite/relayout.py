@@ -34,7 +34,9 @@ def pins_layouts(ops: Iterable[Op]) -> Op | None:
     for op in ops:
         types = [v.type for v in (*op.operands, *op.results) if isinstance(v.type, TensorType)]
         is_packed = isinstance(op, tt.InlineAsm) and op.packed > 1
-        if types and (is_packed or isinstance(op, _TIED_TO_THEIR_LAYOUTS | UnknownOp)):
+        if types and (
+            is_packed or isinstance(op, _TIED_TO_THEIR_LAYOUTS | tt.StrongAccess | UnknownOp)
+        ):
             return op
         if not all(isinstance(type_.encoding, RegisterEncoding) for type_ in types):
             return op

@@ -119,8 +119,7 @@ def _scalar(parameter: Parameter, number: Any) -> Any:
 
 
 def _bind_pointer(parameter: Parameter, array: Any, memory: GlobalMemory) -> np.int64:
-    if isinstance(array, Displaced):
-        return _bind_pointer(parameter, array.array, memory) - array.first * array.array.itemsize
+    array, first = (array.array, array.first) if isinstance(array, Displaced) else (array, 0)
     name, dtype = parameter.name, parameter.dtype
     if not isinstance(array, np.ndarray):
         raise UsageError(f"'{name}' takes a NumPy array of {dtype}, not {type(array).__name__}")
@@ -132,7 +131,7 @@ def _bind_pointer(parameter: Parameter, array: Any, memory: GlobalMemory) -> np.
         raise UsageError(f"'{name}' takes an array of {dtype}, not of {array.dtype}")
     if any(stride < 0 for stride in array.strides):
         raise UsageError(f"'{name}' has a negative stride; pass a copy")
-    return memory.add(name, array)
+    return memory.add(name, array, -first * array.itemsize)
 
 
 @dataclass(frozen=True)

@@ -234,7 +234,6 @@ RULES: dict[str, Rule] = {
     "arith.bitcast": _reinterpret,
     "tt.bitcast": _reinterpret,
     "tt.int_to_ptr": _reinterpret,
-    "tt.ptr_to_int": _reinterpret,
     "tt.fp_to_fp": _convert,
     "tt.precise_divf": _native(np.divide),
     "tt.approx_divf": _native(np.divide),

@@ -9,10 +9,10 @@ import numpy as np
 
 from layoutc.dialects import tt
 from layoutc.ir import Op, Type
+from layoutc.sim.atomic_ops import UPDATES, update
 from layoutc.sim.clocks import Access
 from layoutc.sim.descriptors import fetch_descriptor
 from layoutc.sim.faults import Fault
-from layoutc.sim.global_ops import UPDATES, update
 from layoutc.sim.interpreter import handles
 from layoutc.sim.machine import Partition
 from layoutc.sim.numbers import Array, bits_of, dtype_of, is_float

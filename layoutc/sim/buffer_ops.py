@@ -9,7 +9,6 @@ import numpy as np
 
 from layoutc.dialects import ttg, ttng
 from layoutc.ir import AnyValue, Op
-from layoutc.sim.allocations import Memory
 from layoutc.sim.buffers import View, size_in_cluster
 from layoutc.sim.faults import Fault, Unwritten, unsupported
 from layoutc.sim.interpreter import handles
@@ -47,7 +46,7 @@ def _allocate(partition: Partition, op: ttg.Alloc) -> list[Any]:
     machine = partition.machine
     type_, version = op.result.type, machine.module.version
     if op not in machine.buffers:
-        machine.buffers[op] = Memory(op, size_in_cluster(type_, version))
+        machine.allocate(op, size_in_cluster(type_, version))
         if _is_freed_implicitly(op):
             machine.ending_with.setdefault(last_user(op), []).append(machine.buffers[op])
     memory = machine.buffers[op]

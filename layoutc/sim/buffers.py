@@ -162,8 +162,11 @@ class View:
 
     def blocks(self) -> Array:
         """For each element, the first block of the cluster that has it."""
-        size = dtype_of(self.type.element).itemsize
-        return (self.base + self._footprint().offsets * size) // BLOCK_STRIDE
+        return self.byte_offsets() // BLOCK_STRIDE
+
+    def byte_offsets(self) -> Array:
+        """Where each element starts in its allocation."""
+        return self.base + self._footprint().offsets * dtype_of(self.type.element).itemsize
 
     def load(self, access: Access) -> Array | Unwritten:
         """A read into registers, whose result may yet be dropped."""
@@ -182,8 +185,14 @@ class View:
         return values
 
     def write(self, access: Access, values: Array | Unwritten) -> None:
-        covered = self._footprint().bytes << self.base
-        self.memory.touch(self, covered, access, is_write=True)
+        offsets, _, covered = self._footprint()
+        covered <<= self.base
+
+        def is_same() -> bool:
+            is_whole = isinstance(values, np.ndarray) and not covered & ~self.memory.written
+            return is_whole and self._elements()[offsets].tobytes() == np.asarray(values).tobytes()
+
+        self.memory.touch(self, covered, access, is_write=True, is_same=is_same)
         if isinstance(values, Unwritten):
             self.memory.written &= ~covered
             self.memory.spoiled[covered] = values

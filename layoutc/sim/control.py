@@ -16,7 +16,6 @@ from layoutc.sim.interpreter import handles, run_block
 from layoutc.sim.machine import Blocker, Machine, Partition, Steps
 from layoutc.sim.numbers import Array, bits_of, dtype_of, shape_of
 
-_IDLE_TRIPS_PER_LOOK = 5_000
 _MOST_NESTED_CALLS = 32
 
 
@@ -65,28 +64,6 @@ def _select(partition: Partition, op: arith.Select) -> list[Any]:
     return [partition.values[op.if_true if condition else op.if_false]]
 
 
-@handles(scf.While)
-def _while(partition: Partition, op: scf.While) -> Steps:
-    """A loop spins if it comes back to the same values and the same memory."""
-    carried: Sequence[Any] = [partition.values[value] for value in op.operands]
-    idle = 0
-    memories: set[bytes] = set()
-    while True:
-        goes_on, *passed = yield from run_region(partition, op.regions[0], carried)
-        if not partition.use(goes_on):
-            return passed
-        before, carried = carried, (yield from run_region(partition, op.regions[1], passed))
-        if not all(map(np.array_equal, before, carried)):
-            idle, memories = 0, set()
-        elif (idle := idle + 1) % _IDLE_TRIPS_PER_LOOK == 0:
-            memory = partition.machine.fingerprint()
-            if memory in memories:
-                partition.op = op
-                message = "deadlock: the loop spins, and programs are run one at a time"
-                raise Fault("deadlock", message)
-            memories.add(memory)
-
-
 @handles(tt.Call)
 def _call(partition: Partition, op: tt.Call) -> Steps:
     functions = partition.machine.module.find(tt.Func)
@@ -122,9 +99,11 @@ def _specialize(partition: Partition, op: ttg.WarpSpecialize) -> Steps:
     machine.is_concurrent = True
     captures = [partition.values[value] for value in op.operands]
     workers = _Workers([])
+    partition.meet()
 
     def work(worker: Partition, region: Region) -> Generator[Blocker | None, None, list[Any]]:
         yield from run_region(worker, region, captures)
+        worker.meet()
         workers.running.remove(worker)
         return []
 
@@ -139,6 +118,7 @@ def _specialize(partition: Partition, op: ttg.WarpSpecialize) -> Steps:
     partition.op = op
     yield workers
     partition.code = whole
+    partition.meet()
     for worker in started:
         partition.clock.join(worker.clock)
     return results
@@ -170,4 +150,4 @@ def _print(partition: Partition, op: tt.Print) -> None:
 
 @handles(builtin.Barrier, ttg.Barrier, ttg.LocalBarrier)
 def _meet(partition: Partition, op: Op) -> None:
-    """A partition's warps act as one already."""
+    partition.meet()

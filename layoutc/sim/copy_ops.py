@@ -72,10 +72,10 @@ def _tma_load(partition: Partition, op: ttng.TmaLoad | ttng.TmaGather) -> None:
 @handles(ttng.TmaStore, ttng.TmaReduce, ttng.TmaScatter)
 def _tma_store(partition: Partition, op: ttng.TmaWrite | ttng.TmaScatter) -> None:
     duration = _duration(partition[op.source])
-    reading = partition.issue(partition.own_lane(_STORE_READS), _STORE_READS, duration // 2)
+    reading = partition.issue(partition.own_lane(_STORE_READS, team=1), _STORE_READS, duration // 2)
     descriptor = fetch_descriptor(partition, op.descriptor, reading)
     values = _as_tma_sees(partition[op.source], descriptor).read(reading)
-    writing = partition.issue(partition.own_lane(_STORE_WRITES), _STORE_WRITES, duration)
+    writing = partition.issue(partition.own_lane(_STORE_WRITES, team=1), _STORE_WRITES, duration)
     write_block(partition, op, descriptor, values, writing)
     partition.close_group(_STORE_READS)
     partition.close_group(_STORE_WRITES)
@@ -92,9 +92,8 @@ def _tma_store_wait(partition: Partition, op: ttng.TmaStoreWait) -> None:
 @handles(ttg.AsyncCopy)
 def _async_copy(partition: Partition, op: ttg.AsyncCopy) -> None:
     view: View = partition[op.destination]
-    work = partition.issue(partition.own_lane(_COPIES), _COPIES, _duration(view))._replace(
-        by_threads=True
-    )
+    lane = partition.own_lane(_COPIES, team=1)
+    work = partition.issue(lane, _COPIES, _duration(view))._replace(by_threads=True)
     view.write(work, load_masked(partition, op, dtype_of(view.type.element), work))
 
 
@@ -115,6 +114,6 @@ def _arrive_after_copies(partition: Partition, op: ttng.AsyncCopyArrive) -> None
     if not op.keeps_count:
         barrier.check_in_phase(partition.clock, partition.actor)
         barrier.signal(partition.event(), partition.clock, arrivals=-threads)
-    arrive_later(
-        partition, barrier, partition.issue(partition.own_lane(_COPIES), _COPIES, 0, True), threads
-    )
+    work = partition.issue(partition.own_lane(_COPIES, team=1), _COPIES, 0, in_order=True)
+    partition.meet(work.clock)
+    arrive_later(partition, barrier, work, threads)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,6 +14,8 @@ class Actor(NamedTuple):
 
     partition: str
     op: Op
+    program: tuple[int, ...] = ()
+    warp: int | None = None
 
 
 class Fault(Exception):
@@ -46,20 +47,22 @@ def unsupported(what: str) -> Fault:
     return Fault("unsupported", f"cannot simulate {what}")
 
 
-def _describe(module: Module, actor: Actor) -> str:
-    location, origin = module.locate(actor.op), module.origin(actor.op)
-    places = [f" at {location}" * bool(location), f" (from {origin})" * bool(origin)]
-    return f"'{actor.op.name}' in {actor.partition}{''.join(places)}"
+def _describe(module: Module, actor: Actor, program: tuple[int, ...]) -> str:
+    location, origins = module.locate(actor.op), module.origins(actor.op)
+    who = actor.partition + f" (warp {actor.warp})" * (actor.warp is not None)
+    who += f" of program {actor.program}" * (actor.program not in ((), program))
+    source = ", called from ".join(map(str, origins))
+    places = [f" at {location}" * bool(location), f" (from {source})" * bool(source)]
+    return f"'{actor.op.name}' in {who}{''.join(places)}"
 
 
-def explain(
-    module: Module, fault: Fault, actor: Actor | None, program: Sequence[int] = ()
-) -> SimulationError:
-    lines = [f"{fault.message}, in program {tuple(program)}" if program else fault.message]
+def explain(module: Module, fault: Fault, actor: Actor | None) -> SimulationError:
+    program = actor.program if actor else next((other.program for other, _ in fault.notes), ())
+    lines = [f"{fault.message}, in program {program}" if program else fault.message]
     if actor is not None:
-        lines.append(f"  found at {_describe(module, actor)}")
-    lines += [f"  {text} {_describe(module, other)}" for other, text in fault.notes]
+        lines.append(f"  found at {_describe(module, actor, program)}")
+    lines += [f"  {text} {_describe(module, other, program)}" for other, text in fault.notes]
     ops = [each.op for each in (actor, *(other for other, _ in fault.notes)) if each]
-    places = tuple(filter(None, map(module.origin, ops)))
+    places = tuple(place for op in ops for place in module.origins(op)[:1])
     location = module.locate(ops[0]) if ops else None
     return SimulationError("\n".join(lines), location, fault.kind, places)

@@ -1,101 +1,90 @@
-"""The caller's arrays, behind pointers."""
+"""The caller's arrays, behind pointers.
+
+Each argument lies far from all others, so that a stray pointer hits none. An address of the host,
+as in a table of pointers, works too.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from functools import lru_cache
-from typing import Any, NamedTuple
+from bisect import bisect_right
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from layoutc.sim.clocks import Access, Event
+from layoutc.sim.clocks import Access
 from layoutc.sim.faults import Fault
+from layoutc.sim.global_races import Aliases, RaceFinder
 from layoutc.sim.numbers import Array
+from layoutc.sim.shadow import Kind
+from layoutc.target import TMA_UNIT
 
-_REGION_BITS = 44
+FindAllocation = Callable[[int], tuple[str, Array] | None]
+"""Gives the name and the bytes of the allocation that holds an address of the host."""
+
+_REGION_BITS = 42
 _MIDDLE = 1 << _REGION_BITS - 1
+_FIRST_NUMBER = 1 << 60 - _REGION_BITS
+"""Below this, the high bits of a pointer are those of an address of the host."""
 
 
-class _Runs(NamedTuple):
-    """Sorted, disjoint ranges of the caller's own addresses, so that aliases are seen as such."""
-
-    first: int
-    pattern: bytes
-    """Starts, then ends, counted from `first`. All the tiles of a loop share one such object."""
-
-    def bounds(self) -> Array:
-        return np.frombuffer(self.pattern, np.int64).reshape(2, -1) + self.first
-
-    def overlaps(self, other: _Runs) -> bool:
-        (starts, ends), (other_starts, other_ends) = self.bounds(), other.bounds()
-        after = np.searchsorted(other_ends, starts, "right")
-        inside = after < len(other_ends)
-        return bool((other_starts[after[inside]] < ends[inside]).any())
-
-
-@lru_cache(maxsize=64)
-def _shared(pattern: bytes) -> bytes:
-    return pattern
-
-
-def _runs(starts: Array, length: int) -> _Runs:
-    starts = np.sort(starts, axis=None, kind="stable")
-    breaks = np.flatnonzero(np.diff(starts) > length)
-    bounds = starts[:1], starts[breaks + 1], starts[breaks] + length, starts[-1:] + length
-    return _Runs(int(starts[0]), _shared((np.concatenate(bounds) - starts[0]).tobytes()))
-
-
-@dataclass
-class _History:
-    """The accesses of this program to some arrays that may overlap, which others may not know of."""
-
-    reads: list[tuple[_Runs, Event]] = field(default_factory=list)
-    writes: list[tuple[_Runs, Event]] = field(default_factory=list)
-
-
-@dataclass
+@dataclass(eq=False)
 class Region:
     name: str
     data: Array
     """The bytes from the array's first element to its last."""
-    history: _History
+    address: int
+    aliases: Aliases
+    origin: int = 0
+    """The byte at which the argument points. Messages count elements from there."""
     written: Array | None = None
     """For a workspace, which elements hold anything yet."""
 
-    def rows(self, offsets: Array, dtype: np.dtype[Any], width: int) -> tuple[Array, Array]:
-        """The data as a row of `width` elements from each element on, and each offset's row."""
-        size = dtype.itemsize
-        low, high = offsets.min() // size, offsets.max() // size + width - 1
+    def element(self, offset: int, size: int) -> int:
+        return (offset - self.origin) // size
+
+    def rows(self, offsets: Array, size: int, width: int) -> tuple[Array, Array]:
+        """The bits as a row of `width` elements from each element on, and each offset's row."""
+        low, high = int(offsets.min()), int(offsets.max()) + (width - 1) * size
         count = len(self.data) // size
-        if low < 0 or high >= count:
-            worst = f"element {low if low < 0 else high} of '{self.name}', which has {count}"
-            raise Fault("out-of-bounds", f"pointer out of bounds: {worst}")
-        if (offsets & size - 1).any():
+        if low < 0 or high // size >= count:
+            worst = f"element {self.element(low if low < 0 else high, size)} of '{self.name}'"
+            first = self.element(0, size)
+            extent = f"whose allocation goes from {first} to {first + count - 1}"
+            extent = extent if self.origin else f"which has {count}"
+            raise Fault("out-of-bounds", f"pointer out of bounds: {worst}, {extent}")
+        if np.bitwise_or.reduce(offsets) & size - 1:
             raise Fault(
                 "out-of-bounds", f"a pointer into '{self.name}' is not aligned to {size} bytes"
             )
         rows = np.ndarray((count - width + 1, width), f"u{size}", self.data, strides=(size, size))
-        return rows.view(dtype), offsets // size
+        return rows, offsets >> size.bit_length() - 1
 
 
 class GlobalMemory:
-    def __init__(self) -> None:
+    def __init__(self, find_allocation: FindAllocation | None = None) -> None:
+        self.races = RaceFinder()
+        self.changes = 0
+        """Grows whenever a byte may have changed."""
         self._regions: list[Region] = []
+        self._by_address: list[Region] = []
+        self._find_allocation = find_allocation
 
-    def add(self, name: str, array: Array) -> np.int64:
-        """Returns a pointer to the array, which is then read and written in place."""
+    def add(self, name: str, array: Array, origin: int = 0) -> np.int64:
+        """Returns a pointer to byte `origin` of the array, which is read and written in place."""
         extent = sum(
             (size - 1) * stride for size, stride in zip(array.shape, array.strides, strict=True)
         )
         first = array[(slice(0, 1),) * array.ndim].reshape(-1).view(np.uint8)
         length = extent + array.itemsize if array.size else 0
         data = np.lib.stride_tricks.as_strided(first, (length,), (1,))
-        aliases = [region for region in self._regions if np.may_share_memory(region.data, data)]
-        history = aliases[0].history if aliases else _History()
-        for region in aliases:
-            region.history = history
-        self._regions.append(Region(name, data, history))
-        return np.int64((len(self._regions) << _REGION_BITS) + _MIDDLE)
+        address = data.ctypes.data
+        region = Region(name, data, address, self.races.add(address, length), origin)
+        self._regions.append(region)
+        self._by_address = sorted(self._regions, key=lambda each: (each.address, len(each.data)))
+        number = _FIRST_NUMBER + len(self._regions) - 1
+        return np.int64((number << _REGION_BITS) + _MIDDLE + origin)
 
     def add_workspace(self, name: str, count: int, dtype: np.dtype[Any]) -> np.int64:
         pointer = self.add(name, np.zeros(count, dtype))
@@ -105,66 +94,103 @@ class GlobalMemory:
     def contents(self) -> list[Array]:
         return [region.data for region in self._regions]
 
-    def forget_accesses(self) -> None:
-        for region in self._regions:
-            region.history.reads.clear()
-            region.history.writes.clear()
+    def aliases_at(self, pointer: int) -> Aliases | None:
+        """For the argument that this pointer is, wherever it points."""
+        index = (pointer >> _REGION_BITS) - _FIRST_NUMBER
+        return self._regions[index].aliases.merged() if 0 <= index < len(self._regions) else None
 
-    def _split(self, pointers: Array) -> list[tuple[Region, Any, Array]]:
-        """For each array that is pointed into: which of the pointers those are, and their offsets."""
-        numbers = pointers >> _REGION_BITS
-        low, high = int(numbers.min()), int(numbers.max())
-        if low < 1 or high > len(self._regions):
-            raise Fault(
-                "out-of-bounds", "pointer out of bounds: it points into none of the arguments"
-            )
-        offsets = (pointers & (1 << _REGION_BITS) - 1) - _MIDDLE
-        if low == high:
-            return [(self._regions[low - 1], ..., offsets)]
-        return [
-            (self._regions[n - 1], numbers == n, offsets[numbers == n]) for n in np.unique(numbers)
+    def host_addresses(self, pointers: Array) -> Array:
+        """What a kernel sees as a pointer's bits. An argument counts as aligned, whatever NumPy did."""
+        shifts = [
+            region.address - (_FIRST_NUMBER + index << _REGION_BITS) - _MIDDLE
+            for index, region in enumerate(self._regions)
         ]
+        table = np.array([0, *(shift * (shift % TMA_UNIT == 0) for shift in shifts), 0], np.int64)
+        return pointers + table.take((pointers >> _REGION_BITS) - _FIRST_NUMBER + 1, mode="clip")
+
+    def split(self, pointers: Array) -> list[tuple[Region, Any, Array]]:
+        """For each array that is pointed into: which of the pointers those are, and their offsets."""
+        low, high = int(pointers.min()) >> _REGION_BITS, int(pointers.max()) >> _REGION_BITS
+        if low == high and 0 <= low - _FIRST_NUMBER < len(self._regions):
+            start = (low << _REGION_BITS) + _MIDDLE
+            return [(self._regions[low - _FIRST_NUMBER], ..., pointers - start)]
+        parts, left = [], np.ones(len(pointers), bool)
+        while left.any():
+            region, start, end = self._around(int(pointers[left].min()))
+            which = left & (pointers < end)
+            parts.append((region, which, pointers[which] - start))
+            left &= ~which
+        return parts
+
+    def _around(self, pointer: int) -> tuple[Region, int, int]:
+        """Its region, the pointer to that region's start, and the first that is surely of another."""
+        number = pointer >> _REGION_BITS
+        if 0 <= number - _FIRST_NUMBER < len(self._regions):
+            start = number << _REGION_BITS
+            return self._regions[number - _FIRST_NUMBER], start + _MIDDLE, start + 2 * _MIDDLE
+        region = self._holding(pointer) if 0 < number + 1 <= _FIRST_NUMBER else None
+        if region is None and self._find_allocation and (found := self._find_allocation(pointer)):
+            self.add(*found)
+            region = self._holding(pointer)
+        if region is None:
+            known = "arguments or other live allocations" if self._find_allocation else "arguments"
+            raise Fault(
+                "out-of-bounds", f"pointer out of bounds: it points into none of the {known}"
+            )
+        return region, region.address, region.address + len(region.data)
+
+    def _holding(self, address: int) -> Region | None:
+        after = bisect_right(self._by_address, address, key=lambda region: region.address)
+        candidates = (self._by_address[index] for index in reversed(range(after)))
+        return next((r for r in candidates if address < r.address + len(r.data)), None)
 
     def load(
-        self, pointers: Array, dtype: np.dtype[Any], access: Access | None, width: int = 1
+        self,
+        pointers: Array,
+        dtype: np.dtype[Any],
+        access: Access | None,
+        width: int = 1,
+        kind: Kind = Kind.READ,
     ) -> Array:
         """A row of `width` elements for each of a flat array of pointers.
 
-        With no `access`, nothing else can be going on at the same time.
+        With no `access`, the caller looks for races itself.
         """
-        values = np.empty((len(pointers), width), dtype)
-        for region, which, offsets in self._split(pointers) if values.size else ():
-            rows, indices = region.rows(offsets, dtype, width)
-            values[which] = rows[indices]
+        size = dtype.itemsize
+        bits = np.empty((len(pointers), width), f"u{size}")
+        for region, which, offsets in self.split(pointers) if bits.size else ():
+            rows, indices = region.rows(offsets, size, width)
+            bits[which] = rows[indices]
             if region.written is not None and not region.written[indices].all():
                 raise Fault("uninitialized", f"a read of '{region.name}' where nothing has written")
-            _track(region, offsets, width * dtype.itemsize, access, is_write=False)
-        return values
+            if access and region.aliases.merged().may_be_written:
+                self.races.record(region, offsets, size, width, kind, _part(access, which))
+        return bits.view(dtype)
 
-    def store(self, pointers: Array, values: Array, access: Access | None) -> None:
+    def store(
+        self, pointers: Array, values: Array, access: Access | None, kind: Kind = Kind.WRITE
+    ) -> None:
         """Writes an element, or a row of them, at each pointer."""
-        for region, which, offsets in self._split(pointers) if values.size else ():
-            values = values.reshape(len(pointers), -1)
-            rows, indices = region.rows(offsets, values.dtype, values.shape[1])
+        size = values.itemsize
+        for region, which, offsets in self.split(pointers) if values.size else ():
+            new = values.reshape(len(pointers), -1).view(f"u{size}")[which]
+            rows, indices = region.rows(offsets, size, new.shape[1])
             if not rows.flags.writeable:
                 raise Fault("invalid", f"the kernel writes to '{region.name}', which is read-only")
-            _track(region, offsets, values[0].nbytes, access, is_write=True)
-            rows[indices] = values[which]
+            old = rows[indices]
+            if access:
+                part = _part(access, which)
+                self.races.record(region, offsets, size, new.shape[1], kind, part, (old, new))
+            rows[indices] = new
+            self.changes += old.tobytes() != new.tobytes()
             if region.written is not None:
-                region.written[np.add.outer(indices, np.arange(values.shape[1]))] = True
+                region.written[np.add.outer(indices, np.arange(new.shape[1]))] = True
 
 
-def _track(
-    region: Region, offsets: Array, size: int, access: Access | None, is_write: bool
-) -> None:
-    """Two writes never count as a race: Triton's own specializer makes both consumers store one tile."""
-    if access is None:
-        return
-    history = region.history
-    runs = _runs(offsets + region.data.ctypes.data, size)
-    mine, theirs = ("write", "read") if is_write else ("read", "write")
-    for other, event in history.reads if is_write else history.writes:
-        if not access.clock.knows(event) and runs.overlaps(other):
-            message = f"race on '{region.name}' in global memory: nothing orders this {mine} with a {theirs}"
-            raise Fault("race", message, (event.actor, f"the {theirs} is"))
-    (history.writes if is_write else history.reads).append((runs, access.event))
+def _part(access: Access, which: Any) -> Access:
+    """The access, at those of its pointers that go into one array."""
+    if which is ... or which.all():
+        return access
+    enabled = np.ones(len(which), bool) if access.enabled is None else access.enabled.copy()
+    enabled[enabled] = which
+    return access._replace(enabled=enabled)

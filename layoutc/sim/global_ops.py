@@ -1,100 +1,89 @@
-"""Ops that move data between global memory and registers, through pointers."""
+"""Loads and stores through pointers."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from layoutc.dialects import tt, ttg
-from layoutc.ir import AnyValue
+from layoutc.ir import AnyValue, Op
 from layoutc.sim.clocks import Access
 from layoutc.sim.interpreter import handles
 from layoutc.sim.machine import Partition
-from layoutc.sim.numbers import Array, bits_of, dtype_of
+from layoutc.sim.numbers import Array, dtype_of
+from layoutc.sim.shadow import Kind
 
 
-def _unsigned(function: Callable[..., Array]) -> Callable[..., Array]:
-    return lambda old, new: function(bits_of(old), bits_of(new)).view(old.dtype)
+class Selection(NamedTuple):
+    """The pointers of an op that its mask lets through."""
+
+    pointers: Array
+    shape: tuple[int, ...]
+    enabled: Array | None
+    """Flat, or None for all."""
+
+    def of(self, values: Array) -> Array:
+        flat = np.asarray(values).reshape(-1)
+        return flat if self.enabled is None else flat[self.enabled]
+
+    def spread(self, values: Array, others: Array | None = None) -> Array:
+        """Puts a value for each of the pointers into a whole tile."""
+        if self.enabled is None:
+            return values.reshape(self.shape)
+        tile = np.zeros(self.shape, values.dtype) if others is None else np.array(others, order="C")
+        tile.reshape(-1)[self.enabled] = values
+        return tile
+
+    def made_by(self, access: Access) -> Access:
+        return access if self.enabled is None else access._replace(enabled=self.enabled)
 
 
-UPDATES: dict[str, Callable[..., Array]] = {
-    "and": np.bitwise_and,
-    "or": np.bitwise_or,
-    "xor": np.bitwise_xor,
-    "add": np.add,
-    "fadd": np.add,
-    "max": np.maximum,
-    "min": np.minimum,
-    "umax": _unsigned(np.maximum),
-    "umin": _unsigned(np.minimum),
-    "exch": lambda old, new: new,
-}
+def select(pointers: Array, mask: Array | None) -> Selection:
+    shape, flat = np.shape(pointers), np.asarray(pointers).reshape(-1)
+    if mask is None or mask.all():
+        return Selection(flat, shape, None)
+    enabled = np.broadcast_to(mask, shape).reshape(-1)
+    return Selection(flat[enabled], shape, enabled)
 
 
-def _enabled(partition: Partition, pointers: Array, mask: AnyValue | None) -> Array:
-    return np.broadcast_to(True if mask is None else partition[mask], np.shape(pointers))
+def selection_of(partition: Partition, pointer: AnyValue, mask: AnyValue | None) -> Selection:
+    return select(partition[pointer], partition[mask] if mask else None)
 
 
 def load_masked(
-    partition: Partition, op: tt.Load | ttg.AsyncCopy, dtype: np.dtype[Any], access: Access | None
+    partition: Partition,
+    op: tt.Load | ttg.AsyncCopy,
+    dtype: np.dtype[Any],
+    access: Access,
+    kind: Kind = Kind.READ,
 ) -> Array:
-    pointers = np.asarray(partition[op.pointer])
-    enabled = _enabled(partition, pointers, op.mask)
+    selection = selection_of(partition, op.pointer, op.mask)
     other = op.other if isinstance(op, tt.Load) else None  # `cp.async` can fill in only zeros.
-    values = np.array(partition[other]) if other else np.zeros(pointers.shape, dtype)
-    values[enabled] = partition.machine.memory.load(pointers[enabled], dtype, access)[:, 0]
-    return values
+    memory = partition.machine.memory
+    values = memory.load(selection.pointers, dtype, selection.made_by(access), kind=kind)
+    return selection.spread(values[:, 0], partition[other] if other else None)
 
 
 @handles(tt.Load)
 def _load(partition: Partition, op: tt.Load) -> list[Array]:
-    return [load_masked(partition, op, dtype_of(op.result.type), partition.global_access())]
+    """A volatile load is an atomic one that orders nothing."""
+    kind = Kind.POLL if op.is_volatile else Kind.READ
+    values = load_masked(partition, op, dtype_of(op.result.type), partition.access(), kind)
+    if op.is_volatile:
+        partition.note_poll(partition[op.pointer], values)
+    return [values]
 
 
 @handles(tt.Store)
 def _store(partition: Partition, op: tt.Store) -> None:
-    if op.mask and not np.any(partition[op.mask]):
+    if op.mask and not partition[op.mask].any():
         return
-    pointers, values = np.asarray(partition[op.pointer]), np.asarray(partition[op.value])
-    enabled = _enabled(partition, pointers, op.mask)
-    partition.machine.memory.store(pointers[enabled], values[enabled], partition.global_access())
+    selection = selection_of(partition, op.pointer, op.mask)
+    values, access = selection.of(partition[op.value]), selection.made_by(partition.access())
+    partition.machine.memory.store(selection.pointers, values, access)
 
 
-def update(
-    partition: Partition,
-    pointers: Array,
-    combine: Callable[..., Array],
-    access: Access | None,
-    *operands: Array,
-) -> Array:
-    """Applies `combine(old, *operands)` at each pointer, in rounds if some are the same."""
-    memory, dtype = partition.machine.memory, operands[0].dtype
-    old = np.empty(pointers.shape, dtype)
-    left = np.arange(len(pointers))
-    while len(left):
-        first = np.unique(pointers[left], return_index=True)[1]
-        now, left = left[first], np.delete(left, first)
-        old[now] = memory.load(pointers[now], dtype, None)[:, 0]
-        memory.store(
-            pointers[now], combine(old[now], *(operand[now] for operand in operands)), access
-        )
-    return old
-
-
-@handles(tt.AtomicRmw, tt.AtomicCas)
-def _atomic(partition: Partition, op: tt.AtomicRmw | tt.AtomicCas) -> list[Array]:
-    def swap(old: Array, expected: Array, new: Array) -> Array:
-        return np.where(bits_of(old) == bits_of(expected), new, old)
-
-    pointers = np.asarray(partition[op.pointer])
-    is_swap = isinstance(op, tt.AtomicCas)
-    enabled = _enabled(partition, pointers, None if isinstance(op, tt.AtomicCas) else op.mask)
-    operands = [np.asarray(partition[value])[enabled] for value in op.operands[1 : 2 + is_swap]]
-    combine = swap if isinstance(op, tt.AtomicCas) else UPDATES[op.kind]
-    old = np.zeros(pointers.shape, operands[0].dtype)
-    old[enabled] = update(
-        partition, pointers[enabled], combine, partition.global_access(), *operands
-    )
-    return [old]
+@handles(tt.PtrToInt, only_computes=True)
+def _address(partition: Partition, op: Op) -> list[Array]:
+    return [partition.machine.memory.host_addresses(partition[op.operands[0]])]

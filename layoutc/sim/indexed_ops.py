@@ -9,9 +9,9 @@ import numpy as np
 from layoutc.dialects import ttg
 from layoutc.ir import AnyValue
 from layoutc.layouts.linear import unpack
+from layoutc.sim.atomic_ops import UPDATES
 from layoutc.sim.buffers import Choice, View
 from layoutc.sim.faults import Fault, Unwritten, unsupported
-from layoutc.sim.global_ops import UPDATES
 from layoutc.sim.interpreter import handles
 from layoutc.sim.machine import Partition
 from layoutc.sim.numbers import Array

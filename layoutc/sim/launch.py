@@ -1,22 +1,24 @@
-"""Runs a kernel over its grid, one program after another."""
+"""Runs a kernel over its grid, and checks what holds for the whole launch."""
 
 from __future__ import annotations
 
-import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import prod
+from random import Random
 from typing import Any
 
 import numpy as np
 
 from layoutc.analysis.kernel import launches_of
-from layoutc.dialects import tt, ttg
+from layoutc.dialects import tt
 from layoutc.dialects.launch import Binding, read_plan, three_axes
 from layoutc.errors import LayoutError, SimulationError
-from layoutc.ir import AnyValue, DescriptorType, Module
+from layoutc.ir import AnyValue, DescriptorType, Module, Op
 from layoutc.sim import (
     assembly_ops,
+    atomic_ops,
     barrier_ops,
     buffer_ops,
     cluster_ops,
@@ -26,20 +28,26 @@ from layoutc.sim import (
     global_ops,
     indexed_ops,
     mma_ops,
+    spins,
 )
 from layoutc.sim.arguments import bind, parameters_of
 from layoutc.sim.budgets import check_budgets
+from layoutc.sim.clocks import Program
 from layoutc.sim.control import run_region
 from layoutc.sim.faults import Actor, Fault, explain, unsupported
-from layoutc.sim.global_memory import GlobalMemory
+from layoutc.sim.global_memory import FindAllocation, GlobalMemory
+from layoutc.sim.global_races import Aliases
 from layoutc.sim.interpreter import can_run
+from layoutc.sim.kernel import Kernel, Lowering
 from layoutc.sim.machine import Machine, Partition, Steps
-from layoutc.sim.numbers import Array, dtype_of
+from layoutc.sim.numbers import dtype_of
 from layoutc.sim.record import TRACED_PROGRAMS, Report, Timeline
 from layoutc.sim.tensor_maps import Descriptor
+from layoutc.sim.turns import Grid, Index
 
 _REGISTERED_ON_IMPORT = (
     assembly_ops,
+    atomic_ops,
     barrier_ops,
     buffer_ops,
     cluster_ops,
@@ -49,28 +57,33 @@ _REGISTERED_ON_IMPORT = (
     global_ops,
     indexed_ops,
     mma_ops,
+    spins,
 )
 _DEFAULT = "the default partition"
 
 
 @dataclass
 class Simulation:
+    """One module, which may be run many times."""
+
     module: Module
     seed: int = 0
     trace: bool = False
     on_progress: Callable[[int, int], object] | None = None
     """Called after each program, with the number that are done and their total."""
     on_race: Callable[[SimulationError], object] | None = None
-    """Takes each race, after which the run goes on. Without it, the first race is raised."""
+    """Takes the first race of each pair of ops, and the run goes on. Without it, a race is raised."""
     most_programs: int | None = None
+    """Of each grid. More are run only while those wait for them."""
     multiprocessors: int | None = None
-    find_allocation: Callable[[int], tuple[str, Array] | None] | None = None
-    """Gives the name and the bytes of the allocation that holds an address of the host."""
+    find_allocation: FindAllocation | None = None
+    lower: Callable[[Module], Lowering | None] | None = None
+    """Asks Triton for its barriers and offsets. Without them, a partition's warps count as one."""
 
     def run(self, grid: int | Sequence[int], arguments: Sequence[object]) -> Report:
         plan, axes = read_plan(self.module), three_axes(grid)
         launches = launches_of(self.module, plan)
-        memory, report = GlobalMemory(), Report()
+        memory, report = GlobalMemory(self.find_allocation), Report()
         values = bind(parameters_of(self.module), arguments, memory)
         names = [value.name or "" for value in launches[0][0].arguments]
         plan.check_bindings(names, lambda binding: _is_bound(values[binding.argument], binding))
@@ -78,58 +91,98 @@ class Simulation:
             memory.add_workspace(f"workspace {number}", w.size(axes), dtype_of(w.element))
             for number, w in enumerate(plan.workspaces)
         ]
+        report.warnings += self._warnings
         grids = [launch.extents(axes) if prod(axes) else axes for _, launch in launches]
+        total = sum(min(prod(extents), self.most_programs or prod(extents)) for extents in grids)
         with np.errstate(all="ignore"):
             for (function, launch), extents in zip(launches, grids, strict=True):
                 added = launch.appended(axes, workspaces)
                 given = list(map(_as_declared, values, function.arguments))
                 given += [np.int32(value) if isinstance(value, int) else value for value in added]
-                for _ in self._launch(function, extents, given, memory, report):
+                for _ in self._launch(self._kernels[function], extents, given, memory, report):
                     if self.on_progress:
-                        self.on_progress(report.programs, sum(map(prod, grids)))
+                        self.on_progress(report.programs, max(total, report.programs))
         return report
+
+    @cached_property
+    def _warnings(self) -> list[SimulationError]:
+        """Raises what is wrong whichever way the branches go."""
+        launches = launches_of(self.module, read_plan(self.module))
+        return [warning for function, _ in launches for warning in self._check(function)]
+
+    @cached_property
+    def _kernels(self) -> dict[tt.Func, Kernel]:
+        functions = [function for function, _ in launches_of(self.module, read_plan(self.module))]
+        lowering = self.lower(self.module) if self.lower else None
+        return {function: Kernel(self.module, function, lowering) for function in functions}
 
     def _launch(
         self,
-        function: tt.Func,
-        grid: tuple[int, ...],
+        kernel: Kernel,
+        extents: tuple[int, ...],
         values: list[Any],
         memory: GlobalMemory,
         report: Report,
     ) -> Iterator[None]:
         """Yields after each program."""
-        self._check(function, report)
-        width, height, _ = grid
-        indices = range(prod(grid))[: self.most_programs]
-        report.programs_left_out += prod(grid) - len(indices)
-        pending = ((i % width, i // width % height, i // (width * height)) for i in indices)
-        for program in pending:
-            traced = self.trace and report.programs < TRACED_PROGRAMS
-            timeline = Timeline(report, program) if traced else None
-            chance = random.Random(f"{self.seed} {program}")
-            machine = Machine(self.module, memory, program, grid, chance, report, timeline, pending)
-            warps = ttg.warp_count(function.regions[0].blocks[0].terminator) or 4
-            main = Partition(machine, _DEFAULT, warps, function.regions[0])
+        written, polled = (_aliases(memory, values, at) for at in (kernel.written, kernel.polled))
+        memory.races.begin_launch(kernel.warps, written, polled)
+        resident = kernel.resident_programs(self.multiprocessors)
+        grid = Grid(extents, self.most_programs, resident, Random(self.seed))
+        on_race, earlier = self._race_handler(), report.programs
+
+        def start(index: Index) -> Machine:
+            number = earlier + grid.taken
+            is_traced = self.trace and number <= TRACED_PROGRAMS
+            timeline = Timeline(report, index, number) if is_traced else None
+            program = Program(index, on_race)
+            machine = Machine(kernel, memory, program, grid, self.seed, report, timeline)
+            main = Partition(machine, _DEFAULT, kernel.warp_count, kernel.function.regions[0])
             machine.start(main, _run_to_the_end(main, values))
-            machine.run()
-            memory.forget_accesses()
+            return machine
+
+        for _ in grid.run(start, memory, kernel.polls):
             report.programs += 1
             yield
+        report.programs = earlier + grid.taken  # Launch control lets a program do those of others.
+        report.programs_left_out += grid.size - grid.taken
+        report.tells_warps_apart = kernel.tells_warps_apart
 
-    def _check(self, function: tt.Func, report: Report) -> None:
-        """What is wrong whichever way the branches go."""
+    def _race_handler(self) -> Callable[[Fault, Actor], None]:
+        seen: set[frozenset[Op]] = set()
+
+        def handle(fault: Fault, actor: Actor) -> None:
+            ops = frozenset([actor.op, *(other.op for other, _ in fault.notes)])
+            if self.on_race is None:
+                raise explain(self.module, fault, actor)
+            if ops not in seen:
+                seen.add(ops)
+                self.on_race(explain(self.module, fault, actor))
+
+        return handle
+
+    def _check(self, function: tt.Func) -> list[SimulationError]:
         actor = Actor("the kernel", function)
         try:
             for op in function.walk()[1:]:
                 if not can_run(op):
                     actor = Actor("the kernel", op)
                     raise unsupported(f"'{op.name}'")
-            for warning in check_budgets(function, self.module.version):
-                report.warnings.append(explain(self.module, warning, None))
+            warnings = check_budgets(function, self.module.version)
         except LayoutError as error:
             raise explain(self.module, Fault("invalid", error.message), actor) from None
         except Fault as fault:
             raise explain(self.module, fault, None if fault.notes else actor) from None
+        return [explain(self.module, warning, None) for warning in warnings]
+
+
+def _aliases(memory: GlobalMemory, values: list[Any], at: list[int] | None) -> set[Aliases] | None:
+    """The arrays behind the arguments at some positions."""
+    if at is None:
+        return None
+    chosen = (values[index] for index in at)
+    pointers = (value.base if isinstance(value, Descriptor) else value for value in chosen)
+    return set(filter(None, (memory.aliases_at(int(pointer)) for pointer in pointers)))
 
 
 def _run_to_the_end(main: Partition, values: list[Any]) -> Steps:

@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 import hashlib
-import random
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from random import Random
 from typing import Any, NamedTuple, Protocol
 
-from layoutc.errors import LayoutError
-from layoutc.ir import AnyValue, Module, Op, Region
+from layoutc.errors import LayoutError, SimulationError
+from layoutc.ir import AnyValue, Op, Region
 from layoutc.sim.allocations import Memory
 from layoutc.sim.barriers import Barrier
-from layoutc.sim.clocks import Access, Clock, Event, Lane
+from layoutc.sim.clocks import Access, Clock, Event, Lane, Program
 from layoutc.sim.faults import Actor, Fault, Unwritten, UnwrittenUse, explain
 from layoutc.sim.global_memory import GlobalMemory
+from layoutc.sim.kernel import Kernel
+from layoutc.sim.numbers import Array
 from layoutc.sim.record import Report, Timeline
+from layoutc.sim.releases import Flags
 from layoutc.sim.tensor_maps import Tensormap
+from layoutc.sim.turns import PAUSE, STALL, Grid, Turn
 
 
 class Blocker(Protocol):
@@ -40,7 +45,7 @@ class InFlight(NamedTuple):
 
 
 class Partition:
-    """Its warps act as one sequential program, since they meet before each signal that they give."""
+    """Its warps run each op together. Its clock says what they know of each other."""
 
     def __init__(self, machine: Machine, name: str, warps: int, code: Region) -> None:
         self.machine, self.name, self.warps = machine, name, warps
@@ -50,14 +55,20 @@ class Partition:
         self.values: dict[AnyValue, Any] = {}
         self.clock = Clock()
         self.lane = machine.lane(name)
+        self._own_lanes: list[Lane] = []
+        self._divide(self.lane, 1)
         self.groups: dict[str, deque[tuple[int, int]]] = {}
         """For each kind of work that is waited for by count: each group's last step and end time."""
         self.steps: Steps | None = None
         self.blocker: Blocker | None = None
+        self.turn: Turn | None = None
+        """What it yields once the present op is over."""
+        self.polled: set[Flags] = set()
+        self._last_polls: dict[Op, bytes] = {}
 
     @property
     def actor(self) -> Actor:
-        return Actor(self.name, self.op)
+        return Actor(self.name, self.op, self.machine.program)
 
     def __getitem__(self, value: AnyValue) -> Any:
         return self.use(self.values[value])
@@ -82,11 +93,19 @@ class Partition:
 
     def access(self) -> Access:
         """An access by the partition's own threads, over when the op is."""
-        return Access(self.event(), self.clock, by_threads=True)
+        return Access(self.event(), self.clock, True, self.lane)
 
-    def global_access(self) -> Access | None:
-        """None where nothing could race with it, now or later."""
-        return self.access() if self.machine.is_concurrent else None
+    global_access = access
+
+    def meet(self, clock: Clock | None = None) -> None:
+        """The warps meet at a barrier, or all give a signal that has `clock`."""
+        (clock or self.clock).meet(self._own_lanes)
+
+    def note_poll(self, pointers: Array, values: Array) -> None:
+        """After a look at memory that others may change, they get a turn."""
+        seen = pointers.tobytes() + values.tobytes()
+        self.turn = STALL if self._last_polls.get(self.op) == seen else PAUSE
+        self._last_polls[self.op] = seen
 
     def issue(self, lane: Lane, track: str, duration: int, in_order: bool = False) -> Access:
         """Starts asynchronous work. Its step is known to nobody until something waits for it."""
@@ -98,10 +117,19 @@ class Partition:
         clock.time = lane.free_at = max(lane.free_at, start + duration)
         self.trace(f"{self.name}: {track}", start, clock.time)
         self.machine.is_concurrent = True
-        return Access(Event(lane, lane.advance(), self.actor), clock, by_threads=False)
+        return Access(Event(lane, lane.advance(), self.actor), clock, False, self.lane)
 
-    def own_lane(self, kind: str) -> Lane:
-        return self.machine.lane(f"{self.name}: {kind}")
+    def own_lane(self, kind: str, team: int = 0) -> Lane:
+        """With a `team`, a wait for this work covers only the part of so many warps."""
+        lane = self.machine.lane(f"{self.name}: {kind}")
+        if team and lane not in self._own_lanes:
+            self._divide(lane, team)
+        return lane
+
+    def _divide(self, lane: Lane, team: int) -> None:
+        self._own_lanes.append(lane)
+        if self.machine.kernel.tells_warps_apart and team < self.warps:
+            lane.team, lane.owner = team, self.lane
 
     def close_group(self, kind: str) -> None:
         lane = self.own_lane(kind)
@@ -120,16 +148,15 @@ class Partition:
             timeline.add(track, name or self.op.name, start, end, source=str(place or ""))
 
 
-@dataclass
+@dataclass(eq=False)
 class Machine:
-    module: Module
+    kernel: Kernel
     memory: GlobalMemory
-    program: tuple[int, ...]
-    grid: tuple[int, ...]
-    random: random.Random
+    identity: Program
+    launch: Grid
+    seed: int
     report: Report
     timeline: Timeline | None
-    pending: Iterator[tuple[int, int, int]]
 
     is_concurrent: bool = False
     partitions: list[Partition] = field(default_factory=list)
@@ -145,12 +172,27 @@ class Machine:
     _queues: dict[object, deque[Callable[[], None]]] = field(default_factory=dict)
     _eagerness: dict[str, float] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        self.module, self.program = self.kernel.module, self.identity.index
+        self.grid = self.launch.extents
+
+    @cached_property
+    def random(self) -> Random:
+        return Random(f"{self.seed} {self.program}")
+
     def lane(self, name: str) -> Lane:
-        return self._lanes.get(name) or self._lanes.setdefault(name, Lane(name))
+        return self._lanes.get(name) or self._lanes.setdefault(name, Lane(name, self.identity))
+
+    def allocate(self, op: Op, size: int) -> Memory:
+        offset = self.kernel.lowering.offsets.get(op)
+        memory = Memory(op, size, offset, self.kernel.warps)
+        memory.find_neighbours(self.buffers.values())
+        self.buffers[op] = memory
+        return memory
 
     def cancel_launch(self) -> tuple[int, int, int] | None:
         """Takes a program that has not started off the grid. The hardware may decline."""
-        return next(self.pending, None) if self.random.random() < 0.75 else None
+        return self.launch.take() if self.random.random() < 0.75 else None
 
     def later(self, queue: object, completion: Callable[[], None]) -> None:
         """Schedules a signal. Those of one queue come in order, and all others in any."""
@@ -170,38 +212,50 @@ class Machine:
     def warn(self, fault: Fault, actor: Actor) -> None:
         """Keeps the first fault of its kind in the report, and goes on."""
         if all(earlier.kind != fault.kind for earlier in self.report.warnings):
-            self.report.warnings.append(explain(self.module, fault, actor, self.program))
+            self.report.warnings.append(explain(self.module, fault, actor))
 
     def start(self, partition: Partition, steps: Steps) -> None:
         partition.steps = steps
         self.partitions.append(partition)
 
-    def run(self) -> None:
-        actor = None
+    def run(self) -> Turn | None:
+        """Until the program ends, or all that can go on in it would rather let others run."""
+        for partition in self.partitions:
+            if partition.blocker in (PAUSE, STALL):
+                partition.blocker = None
+        chosen = None
         try:
             while self.partitions or self._queues:
-                actor = None
                 chosen = self._choose()
                 if isinstance(chosen, Partition):
-                    try:
-                        self._resume(chosen)
-                    finally:
-                        actor = chosen.actor
+                    self._resume(chosen)
+                elif chosen is None:
+                    return self._turn()
                 else:
                     self._complete(chosen)
-        except LayoutError as error:
-            raise explain(
-                self.module, Fault("invalid", error.message), actor, self.program
-            ) from None
-        except Fault as fault:
-            raise explain(self.module, fault, actor, self.program) from None
+        except (LayoutError, Fault) as error:
+            fault = error if isinstance(error, Fault) else Fault("invalid", error.message)
+            actor = chosen.actor if isinstance(chosen, Partition) else None
+            raise explain(self.module, fault, actor) from None
+        self.identity.has_ended = True
+        return None
+
+    def _turn(self) -> Turn:
+        turns = [p.blocker for p in self.partitions if isinstance(p.blocker, Turn)]
+        if not turns:
+            raise self.deadlock("every partition is blocked, and nothing is in flight")
+        return PAUSE if PAUSE in turns else STALL
+
+    def is_stuck(self) -> bool:
+        blockers = (partition.blocker for partition in self.partitions)
+        return not any(b is None or b in (PAUSE, STALL) or b.is_over() for b in blockers)
 
     def _choose(self) -> object:
         """Each seed favours some partitions heavily, so that rings run both full and dry."""
         ready = [p for p in self.partitions if p.blocker is None or p.blocker.is_over()]
         choices: list[object] = [*ready, *self._queues]
         if not choices:
-            raise self._deadlock()
+            return None
         if len(choices) == 1:
             return choices[0]
         names = [partition.name for partition in ready] + [""] * len(self._queues)
@@ -223,9 +277,7 @@ class Machine:
             del self._queues[queue]
         completion()
 
-    def _deadlock(self) -> Fault:
+    def deadlock(self, why: str) -> SimulationError:
         notes = [(p.actor, f"{p.blocker.explain(self)}:") for p in self.partitions if p.blocker]
         notes.sort(key=lambda note: note[0].op.name == "ttg.warp_specialize")
-        return Fault(
-            "deadlock", "deadlock: every partition is blocked, and nothing is in flight", *notes
-        )
+        return explain(self.module, Fault("deadlock", f"deadlock: {why}", *notes), None)

@@ -17,6 +17,7 @@ from layoutc.sim.clusters import commit_arrivals
 from layoutc.sim.interpreter import handles
 from layoutc.sim.machine import InFlight, Partition
 from layoutc.sim.numbers import Array
+from layoutc.target import WARP_GROUP
 
 _DOTS, _QUEUE = "wgmma", "tcgen05"
 _PRODUCTS_PER_TICK = 1 << 17
@@ -28,7 +29,9 @@ def _duration(op: ttng.WarpGroupDot | ttng.QueuedMma) -> int:
 
 @handles(ttng.WarpGroupDot)
 def _dot(partition: Partition, op: ttng.WarpGroupDot) -> list[Any]:
-    work = partition.issue(partition.own_lane(_DOTS), _DOTS, _duration(op), in_order=True)
+    work = partition.issue(
+        partition.own_lane(_DOTS, WARP_GROUP), _DOTS, _duration(op), in_order=True
+    )
     a, b = (x.read(work) if isinstance(x, View) else x for x in (partition[op.a], partition[op.b]))
     if partition.holds(op.use_c):
         c = partition.values[op.c]

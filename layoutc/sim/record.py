@@ -25,6 +25,9 @@ class Report:
     events: list[dict[str, Any]] = field(default_factory=list, repr=False, compare=False)
     programs_left_out: int = 0
     """Those of the grid that a bound on the work has kept from running."""
+    tells_warps_apart: bool = field(default=False, compare=False)
+    """Whether Triton has said where its barriers and buffers lie, so that races between the warps
+    of a partition, and on memory that is handed out again, were looked for."""
 
     def trace_json(self) -> str:
         """The timeline in Chrome's trace format, which Perfetto opens. Its time is logical."""
@@ -35,8 +38,8 @@ class Report:
 class Timeline:
     """One program's events: a process, with a track for each partition and each kind of async work."""
 
-    def __init__(self, report: Report, program: tuple[int, ...]) -> None:
-        self._events, self._process = report.events, report.programs + 1
+    def __init__(self, report: Report, program: tuple[int, ...], number: int) -> None:
+        self._events, self._process = report.events, number
         self._tracks: dict[str, list[list[int]]] = {}
         self._count = 0
         self._describe("process_name", 0, f"program {program} (logical time)")

@@ -65,7 +65,7 @@ def own_names(tree):
 
 def strays(text):
     tree = ast.parse(text)
-    own = {"_asdict", "_replace", *own_names(tree)}
+    own = {"_asdict", "_exit", "_replace", *own_names(tree)}
     return [f"{n.lineno}: {ast.unparse(n)}" for n in ast.walk(tree) if is_stray(n, own)]
 
 

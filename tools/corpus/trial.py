@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import layoutc
 from layoutc.bridge.compat import TritonModule, installed_version
-from layoutc.cli.isolation import isolated
+from layoutc.bridge.isolation import isolated
 from layoutc.errors import Source
 from layoutc.passmanager import Remark
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from math import prod
 from time import monotonic
 from types import SimpleNamespace
@@ -17,6 +17,7 @@ import numpy as np
 
 from layoutc.bridge.arguments import Argument, arguments_in_ir
 from layoutc.bridge.compat import installed_version
+from layoutc.bridge.lowering import lowering_of
 from layoutc.bridge.virtual import memory
 from layoutc.bridge.virtual.session import current, record
 from layoutc.dialects.reading import read_module
@@ -140,6 +141,7 @@ def _simulation(kernel: Kernel, watch: _Watch) -> Simulation:
             most_programs=options.max_programs,
             multiprocessors=session.chip.multiprocessors,
             find_allocation=memory.find_allocation,
+            lower=partial(lowering_of, is_trusted=True),
         )
     simulation: Simulation = session.simulations[kernel]
     simulation.on_progress = watch.advance

@@ -6,7 +6,10 @@ from layoutc.dialects.tt.memory import (
     AddPtr,
     Atomic,
     AtomicCas,
+    AtomicLoad,
+    AtomicPoll,
     AtomicRmw,
+    AtomicStore,
     DescriptorGather,
     DescriptorLoad,
     DescriptorRead,
@@ -19,6 +22,7 @@ from layoutc.dialects.tt.memory import (
     Load,
     MakeDescriptor,
     Store,
+    StrongAccess,
 )
 from layoutc.dialects.tt.tensors import (
     Assert,
@@ -61,7 +65,10 @@ __all__ = [
     "Assert",
     "Atomic",
     "AtomicCas",
+    "AtomicLoad",
+    "AtomicPoll",
     "AtomicRmw",
+    "AtomicStore",
     "Bitcast",
     "Broadcast",
     "Call",
@@ -109,6 +116,7 @@ __all__ = [
     "Splat",
     "Split",
     "Store",
+    "StrongAccess",
     "Trans",
     "Unsplat",
 ]

@@ -100,6 +100,40 @@ class AtomicCas(Atomic, name="tt.atomic_cas"):
     value = operand(Like("pointer", loaded_from))
 
 
+class StrongAccess(Op):
+    """Triton 3.9's atomics that only read or only write. Nothing may move past one."""
+
+    pointer = operand(Type)
+    ordering = keyword("sem", "relaxed acquire release acq_rel", first=1)
+    scope = keyword("scope", "gpu cta sys", first=1)
+
+
+class AtomicLoad(StrongAccess, name="tt.atomic_load"):
+    syntax = "$ordering `,` $scope `,` $pointer (`,` $mask)? attr-dict `:` functional-type"
+    mask = optional_operand(Like("pointer", mask_for))
+    result = single_result()
+
+
+class AtomicStore(StrongAccess, name="tt.atomic_store"):
+    syntax = (
+        "$ordering `,` $scope `,` $pointer `,` $value (`,` $mask)? attr-dict `:` type($pointer)"
+    )
+    value = operand(Like("pointer", loaded_from))
+    mask = optional_operand(Like("pointer", mask_for))
+
+
+class AtomicPoll(StrongAccess, name="tt.atomic_poll"):
+    """Waits until each element is `expected`, or for `timeout` nanoseconds, and says which are."""
+
+    syntax = (
+        "$ordering `,` $scope `,` $pointer `,` $expected (`timeout` $timeout)? attr-dict "
+        "`:` type($pointer) `,` type($expected) `->` type($result)"
+    )
+    expected = operand()
+    timeout = optional_operand(I64)
+    result = single_result()
+
+
 class MakeDescriptor(PureOp, name="tt.make_tensor_descriptor"):
     syntax = (
         "$base `,` `[` $shape `]` `,` `[` $strides `]` attr-dict `:` type($base) `,` type($result)"

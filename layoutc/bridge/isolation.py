@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import multiprocessing
+import faulthandler
 import os
 import re
 import sys
 import tempfile
 import warnings
 from collections.abc import Callable
-from multiprocessing.connection import Connection
-from typing import TypeVar
+from multiprocessing.connection import Connection, Pipe
+from typing import NoReturn, TypeVar
 
 from layoutc.errors import Error, UsageError
 
@@ -23,17 +23,19 @@ def isolated(job: Callable[[], T]) -> T:
     """Returns what `job` returns. If it fails, the error quotes Triton's first complaint."""
     if not hasattr(os, "fork"):
         return job()
-    context = multiprocessing.get_context("fork")
-    receiver, sender = context.Pipe(duplex=False)
-    with tempfile.TemporaryFile() as log:
-        child = context.Process(target=_serve, args=(job, sender, log.fileno()))
-        child.start()
-        sender.close()
+    receiver, sender = Pipe(duplex=False)
+    with tempfile.TemporaryFile() as log, receiver:
+        # A worker of `multiprocessing` may not start a `Process` of its own.
+        with sender, warnings.catch_warnings():
+            warnings.simplefilter(
+                "ignore", DeprecationWarning
+            )  # Of threads, which it does not use.
+            child = os.fork() or _serve(job, sender, log.fileno())
         try:
             outcome: T | Exception = receiver.recv()
         except EOFError:
             outcome = Error("Triton crashed")
-        child.join()
+        os.waitpid(child, 0)
         log.seek(0)
         printed = log.read().decode(errors="replace")
     if not isinstance(outcome, Exception):
@@ -45,12 +47,16 @@ def isolated(job: Callable[[], T]) -> T:
     raise outcome
 
 
-def _serve(job: Callable[[], object], sender: Connection, log: int) -> None:
-    os.dup2(log, 1)
-    os.dup2(log, 2)
-    warnings.filterwarnings("ignore", module="triton")
+def _serve(job: Callable[[], object], sender: Connection, log: int) -> NoReturn:
     try:
-        outcome = job()
-    except Exception as fault:
-        outcome = fault
-    sender.send(outcome)
+        faulthandler.disable()
+        os.dup2(log, 1)
+        os.dup2(log, 2)
+        warnings.filterwarnings("ignore", module="triton")
+        try:
+            outcome = job()
+        except Exception as fault:
+            outcome = fault
+        sender.send(outcome)
+    finally:
+        os._exit(0)

@@ -1,0 +1,87 @@
+"""What is the same for every program of a launch."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Set
+from dataclasses import dataclass, field
+from typing import Any
+
+from layoutc.analysis.effects import is_global, roots_of
+from layoutc.analysis.kernel import inherited, target_of
+from layoutc.analysis.resources.occupancy import resident_programs
+from layoutc.dialects import tt, ttg, ttng
+from layoutc.ir import Access, AnyValue, Block, Module, Op
+from layoutc.ir.attributes import integer_value
+from layoutc.sim.warps import Warps
+from layoutc.target import TARGETS, USUAL_MULTIPROCESSORS
+
+_MOST_RESIDENT = 32
+_BLACKWELL_MULTIPROCESSORS = 148
+"""A B200's."""
+
+
+@dataclass(frozen=True)
+class Lowering:
+    """What Triton adds to finished TTGIR on its way to LLVM."""
+
+    barrier_before: Set[Op] = frozenset()
+    barrier_after: Set[Op] = frozenset()
+    """The ops at which a partition's warps meet, before and after the op's own accesses."""
+    offsets: Mapping[Op, int] = field(default_factory=dict)
+    """The byte of shared or tensor memory at which each buffer starts."""
+    scratch: Mapping[Op, range] = field(default_factory=dict)
+    """The bytes of shared memory that an op uses for itself."""
+    shared_bytes: int = 0
+
+
+class Kernel:
+    def __init__(self, module: Module, function: tt.Func, lowering: Lowering | None) -> None:
+        self.module, self.function = module, function
+        self.tells_warps_apart, self.lowering = lowering is not None, lowering or Lowering()
+        warp_count = ttg.warp_count(function.regions[0].blocks[0].terminator)
+        self.warp_count = warp_count or 4
+        self.warps = Warps(module.version) if warp_count else None
+        self.instructions: dict[Block, Any] = {}
+        ops = module.walk()
+        polled = [pointer for op in ops for pointer in _polled_by(op)]
+        self.polls = bool(polled)
+        """Whether a program can see how far another has come."""
+        self.polled = self._arguments_behind(polled)
+        self.written = self._arguments_behind(
+            [pointer for op in ops for pointer in _written_by(op)]
+        )
+
+    def _arguments_behind(self, pointers: list[AnyValue]) -> list[int] | None:
+        """Their positions, or None if the pointers may point anywhere."""
+        roots: set[AnyValue] = set()
+        for pointer in pointers:
+            found = roots_of(pointer) if is_global(pointer) else None
+            if found is None or not found.issubset(self.function.arguments):
+                return None
+            roots |= found
+        return [index for index, value in enumerate(self.function.arguments) if value in roots]
+
+    def resident_programs(self, multiprocessors: int | None) -> int:
+        """At most: the registers that the code needs are not known."""
+        target = target_of(self.function) or TARGETS[90]
+        usual = _BLACKWELL_MULTIPROCESSORS if target.has_tensor_memory else USUAL_MULTIPROCESSORS
+        scopes = self.function.find(ttg.WarpSpecialize)
+        warps = self.warp_count + max((sum(op.worker_warps) for op in scopes), default=0)
+        each = resident_programs(target, self.lowering.shared_bytes, warps)
+        ctas = integer_value(inherited(self.function, "ttg.num-ctas")) or 1
+        return max(1, (multiprocessors or usual) * min(max(1, each), _MOST_RESIDENT) // ctas)
+
+
+def _polled_by(op: Op) -> list[AnyValue]:
+    is_observed = isinstance(op, tt.Atomic) and op.result.uses
+    is_volatile = isinstance(op, tt.Load) and op.is_volatile
+    is_load = isinstance(op, tt.AtomicLoad | tt.AtomicPoll)
+    return [op.operands[0]] if is_observed or is_volatile or is_load else []
+
+
+def _written_by(op: Op) -> list[AnyValue]:
+    if isinstance(op, ttng.TensormapCreate | ttng.TensormapFence):
+        return []
+    if isinstance(op, tt.AtomicStore):
+        return [op.pointer]
+    return [value for value, access in op.accesses() if access & Access.WRITE and is_global(value)]

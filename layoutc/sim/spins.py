@@ -1,0 +1,90 @@
+"""`scf.while`, the one op that can wait for another program for ever."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from layoutc.analysis.dataflow import passed_on_as
+from layoutc.analysis.slices import reachable
+from layoutc.dialects import builtin, scf, tt, ttg
+from layoutc.ir import AnyValue, Effects, Op
+from layoutc.sim.control import run_region
+from layoutc.sim.faults import Fault
+from layoutc.sim.interpreter import handles
+from layoutc.sim.machine import Partition, Steps
+from layoutc.sim.turns import STALL, Spin
+
+_IDLE_TRIPS_PER_LOOK = 5_000
+_CHANGE_ONLY_GLOBAL_MEMORY = (
+    builtin.Barrier,
+    scf.Structured,
+    scf.While,
+    tt.Atomic,
+    tt.Load,
+    tt.Store,
+    tt.StrongAccess,
+    ttg.Barrier,
+)
+
+
+@handles(scf.While)
+def _while(partition: Partition, op: scf.While) -> Steps:
+    """A loop spins if it comes back to the same values and the same memory."""
+    carried: Sequence[Any] = [partition.values[value] for value in op.operands]
+    memory, (steering, is_simple) = partition.machine.memory, _traits(op)
+    idle, memories = 0, set[bytes]()
+    while True:
+        changes = memory.changes
+        goes_on, *passed = yield from run_region(partition, op.regions[0], carried)
+        if not partition.use(goes_on):
+            return passed
+        before, carried = carried, (yield from run_region(partition, op.regions[1], passed))
+        partition.op = op
+        if not all(np.array_equal(before[index], carried[index]) for index in steering):
+            idle, memories = 0, set()
+        elif is_simple and memory.changes == changes:
+            yield Spin(memory, changes)
+        elif (idle := idle + 1) % _IDLE_TRIPS_PER_LOOK:
+            yield STALL if idle > 1 else None
+        elif (fingerprint := partition.machine.fingerprint()) in memories:
+            raise Fault(
+                "deadlock", "deadlock: the loop spins, and memory comes back to what it was"
+            )
+        else:
+            memories.add(fingerprint)
+
+
+@lru_cache(maxsize=64)
+def _traits(loop: scf.While) -> tuple[list[int], bool]:
+    """The carried values that decide what a trip does, unlike a count of the trips; and whether
+    the loop can change nothing but global memory."""
+    before, after = (region.blocks[0] for region in loop.regions)
+
+    def becomes(value: AnyValue, user: Op) -> list[AnyValue]:
+        if user is before.terminator:
+            pairs = zip(user.operands[1:], after.arguments, strict=True)
+        elif user is after.terminator:
+            pairs = zip(user.operands, before.arguments, strict=True)
+        else:
+            return passed_on_as(value, user) or list(user.results)
+        return [argument for operand, argument in pairs if operand is value]
+
+    def steers(value: AnyValue) -> bool:
+        names = reachable([value], lambda v: [n for user in v.uses for n in becomes(v, user)])
+        users = {user for name in names for user in name.uses}
+        outer = (user.parent for user in users if user.is_terminator)
+        return (
+            before.terminator.operands[0] in names
+            or any(user.effects is not Effects.NONE for user in users)
+            or any(op is not loop and not isinstance(op, scf.Structured) for op in outer)
+        )
+
+    is_simple = all(
+        op.effects is Effects.NONE or isinstance(op, (tt.Foreign, *_CHANGE_ONLY_GLOBAL_MEMORY))
+        for op in loop.walk()
+    )
+    return [index for index, value in enumerate(before.arguments) if steers(value)], is_simple
