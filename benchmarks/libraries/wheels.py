@@ -82,10 +82,23 @@ def fetch(cache: Path, files: Mapping[str, Sequence[str]] = FILES) -> None:
     """Downloads only the wheels of which the cache lacks a file."""
     for pin, names in files.items():
         folder = folder_of(cache, pin)
-        if all((folder / name).is_file() for name in names):
-            continue
-        with TemporaryDirectory() as download:
-            subprocess.run([sys.executable, *_PIP_DOWNLOAD, "--dest", download, pin], check=True)
-            (wheel,) = Path(download).iterdir()
-            with ZipFile(wheel) as archive:
-                archive.extractall(folder, names)
+        if not all((folder / name).is_file() for name in names):
+            _unpack(pin, folder, names)
+
+
+def fetch_whole(cache: Path, pin: str) -> Path:
+    """Returns the folder from which the package can be imported."""
+    folder = folder_of(cache / "whole", pin)
+    if not folder.is_dir():
+        partial = folder.with_name(f"{folder.name}.partial")
+        _unpack(pin, partial, None)
+        partial.rename(folder)
+    return folder
+
+
+def _unpack(pin: str, folder: Path, names: Sequence[str] | None) -> None:
+    with TemporaryDirectory() as download:
+        subprocess.run([sys.executable, *_PIP_DOWNLOAD, "--dest", download, pin], check=True)
+        (wheel,) = Path(download).iterdir()
+        with ZipFile(wheel) as archive:
+            archive.extractall(folder, names)

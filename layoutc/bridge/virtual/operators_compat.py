@@ -10,11 +10,14 @@ from typing import Any
 import torch
 from torch._C import DispatchKey, _dispatch_has_kernel_for_dispatch_key
 from torch._ops import OpOverload, OpOverloadPacket
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from layoutc.bridge.virtual.session import refuse
 
 _BUILT_IN = "aten", "prim", "prims", "profiler", "c10d"
 _PRODUCTS = {torch.mm, torch.bmm, torch.addmm, torch.baddbmm}
+_ATTENTION_ON_CPU = [SDPBackend.FLASH_ATTENTION, SDPBackend.MATH]
+_SCALED_BLOCK = 128
 _NOT_ON_CPU = re.compile(r"Could not run '(.+?)' with arguments from the 'CPU' backend")
 _AUTOCAST_TO_FLOAT = frozenset(
     "__pow__ __rpow__ __rtruediv__ acos asin cosh cosine_similarity cumprod cumsum erfinv exp expm1 "
@@ -33,6 +36,11 @@ def call_as_on_gpu(
             function = getattr(function, torch._C._jit_resolve_packet(name, *arguments, **named))
     if isinstance(function, OpOverload) and function.namespace not in _BUILT_IN:
         return _call_custom(function, arguments, named, with_mode)
+    if function is torch._scaled_mm:
+        return _scaled_product(*arguments, **named)
+    if function is torch.nn.functional.scaled_dot_product_attention:
+        with sdpa_kernel(_ATTENTION_ON_CPU):  # The program may have asked for cuDNN's alone.
+            return _autocast(function, arguments, named)
     if function in _PRODUCTS and torch.dtype in map(type, [*arguments, *named.values()]):
         return _product_in(function, *arguments, **named)
     try:
@@ -50,6 +58,31 @@ def _product_in(function: Any, *arguments: Any, out_dtype: Any = None, **named: 
     out = named.pop("out", None)
     result = function(*map(_widened, arguments), **named).to(out_dtype)
     return result if out is None else out.copy_(result)
+
+
+def _scaled_product(
+    input: Any,
+    mat2: Any,
+    scale_a: Any,
+    scale_b: Any,
+    bias: Any = None,
+    scale_result: Any = None,
+    out_dtype: Any = None,
+    use_fast_accum: bool = False,
+) -> Any:
+    """A scale serves a whole factor, a row or column, or a block. A CPU has only the first."""
+    if not scale_a.dtype == scale_b.dtype == torch.float32:
+        refuse(f"torch._scaled_mm with scales of {scale_a.dtype}")
+    result = _scaled(input, scale_a) @ _scaled(mat2, scale_b)
+    return (result if bias is None else result + bias).to(out_dtype or input.dtype)
+
+
+def _scaled(factor: Any, scales: Any) -> Any:
+    scales = torch.atleast_2d(scales)
+    for axis, (size, count) in enumerate(zip(factor.shape, scales.shape, strict=True)):
+        if count not in (1, size):
+            scales = scales.repeat_interleave(_SCALED_BLOCK, axis).narrow(axis, 0, size)
+    return factor.float() * scales
 
 
 def _autocast(function: Any, arguments: Any, named: dict[str, Any]) -> Any:
