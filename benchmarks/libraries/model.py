@@ -34,7 +34,8 @@ def as_tuned(call: Call, vendor: Call | None, is_vendor_same: bool = False) -> S
 class Work:
     name: str
     group: str
-    set_up: Callable[[], Setup]
+    set_up: Callable[..., Setup]
+    """It may be given other sizes."""
 
 
 @dataclass(frozen=True)

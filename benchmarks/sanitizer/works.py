@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
 from benchmarks.libraries.contest import difference
@@ -50,7 +49,7 @@ def error_of(work: Work) -> float | None:
     """Runs each of its tiles. Gives the difference from torch, if torch has the same result."""
     vars(everyday).update(_BATCH=1, _HEADS=2, _LENGTH=256)
     vars(fla).update(_B=1, _T=256, _H=2, _SHAPE=(1, 256, 2, 128))
-    setup, errors = partial(work.set_up, **_SIZES.get(work.name, {}))(), []
+    setup, errors = work.set_up(**_SIZES.get(work.name, {})), []
     for tile in setup.tiles:
         result = setup.bind(tile)()
         if setup.vendor and setup.is_vendor_same:

@@ -8,6 +8,7 @@ from tests.bridge.kernels import DRIVER, square
 
 # A release of torch pins its own Triton, so the `dev` extra has none. CI installs it afterwards.
 NEED_TORCH = ["test_inductor.py", "test_small_grids.py", "test_tuning.py"]
+NEED_TORCH += ["test_virtual_libraries.py", "test_virtual_torch.py"]
 collect_ignore = [] if find_spec("torch") else NEED_TORCH
 
 

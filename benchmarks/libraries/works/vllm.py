@@ -159,17 +159,17 @@ def prefix_prefill(batch: int = 4, queries: int = 1024, prefix: int = 2048) -> S
 
 
 WORKS = [
-    Work("vllm_block_fp8", CORE, partial(block_fp8, 4096)),
+    Work("vllm_block_fp8", CORE, partial(block_fp8, M=4096)),
     Work("vllm_scaled_mm", CORE, scaled_mm),
     Work("vllm_moe", CORE, moe),
-    Work("vllm_prefill", CORE, partial(prefill, [4096] * 4, kv_heads=32)),
-    Work("vllm_block_fp8_ragged", MORE, partial(block_fp8, 3004)),
-    Work("vllm_invariant_mm", MORE, partial(invariant_mm, 4096)),
-    Work("vllm_invariant_mm_ragged", MORE, partial(invariant_mm, 3001)),
+    Work("vllm_prefill", CORE, partial(prefill, lengths=[4096] * 4, kv_heads=32)),
+    Work("vllm_block_fp8_ragged", MORE, partial(block_fp8, M=3004)),
+    Work("vllm_invariant_mm", MORE, partial(invariant_mm, M=4096)),
+    Work("vllm_invariant_mm_ragged", MORE, partial(invariant_mm, M=3001)),
     Work("vllm_awq", MORE, awq),
     Work("vllm_moe_fp8", MORE, moe_fp8),
     Work("vllm_moe_int4", MORE, moe_int4),
-    Work("vllm_prefill_ragged", MORE, partial(prefill, RAGGED, kv_heads=8)),
+    Work("vllm_prefill_ragged", MORE, partial(prefill, lengths=RAGGED, kv_heads=8)),
     Work("vllm_prefix_prefill", MORE, prefix_prefill),
     Work("vllm_unified_prefill", MORE, partial(unified, batch=2, queries=2048, length=2048)),
     Work("vllm_unified_decode", MORE, partial(unified, batch=64, queries=1, length=2048)),

@@ -20,6 +20,7 @@ from triton.runtime import _allocation
 
 from layoutc.bridge import scratch
 from layoutc.bridge.compat import loaded
+from layoutc.bridge.tuning import stopwatch
 from layoutc.bridge.virtual.chips import MOST_GRID
 from layoutc.bridge.virtual.launches import Kernel, launch
 from layoutc.bridge.virtual.patches import Patches
@@ -39,6 +40,7 @@ def install(patches: Patches) -> None:
     for name in "do_bench", "do_bench_cudagraph", "do_bench_proton", "do_bench_cudagraph_proton":
         if hasattr(triton.testing, name):
             patches.set(triton.testing, name, run_once)
+    patches.set(stopwatch, "microseconds", refusal("the timings of layoutc's tuner"))
     patches.set(triton.testing, "nvsmi", refusal("nvidia-smi"))
     patches.set(loaded("triton._C.libtriton").nvidia.cublas, "CublasLt", refusal("cuBLAS"))
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import linecache
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from math import prod
+from threading import Lock
 from time import monotonic
 from types import SimpleNamespace
 from typing import Any
@@ -21,11 +22,12 @@ from layoutc.bridge.lowering import lowering_of
 from layoutc.bridge.virtual import memory
 from layoutc.bridge.virtual.session import current, record
 from layoutc.dialects.reading import read_module
-from layoutc.errors import Error, Location, SimulationError, Source, printable
+from layoutc.errors import Error, Location, SimulationError, Source, UsageError, describe, printable
 from layoutc.ir import Module
 from layoutc.records.findings import UNSUPPORTED, WARNING, Finding, Launched, Progress
 from layoutc.sim.arguments import Displaced, Parameter, parameters_of
 from layoutc.sim.launch import Simulation
+from layoutc.sim.record import Report
 
 _SECONDS_BETWEEN_PROGRESS = 1.0
 _IN_BOTH = re.compile(r" at \S+\.ttgir:\d+:\d+ \(from (.+?:\d+:\d+)\)")
@@ -38,6 +40,7 @@ class Kernel:
     text: str
     """The finished TTGIR."""
     signature: Mapping[str, Any]
+    running: Lock = field(default_factory=Lock)
 
     @cached_property
     def module(self) -> Module:
@@ -119,8 +122,7 @@ def launch(kernel: Kernel, grid: Sequence[int], values: Sequence[Any]) -> None:
         return
     watch = _Watch(kernel.name)
     try:
-        arguments = list(kernel.bind(values))
-        report = _simulation(kernel, watch).run(grid, arguments)
+        report = _run(kernel, grid, list(kernel.bind(values)), watch)
     except SimulationError as error:
         watch.note(error)
         record(Launched(kernel.name, watch.done, 0, is_complete=False))
@@ -128,6 +130,21 @@ def launch(kernel: Kernel, grid: Sequence[int], values: Sequence[Any]) -> None:
     for warning in report.warnings:
         watch.note(warning, WARNING)
     record(Launched(kernel.name, report.programs, report.programs_left_out, is_complete=True))
+
+
+def _run(kernel: Kernel, grid: Sequence[int], arguments: list[object], watch: _Watch) -> Report:
+    try:
+        with kernel.running:
+            return _simulation(kernel, watch).run(grid, arguments)
+    except SimulationError:
+        raise
+    except UsageError as error:  # Such as a descriptor that the driver would refuse.
+        raise SimulationError(error.message) from None
+    except Exception as fault:
+        if os.environ.get("LAYOUTC_TRACEBACK"):
+            raise
+        message = f"cannot simulate the kernel, for a fault of layoutc's own: {describe(fault)}"
+        raise SimulationError(message, kind=UNSUPPORTED) from None
 
 
 def _simulation(kernel: Kernel, watch: _Watch) -> Simulation:
@@ -163,6 +180,4 @@ def in_python(error: SimulationError, kernel: str) -> SimulationError:
 
 
 def _with_text(place: Location) -> Location:
-    with suppress(OSError, ValueError):
-        return replace(place, text=linecache.getline(place.file, place.line).rstrip("\r\n"))
-    return place
+    return replace(place, text=linecache.getline(place.file, place.line).rstrip("\r\n"))

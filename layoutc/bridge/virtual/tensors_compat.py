@@ -126,7 +126,8 @@ def _create(function: Any, /, *arguments: Any, **named: Any) -> Any:
         if isinstance(data, Tensor):
             arguments = _to(Tensor.to, data, device), *arguments[1:]
         elif place is Place.GPU:
-            return _run(function, arguments, named | {"device": CPU}, place).clone()
+            shared = _run(function, arguments, named | {"device": CPU}, Place.HOST)
+            return _run(Tensor.clone, (shared,), {}, place)
     named["device"] = CPU if place is Place.GPU else device
     return _run(function, arguments, named, place)
 
@@ -200,11 +201,11 @@ def _parse_to(function: Any, *arguments: Any, **named: Any) -> Any:
     return function(*arguments, **named)
 
 
-def _data_ptr(function: Any, tensor: Tensor) -> Any:
-    address = function(tensor)
+def _expose(function: Any, tensor: Tensor) -> Any:
+    result = function(tensor)
     if _place(tensor) is not Place.HOST:
         memory.expose(tensor.untyped_storage())
-    return address
+    return result
 
 
 def _on_gpu(answer: object) -> Callable[..., Any]:
@@ -220,7 +221,8 @@ _HANDLERS: dict[Any, Callable[..., Any]] = {
     Tensor.cpu: _cpu,
     Tensor.type: _type,
     Tensor.type_as: _type_as,
-    Tensor.data_ptr: _data_ptr,
+    Tensor.data_ptr: _expose,
+    Tensor.untyped_storage: _expose,
     Tensor.device.__get__: _on_gpu(CUDA),
     Tensor.is_cuda.__get__: _on_gpu(True),
     Tensor.is_cpu.__get__: _on_gpu(False),
