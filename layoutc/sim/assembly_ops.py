@@ -2,30 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from functools import lru_cache
+from itertools import chain
 from math import prod
+from typing import Any
 
 import numpy as np
 
 from layoutc.dialects import tt, ttg
 from layoutc.ir import AnyValue, BufferType, TensorType, Type
 from layoutc.ir.types import element_of
-from layoutc.sim.faults import Fault, unsupported
+from layoutc.sim.faults import Fault, UnwrittenUse, unsupported
 from layoutc.sim.interpreter import handles
 from layoutc.sim.machine import Partition, Steps
 from layoutc.sim.numbers import Array, bits_of, dtype_of, shape_of
-from layoutc.sim.ptx import Program, compile_program
+from layoutc.sim.ptx import Program, compile_program, reaches_machine
 from layoutc.sim.ptx.kinds import Bits, from_register, join, split, to_register
-from layoutc.sim.ptx.program import Threads
-from layoutc.sim.ptx.table import Form, Reach, instruction
-from layoutc.sim.special_registers import OF_THE_THREAD, special_registers
-from layoutc.target import TritonVersion
+from layoutc.sim.ptx.table import Reach
+from layoutc.sim.special_registers import OF_THE_CLOCK, OF_THE_THREAD, special_registers
+from layoutc.sim.turns import Spin
+from layoutc.target import TRITON_3_9, TritonVersion
 
 Assembly = tt.InlineAsm | ttg.InlineAsm
 Places = Array
 """For each register (a row) of each thread, its element's row-major index. The number of elements
 stands for a register that holds none."""
+
+_THREAD = ("lane", "warp", "block")
 
 
 def _knows_its_threads(program: Program) -> bool:
@@ -35,10 +39,10 @@ def _knows_its_threads(program: Program) -> bool:
 def only_computes(op: tt.InlineAsm) -> bool:
     """Whether it does no harm to run it on elements whose results are dropped."""
     program = compile_program(op.text)
-    return program.reaches <= {Reach.THREAD} and all(step.target is None for step in program.steps)
+    return program.reaches <= {Reach.THREAD} and not program.loops
 
 
-def _span(columns: Sequence[int]) -> Array:
+def _span(columns: Iterable[int]) -> Array:
     indices = np.zeros(1, np.intp)
     for column in columns:
         indices = np.concatenate([indices, indices ^ column])
@@ -46,13 +50,18 @@ def _span(columns: Sequence[int]) -> Array:
 
 
 @lru_cache(maxsize=256)
-def _held(type_: Type, version: TritonVersion, warps: int, with_copies: bool = True) -> Places:
+def _held(
+    type_: Type, version: TritonVersion, warps: int, distinct: tuple[str, ...] = ()
+) -> Places:
+    """Along the layout's `distinct` inputs, copies of an element are left out."""
     if not isinstance(type_, TensorType):
         return np.zeros((1, 32 * warps), np.intp)
     layout = type_.layout(version)
-    threads = layout["lane"] + layout["warp"] + layout["block"]
-    threads = threads if with_copies else tuple(filter(None, threads))
-    return _span(layout["register"])[:, None] ^ _span(threads)
+    registers, *threads = (
+        [column for column in layout[name] if column or name not in distinct]
+        for name in ("register", *_THREAD)
+    )
+    return _span(registers)[:, None] ^ _span(chain(*threads))
 
 
 def _in_packs(held: Places, pack: int, size: int) -> Places:
@@ -69,8 +78,9 @@ def _places(partition: Partition, op: tt.InlineAsm, program: Program, size: int)
     else:
         is_laid_out = not any(isinstance(o, tt.Fold | tt.MapElementwise) for o in op.ancestors())
     if is_laid_out and (every_thread or (op.packed > 1 and size > 1)):
-        held = _held(type_, partition.machine.module.version, partition.warps, every_thread)
-        return _in_packs(held, op.packed, size)
+        version = partition.machine.module.version
+        distinct = ("register",) * (version >= TRITON_3_9) + _THREAD * (not every_thread)
+        return _in_packs(_held(type_, version, partition.warps, distinct), op.packed, size)
     if _knows_its_threads(program):
         raise unsupported("inline assembly that tells threads apart, on elements with no layout")
     if op.packed == 1:
@@ -94,9 +104,22 @@ def _collected(result: AnyValue, bits: Bits, places: Places, shape: tuple[int, .
     return tile[:size].reshape(shape)[()]
 
 
+def _pacer(partition: Partition) -> Callable[[bool], object]:
+    """What a loop yields on each trip: it spins if neither its registers nor memory have changed."""
+    memory = partition.machine.memory
+    seen = [memory.changes]
+
+    def pace(is_idle: bool) -> object:
+        turn, partition.turn = partition.turn, None
+        before, seen[0] = seen[0], memory.changes
+        return Spin(memory, before) if is_idle and before == memory.changes else turn
+
+    return pace
+
+
 def _run(
     partition: Partition, op: Assembly, inputs: Sequence[Bits], outputs: int, count: int
-) -> Generator[None, None, Bits]:
+) -> Generator[Any, None, Bits]:
     """Returns the output registers, a row each."""
     program = compile_program(op.text)
     constraints = [each.strip() for each in op.constraints.split(",")]
@@ -112,8 +135,10 @@ def _run(
         if constraint.isdigit():  # The output of that number starts with this input's value.
             given[f"${constraint}"] = bits
     if specials := sorted(name for name in program.names if name[0] == "%"):
+        if program.loops and any(name.startswith(OF_THE_CLOCK) for name in specials):
+            raise unsupported("a loop in inline assembly that reads the clock")
         given |= special_registers(partition, specials, count)
-    registers = yield from program.run(given, count, partition)
+    registers = yield from program.run(given, count, partition, _pacer(partition))
     rows = np.empty((outputs, count), np.uint64)
     for row, name in zip(rows, names, strict=False):
         row[:] = registers[name]
@@ -123,7 +148,12 @@ def _run(
 def _values(partition: Partition, op: Assembly) -> list[Array]:
     if any(isinstance(value.type, BufferType) for value in op.operands):
         raise unsupported("inline assembly that takes a buffer's address")
-    return [partition[value] for value in op.operands]
+    try:
+        return [partition[value] for value in op.operands]
+    except UnwrittenUse as use:
+        if reaches_machine(op.text):
+            raise Fault(use.kind, use.message, *use.notes) from None
+        raise
 
 
 def _packing(type_: Type, pack: int) -> tuple[int, int]:
@@ -171,8 +201,3 @@ def _threadwise(partition: Partition, op: ttg.InlineAsm) -> Steps:
         _collected(result, bits, places, shape_of(result.type))
         for result, bits, places in zip(op.results, parts, written, strict=False)
     ]
-
-
-@instruction("trap", results=(0,), reach=Reach.MACHINE)
-def _trap(form: Form, threads: Threads) -> None:
-    raise Fault("assertion", "the inline assembly traps")

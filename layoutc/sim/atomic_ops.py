@@ -91,7 +91,7 @@ class Ordering(NamedTuple):
             partition.meet()
 
     def release(self, selection: Selection) -> None:
-        if self.order not in ("release", "acq_rel"):
+        if self.order not in ("release", "acq_rel") and not self.partition.has_fenced:
             return
         partition, clock, warps = self.partition, self.partition.clock, self._warps(selection)
         for flags, addresses in self._flags(selection):

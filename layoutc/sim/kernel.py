@@ -12,6 +12,8 @@ from layoutc.analysis.resources.occupancy import resident_programs
 from layoutc.dialects import tt, ttg, ttng
 from layoutc.ir import Access, AnyValue, Block, Module, Op
 from layoutc.ir.attributes import integer_value
+from layoutc.ir.types import element_of
+from layoutc.sim.ptx import reaches_machine
 from layoutc.sim.warps import Warps
 from layoutc.target import TARGETS, USUAL_MULTIPROCESSORS
 
@@ -35,8 +37,18 @@ class Lowering:
 
 
 class Kernel:
-    def __init__(self, module: Module, function: tt.Func, lowering: Lowering | None) -> None:
+    def __init__(
+        self,
+        module: Module,
+        function: tt.Func,
+        lowering: Lowering | None,
+        multiprocessors: int | None,
+    ) -> None:
         self.module, self.function = module, function
+        self._target = target_of(function) or TARGETS[90]
+        is_blackwell = self._target.has_tensor_memory
+        usual = _BLACKWELL_MULTIPROCESSORS if is_blackwell else USUAL_MULTIPROCESSORS
+        self.multiprocessors = multiprocessors or usual
         self.tells_warps_apart, self.lowering = lowering is not None, lowering or Lowering()
         warp_count = ttg.warp_count(function.regions[0].blocks[0].terminator)
         self.warp_count = warp_count or 4
@@ -61,27 +73,34 @@ class Kernel:
             roots |= found
         return [index for index, value in enumerate(self.function.arguments) if value in roots]
 
-    def resident_programs(self, multiprocessors: int | None) -> int:
+    def resident_programs(self) -> int:
         """At most: the registers that the code needs are not known."""
-        target = target_of(self.function) or TARGETS[90]
-        usual = _BLACKWELL_MULTIPROCESSORS if target.has_tensor_memory else USUAL_MULTIPROCESSORS
         scopes = self.function.find(ttg.WarpSpecialize)
         warps = self.warp_count + max((sum(op.worker_warps) for op in scopes), default=0)
-        each = resident_programs(target, self.lowering.shared_bytes, warps)
+        each = resident_programs(self._target, self.lowering.shared_bytes, warps)
         ctas = integer_value(inherited(self.function, "ttg.num-ctas")) or 1
-        return max(1, (multiprocessors or usual) * min(max(1, each), _MOST_RESIDENT) // ctas)
+        return max(1, self.multiprocessors * min(max(1, each), _MOST_RESIDENT) // ctas)
+
+
+def _given_to_assembly(op: Op) -> list[AnyValue]:
+    """What inline assembly with memory instructions may use as addresses."""
+    if not isinstance(op, tt.InlineAsm | ttg.InlineAsm) or not reaches_machine(op.text):
+        return []
+    return [value for value in op.operands if element_of(value.type).bits == 64]
 
 
 def _polled_by(op: Op) -> list[AnyValue]:
     is_observed = isinstance(op, tt.Atomic) and op.result.uses
     is_volatile = isinstance(op, tt.Load) and op.is_volatile
     is_load = isinstance(op, tt.AtomicLoad | tt.AtomicPoll)
-    return [op.operands[0]] if is_observed or is_volatile or is_load else []
+    return [op.operands[0]] if is_observed or is_volatile or is_load else _given_to_assembly(op)
 
 
 def _written_by(op: Op) -> list[AnyValue]:
     if isinstance(op, ttng.TensormapCreate | ttng.TensormapFence):
         return []
+    if addresses := _given_to_assembly(op):
+        return addresses
     if isinstance(op, tt.AtomicStore):
         return [op.pointer]
     return [value for value, access in op.accesses() if access & Access.WRITE and is_global(value)]

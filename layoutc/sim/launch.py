@@ -17,6 +17,7 @@ from layoutc.dialects.launch import Binding, read_plan, three_axes
 from layoutc.errors import LayoutError, SimulationError
 from layoutc.ir import AnyValue, DescriptorType, Module, Op
 from layoutc.sim import (
+    assembly_memory,
     assembly_ops,
     atomic_ops,
     barrier_ops,
@@ -46,6 +47,7 @@ from layoutc.sim.tensor_maps import Descriptor
 from layoutc.sim.turns import Grid, Index
 
 _REGISTERED_ON_IMPORT = (
+    assembly_memory,
     assembly_ops,
     atomic_ops,
     barrier_ops,
@@ -114,7 +116,10 @@ class Simulation:
     def _kernels(self) -> dict[tt.Func, Kernel]:
         functions = [function for function, _ in launches_of(self.module, read_plan(self.module))]
         lowering = self.lower(self.module) if self.lower else None
-        return {function: Kernel(self.module, function, lowering) for function in functions}
+        return {
+            function: Kernel(self.module, function, lowering, self.multiprocessors)
+            for function in functions
+        }
 
     def _launch(
         self,
@@ -127,7 +132,7 @@ class Simulation:
         """Yields after each program."""
         written, polled = (_aliases(memory, values, at) for at in (kernel.written, kernel.polled))
         memory.races.begin_launch(kernel.warps, written, polled)
-        resident = kernel.resident_programs(self.multiprocessors)
+        resident = kernel.resident_programs()
         grid = Grid(extents, self.most_programs, resident, Random(self.seed))
         on_race, earlier = self._race_handler(), report.programs
 

@@ -197,4 +197,7 @@ def library_call(op: tt.ExternElementwise, *values: Array) -> Array:
     rule = FUNCTIONS.get(name) or FUNCTIONS.get(name[:-1] if name.endswith(("f", "d")) else name)
     if rule is None:
         raise unsupported(f"the library function '{op.function}'")
-    return rule(op, *values)
+    try:
+        return rule(op, *values)
+    except (TypeError, ValueError):
+        raise unsupported(f"the library function '{op.function}' on these operands") from None

@@ -64,6 +64,9 @@ class Partition:
         self.turn: Turn | None = None
         """What it yields once the present op is over."""
         self.polled: set[Flags] = set()
+        self.looked_at: dict[Op, Array] = {}
+        """The pointers of each op's last strong read, which a fence makes acquire."""
+        self.has_fenced = False
         self._last_polls: dict[Op, bytes] = {}
 
     @property
@@ -105,7 +108,7 @@ class Partition:
         """After a look at memory that others may change, they get a turn."""
         seen = pointers.tobytes() + values.tobytes()
         self.turn = STALL if self._last_polls.get(self.op) == seen else PAUSE
-        self._last_polls[self.op] = seen
+        self._last_polls[self.op], self.looked_at[self.op] = seen, pointers
 
     def issue(self, lane: Lane, track: str, duration: int, in_order: bool = False) -> Access:
         """Starts asynchronous work. Its step is known to nobody until something waits for it."""

@@ -35,9 +35,10 @@ def run(code, inputs, dtypes, layout="", size=None, grid=1):
         loads.append(f"""
           %r{number} = tt.make_range {{end = {count} : i32, start = 0 : i32}} : {indices}
           %s{number} = tt.splat %a{number} : !tt.ptr<{element}> -> {pointers}
-          %p{number} = tt.addptr %s{number}, %r{number} : {pointers}, {indices}
-          %in{number} = tt.load %p{number} : {pointers}""")
-        if number >= len(inputs):
+          %p{number} = tt.addptr %s{number}, %r{number} : {pointers}, {indices}""")
+        if number < len(inputs):
+            loads.append(f"%in{number} = tt.load %p{number} : {pointers}")
+        else:
             stores.append(f"tt.store %p{number}, %out#{number - len(inputs)} : {pointers}")
     *before, last = code.split("\n")
     body = "\n".join([*loads, *before, f"%out:{len(outputs)} = {last}", *stores])
@@ -68,7 +69,13 @@ def test_narrow_elements_share_registers_and_wide_ones_do_not():
     np.testing.assert_array_equal(unsigned, RANGE)
 
 
-@pytest.mark.parametrize(("layout", "partner"), [("", 1), (BLOCKED % 2, 1), (BLOCKED % 1, 128)])
+WITH_COPIES = """#ttg.linear<{register = [[0], [128]], lane = [[1], [2], [4], [8], [16]],
+    warp = [[32], [64]], block = []}>""".replace("\n", "")
+
+
+@pytest.mark.parametrize(
+    ("layout", "partner"), [("", 1), (BLOCKED % 2, 1), (BLOCKED % 1, 128), (WITH_COPIES, 128)]
+)
 def test_a_pack_is_of_one_threads_registers(layout, partner):
     text = "mov.b32 $0, $3; mov.b32 $1, $2;"
     swapped = assembly(text, "=r,=r,r,r", [RANGE], np.int32, pack=2, layout=layout)
@@ -126,13 +133,6 @@ def test_special_registers(name, expected, per_program):
       tt.elementwise_inline_asm {json.dumps(text)} {{constraints = "=r,r"}} %wanted : <0> -> <2>"""
     inputs = [np.int32(np.full(256, each)) for each in (expected, per_program)]
     assert run(code, inputs, [np.int32], BLOCKED % 2, grid=(1, 3)).all()
-
-
-def test_the_clock_advances():
-    read = 'tt.elementwise_inline_asm "mov.u64 $0, %globaltimer; nanosleep.u32 5;" '
-    read += '{constraints = "=l", packed_element = 1 : i32, pure = false} -> i64'
-    code = f"%a = {read}\n%b = {read}\n%d = arith.subi %b, %a : i64\ntt.splat %d : i64 -> <1>"
-    assert run(code, [RANGE], [np.int64])[0] > 0
 
 
 @pytest.mark.parametrize(

@@ -184,13 +184,18 @@ def test_a_loop_spins_only_if_memory_comes_back_to_what_it_was():
 
 
 @triton.jit
-def precise_dot(a, b, c):
+def precise_dot(a, b, c, PRECISION: tl.constexpr):
     places = tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64)[None, :]
-    tl.store(c + places, tl.dot(tl.load(a + places), tl.load(b + places), input_precision="tf32x3"))
+    tl.store(
+        c + places, tl.dot(tl.load(a + places), tl.load(b + places), input_precision=PRECISION)
+    )
 
 
-def test_three_tf32_dots_come_close_to_f32():
+@pytest.mark.parametrize(
+    ("precision", "error"), [("tf32x3", 1e-4), ("bf16x3", 1e-3), ("bf16x6", 1e-4)]
+)
+def test_several_narrow_dots_come_close_to_f32(precision, error):
     a, b = normal(np.random.default_rng(0), (2, 64, 64), np.float32)
     c = blank((64, 64), np.float32)
-    run(precise_dot, a, b, c, stage=ttgir)
-    np.testing.assert_allclose(c, wide(a) @ wide(b), atol=1e-4)
+    run(precise_dot, a, b, c, stage=ttgir, PRECISION=precision)
+    np.testing.assert_allclose(c, wide(a) @ wide(b), atol=error)

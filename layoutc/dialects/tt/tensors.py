@@ -151,6 +151,12 @@ class Gather(PureOp, name="tt.gather"):
     result = single_result(TensorType)
     axis = integer("axis")
 
+    def verify(self, version: TritonVersion) -> None:
+        source, indices, axis = self.source.type.shape, self.indices.type.shape, self.axis
+        require(0 <= axis < len(source) == len(indices), f"both operands must have an axis {axis}")
+        fits = source[:axis] == indices[:axis] and source[axis + 1 :] == indices[axis + 1 :]
+        require(fits and self.result.type.shape == indices, "the shapes do not match")
+
 
 class Histogram(PureOp, name="tt.histogram"):
     syntax = "$source (`,` $mask)? attr-dict `:` type($source) `->` type($result)"

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from layoutc.sim.faults import unsupported
+from layoutc.sim.faults import Fault, unsupported
 from layoutc.sim.ptx.kinds import Bits, word
 from layoutc.sim.ptx.parser import Address, Immediate, Register, Scalar, Statement, parse
 from layoutc.sim.ptx.table import Form, Reach, Variant, variant_for, variants_of
 from layoutc.sim.rounding import Array
 
-_IDLE = {"nanosleep", "griddepcontrol", "prefetch", "prefetchu", "applypriority", "pmevent"}
+_IDLE = "nanosleep.", "griddepcontrol.", "prefetch", "applypriority.", "pmevent", "bar.warp.sync"
 """These change only when things happen. A simulated kernel has no neighbours in its stream."""
 _MOST_TRIPS = 20_000
 _ZERO = np.zeros(1, np.uint64)
@@ -58,15 +58,21 @@ class Program:
     """The operands and special registers that it mentions."""
     reaches: frozenset[Reach]
 
+    @property
+    def loops(self) -> bool:
+        targets = enumerate(step.target for step in self.steps)
+        return any(target is not None and target <= place for place, target in targets)
+
     def run(
-        self, given: Mapping[str, Bits], count: int, host: Any = None
-    ) -> Generator[None, None, Mapping[str, Bits]]:
-        """Returns the registers of `count` threads. It yields on each trip of a loop.
+        self, given: Mapping[str, Bits], count: int, host: Any, pace: Callable[[bool], object]
+    ) -> Generator[object, None, Mapping[str, Bits]]:
+        """Returns the registers of `count` threads. On each trip of a loop it yields `pace`'s
+        answer to whether all is as it was on the last one.
 
         Threads that a branch has parted wait by statement, and the earliest go first.
         """
         registers = _Registers(lambda: _ZERO, given)
-        waiting, trips = {0: np.ones(count, bool)}, 0
+        waiting, trips, state = {0: np.ones(count, bool)}, 0, b""
         while waiting and (place := min(waiting)) < len(self.steps):
             step, here = self.steps[place], waiting.pop(place)
             live = here & (registers.read(step.guard) & word(1) != 0) if step.guard else here
@@ -76,9 +82,11 @@ class Program:
                 waiting[step.target] = waiting.get(step.target, False) | live
                 here = here & ~live
                 if step.target <= place:
-                    if (trips := trips + 1) > _MOST_TRIPS:
+                    arrays = np.array(place), live, *registers.values()
+                    before, state = state, b"".join(array.tobytes() for array in arrays)
+                    if (trips := trips + (state != before)) > _MOST_TRIPS:
                         raise unsupported(f"a loop of over {_MOST_TRIPS} trips in inline assembly")
-                    yield None
+                    yield pace(state == before)
             if here.any():
                 waiting[place + 1] = waiting.get(place + 1, False) | here
         return registers
@@ -97,9 +105,8 @@ def _execute(call: _Call, registers: _Registers, threads: Threads) -> None:
 
 
 def _check(spelling: str) -> None:
-    form = Form.parse(spelling)
-    if form.name not in _IDLE:
-        variants_of(form)
+    if not spelling.startswith(_IDLE):
+        variants_of(Form.parse(spelling))
 
 
 def _source(scalar: Scalar, is_wide: bool) -> Register | Address | Bits:
@@ -110,7 +117,7 @@ def _source(scalar: Scalar, is_wide: bool) -> Register | Address | Bits:
 
 def _call(statement: Statement) -> _Call | None:
     form, operands = Form.parse(statement.spelling), statement.operands
-    if statement.target is not None or form.name in _IDLE:
+    if statement.target is not None or statement.spelling.startswith(_IDLE):
         return None
     written = operands[0] if operands and variants_of(form)[0].results != (0,) else ()
     results = [scalar.name for scalar in written if isinstance(scalar, Register)]
@@ -136,3 +143,11 @@ def compile_program(text: str) -> Program:
     names = {each.name for each in registers if isinstance(each, Register) and each.name[0] in "$%"}
     reaches = {step.call.variant.reach for step in steps if step.call}
     return Program(steps, frozenset(names), frozenset(reaches))
+
+
+def reaches_machine(text: str) -> bool:
+    """Not if it cannot run at all."""
+    try:
+        return Reach.MACHINE in compile_program(text).reaches
+    except Fault:
+        return False

@@ -34,12 +34,6 @@ def _active(form: Form, threads: Threads) -> Bits:
     return _ballot(threads.live)
 
 
-@instruction("bar", modifiers="warp sync", results=(0,), reach=Reach.WARP)
-def _converge(form: Form, threads: Threads, members: Bits) -> None:
-    """A warp's threads go in step here already."""
-    form.choice(["warp"])
-
-
 @instruction("shfl", "b32", modifiers="sync up down bfly idx", results=(1, 2), reach=Reach.WARP)
 def _shuffle(
     form: Form, threads: Threads, a: Bits, b: Bits, bounds: Bits, members: Bits

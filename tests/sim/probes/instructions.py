@@ -1,4 +1,4 @@
-"""The forms of Hopper's instructions. The errors are those that PTX's manual allows."""
+"""The forms of Hopper's instructions."""
 
 import math
 

@@ -66,7 +66,7 @@ def width_of(kind):
 def _floats(dtype, random, domain):
     facts, size = ml_dtypes.finfo(dtype), np.dtype(dtype).itemsize
     tiny, least = float(facts.smallest_normal), float(facts.smallest_subnormal)
-    edges = [0, 1, np.inf, np.nan, least, tiny - least, tiny, float(facts.max)]
+    edges = [0.0, 1, np.inf, np.nan, least, tiny - least, tiny, float(facts.max)]
     bits = random.randint(0, 256, SIZE * size, np.uint8).view(dtype).astype(np.float64)
     sorts = [
         bits,

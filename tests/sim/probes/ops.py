@@ -41,7 +41,9 @@ OPS = [
     *same("arith.<divsi,remsi,divui,remui>", "s64", 2, where=lambda a, b: (b != 0) | (a >= 2**32)),
     *same("arith.<shli,shrsi,shrui>", "s64", 2, where=lambda a, b: b < 2**32),
     *same("tt.mulhiui", "u32 u64", 2),
-    *same("arith.<addf,mulf,minnumf,maxnumf,minimumf,maximumf>", "f16 bf16 f32 f64", 2),
+    *same("arith.<addf,mulf>", "f16 bf16 f32 f64", 2),
+    # NumPy takes either of two zeros.
+    *same("arith.<minnumf,maxnumf,minimumf,maximumf>", "f16 bf16 f32 f64", 2, where=np.logical_or),
     *same("arith.remf", "f16 f32 f64", 2),
     *same("math.fma", "f16 bf16 f32 f64", 3),
     *same("math.<floor,ceil,absf>", "f32 f64", 1),
@@ -75,6 +77,7 @@ _BOUNDS = {
     r"[jy][01n]": {"steps": 16, "error": 5e-12, "domain": (2**-4, 1000)},
     r"lgammaf?": {"steps": 8, "error": 2**-20},
     r"(erfcx?|normcdf)": {"steps": 1024},  # The simulator's error: it squares in f64.
+    r"powf": {"steps": 32, "error": 2**-126},  # Triton 3.9 has a less exact one.
     r"powif?": {"steps": 16, "domain": (2**-4, 100)},
     r"rcp64h": {"steps": 2**33},
 }
