@@ -35,6 +35,7 @@ _ACTION = re.compile(
 _BARRIER = re.compile(r"nvvm\.(barrier0?|cluster\.wait)$|(ttg|gpu)\.barrier|nvg\.cluster_wait")
 _BARRIER_IN_PTX = re.compile(r"\b(?:bar|barrier)(?:\.cta)?\.(?:sync|red)|barrier\.cluster\.wait")
 _NO_ACCESS = re.compile(r"\.(read|elect|shfl|redux|vote|fence|tcgen05\.wait|cluster_id|warp_id)\b")
+_FENCE = re.compile(r"nvvm\.fence\.proxy .*async.* loc\((.*)\)$", re.MULTILINE)
 _LEAST_SCRATCH = 4
 
 
@@ -45,12 +46,14 @@ class _Facts(NamedTuple):
     after: frozenset[int]
     places: dict[int, dict[str, int]]
     shared_bytes: int
+    fenced: frozenset[int]
 
 
 def lowering_of(module: Module, is_trusted: bool = False) -> Lowering | None:
     """None unless the module is finished TTGIR that the installed Triton takes as its own.
 
-    Triton may abort on IR that it has not made itself, so it gets that in a child process.
+    Triton may abort on IR that it has not made itself, so it gets that in a child process. Such IR is
+    also held to the proxy fences that it shows, since a pass must write those for Triton 3.6.
     """
     ops, kernels = module.walk(), kernels_of(module)
     capability = capability_of(target_name(kernels[0]) or "") if len(kernels) == 1 else None
@@ -72,7 +75,8 @@ def lowering_of(module: Module, is_trusted: bool = False) -> Lowering | None:
     offsets = {op: _offset(op, places[op]) for op in buffers}
     others = (op for op in places if not isinstance(op, ttg.Alloc | ttg.WarpSpecialize | tt.Func))
     scratch = {op: _scratch(op, places[op], module) for op in others}
-    return Lowering(before, after, offsets, scratch, facts.shared_bytes)
+    fenced = {ops[n] for n in facts.fenced if is_trusted}
+    return Lowering(before, after, offsets, scratch, facts.shared_bytes, fenced)
 
 
 def _numbered(module: Module, ops: list[Op]) -> str:
@@ -109,7 +113,8 @@ def _ask(text: str, capability: int, is_trusted: bool) -> _Facts | None:
     def job() -> _Facts:
         placed, lowered = compat.lower_to_llvm_dialect(backend, options, capability, text)
         shared = re.search(r"ttg\.shared = (\d+)", placed)
-        return _Facts(*_barriers(lowered), dict(_places(placed)), int(shared[1]) if shared else 0)
+        size = int(shared[1]) if shared else 0
+        return _Facts(*_barriers(lowered), dict(_places(placed)), size, _fenced(lowered))
 
     try:
         return job() if is_trusted else isolated(job)
@@ -135,6 +140,11 @@ def _places(text: str) -> Iterator[tuple[int, dict[str, int]]]:
     for line in _PLACED.finditer(text):
         for number in numbers(line[1])[:1]:
             yield number, {name: int(value) for name, value in _PLACE.findall(line[0])}
+
+
+def _fenced(text: str) -> frozenset[int]:
+    numbers = _numbers_in(text)
+    return frozenset(number for place in _FENCE.findall(text) for number in numbers(place))
 
 
 def _barriers(text: str) -> tuple[frozenset[int], frozenset[int]]:

@@ -87,7 +87,8 @@ class Memory:
             for earlier in other._unordered(access, is_write):
                 if earlier.covered & _shifted(covered, distance):
                     self._check_order(earlier, now, access, distance)
-        self._records[access.event.lane, is_write, view.base, view.type, view.origin] = now
+        part = view.base, view.type, view.origin, view.choice and access.event.actor.op
+        self._records[access.event.lane, is_write, part] = now
 
     def _unordered(self, access: Access, is_write: bool) -> list[_Record]:
         rivals = (record for record in self._records.values() if is_write or record.is_write)
@@ -108,6 +109,7 @@ class Memory:
             shared = _shifted(earlier.covered, -distance) & now.covered
             start = (shared & -shared).bit_length() - 1
             element = int(np.abs(now.view.byte_offsets() - start).argmin())
+        element = now.view.choice.elements[element] if now.view.choice else element
         index = ", ".join(map(str, np.unravel_index(element, now.view.type.shape)))
         place = f"{now.view}, element [{index}]"
         if earlier.view.memory is not self:
@@ -117,13 +119,13 @@ class Memory:
         fault = Fault("race", f"race on {place}: {message}{lacking_barrier(event, access)}", note)
         event.lane.program.on_race(fault, blamed(now.event, my_warp))
 
-    def unfinished(self, access: Access) -> Event | None:
-        """An access that may still be going on when this one happens."""
+    def unfinished(self, access: Access) -> list[Event]:
+        """The accesses that may still be going on when this one happens."""
         events = (record.event for record in self._records.values())
-        return next((event for event in events if not access.clock.knows(event)), None)
+        return [event for event in events if not access.clock.knows(event)]
 
     def free(self, access: Access) -> None:
-        if event := self.unfinished(access):
+        for event in self.unfinished(access)[:1]:
             fault = Fault("race", f"race on {self}: it is freed while in use", _use(event))
             event.lane.program.on_race(fault, access.event.actor)
         self.freed_by = access.event.actor

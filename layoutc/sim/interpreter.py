@@ -53,6 +53,7 @@ class _Instruction(NamedTuple):
     barrier_before: bool
     barrier_after: bool
     scratch: range | None
+    fence_before: bool
 
 
 def _refuse(partition: Partition, op: Op) -> None:
@@ -69,6 +70,7 @@ def _instruction(op: Op, lowering: Lowering) -> _Instruction:
         op in lowering.barrier_before,
         op in lowering.barrier_after,
         lowering.scratch.get(op),
+        op in lowering.fence_before,
     )
 
 
@@ -80,8 +82,12 @@ def run_block(partition: Partition, block: Block, arguments: Sequence[Any] = ())
         kernel.instructions[block] = [_instruction(op, kernel.lowering) for op in block]
     values.update(zip(block.arguments, arguments, strict=True))
     for instruction in kernel.instructions[block]:
-        op, operands, rule, handler, may_block, has_effects, before, after, scratch = instruction
+        op, operands, rule, handler, may_block, has_effects, before, after, scratch, fence = (
+            instruction
+        )
         partition.op = op
+        if fence:
+            partition.clock.fence()
         if before:
             partition.meet()
         if op.is_terminator:

@@ -34,6 +34,8 @@ class Lowering:
     scratch: Mapping[Op, range] = field(default_factory=dict)
     """The bytes of shared memory that an op uses for itself."""
     shared_bytes: int = 0
+    fence_before: Set[Op] = frozenset()
+    """The ops that get a proxy fence. From 3.7 on, Triton adds those that a partition lacks."""
 
 
 class Kernel:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from layoutc.analysis.kernel import launches_of
-from layoutc.dialects import tt
+from layoutc.dialects import tt, ttng
 from layoutc.dialects.launch import Binding, read_plan, three_axes
 from layoutc.errors import LayoutError, SimulationError
 from layoutc.ir import AnyValue, DescriptorType, Module, Op
@@ -195,9 +195,13 @@ def _run_to_the_end(main: Partition, values: list[Any]) -> Steps:
     yield from run_region(main, main.code, values)
     access = main.access()
     for memory in main.machine.buffers.values():
-        if event := memory.unfinished(access):
+        for event in memory.unfinished(access):
             message = f"race on {memory}: the kernel ends while it is in use"
-            raise Fault("race", message, (event.actor, "the use is"))
+            fault = Fault("race", message, (event.actor, "the use is"))
+            # PTX makes no promise for a TMA store that is left behind, but the chip finishes it.
+            if not isinstance(event.actor.op, ttng.TmaWrite | ttng.TmaScatter):
+                raise fault
+            main.machine.warn(fault, main.actor)
     return []
 
 
