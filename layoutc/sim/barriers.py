@@ -20,7 +20,7 @@ class Barrier:
         self.name, self.count, self.created = name, count, created
         self.pending, self.phase = count, 0
         self.bytes: list[int] = []
-        """What each of them still expects."""
+        """What each block's still expects."""
         self.copies = copies
         """The lane of the TMA copies that report here."""
         self.in_flight: list[Event] = []
@@ -106,7 +106,6 @@ class Barrier:
         lacking, surplus = max([0, *self.bytes]), -min([0, *self.bytes])
         missing += [f"{lacking} bytes"] * (lacking > 0)
         extra = f", and has {surplus} bytes more than expected" * (surplus > 0)
-        extra += ", in some blocks of the cluster" * (len(set(self.bytes)) > 1)
         return f"its phase {self.phase} lacks {' and '.join(missing) or 'nothing'}{extra}"
 
 

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from layoutc.dialects import tt
+from layoutc.dialects import tt, ttng
 from layoutc.ir import Op, Type
+from layoutc.layouts.linear import Shape
 from layoutc.sim.atomic_ops import UPDATES, update
 from layoutc.sim.clocks import Access
 from layoutc.sim.descriptors import fetch_descriptor
@@ -16,8 +17,8 @@ from layoutc.sim.faults import Fault
 from layoutc.sim.interpreter import handles
 from layoutc.sim.machine import Partition
 from layoutc.sim.numbers import Array, bits_of, dtype_of, is_float
-from layoutc.sim.tensor_maps import Descriptor
-from layoutc.sim.tma_rules import check_corner, check_descriptor, check_store
+from layoutc.sim.tensor_maps import Descriptor, PixelBox
+from layoutc.sim.tma_rules import check_corner, check_descriptor, check_pixel, check_store
 from layoutc.target import TRITON_3_6
 
 _PADDING_NAN = 0x7FF7
@@ -42,6 +43,22 @@ def _corner_of(partition: Partition, op: Any, descriptor: Descriptor) -> list[Ar
     return corner
 
 
+def _pixels(
+    partition: Partition, op: ttng.TmaLoad, box: PixelBox, shape: Shape, start: list[int]
+) -> list[Array]:
+    """Where a cluster divides the pixels, Triton moves each block's start along the last axis."""
+    offsets = [int(bits_of(partition[value])) for value in op.offsets]
+    buffer = op.destination.type
+    splits = buffer.layout(partition.machine.module.version).bases["block"]
+    count = buffer.shape[0] >> sum(basis[0] > 0 for basis in splits)
+    parts = []
+    for first in range(0, buffer.shape[0], count):
+        own = [*start[:-1], start[-1] + first]
+        check_pixel(box, shape, own[1:], offsets)
+        parts.append(box.walk(shape, own, offsets, count))
+    return list(np.concatenate(parts, axis=1))
+
+
 def _block_of(
     partition: Partition, op: Any, descriptor: Descriptor, corner: list[Array]
 ) -> tuple[Array, Array, slice]:
@@ -57,8 +74,7 @@ def _block_of(
     if hasattr(op, "rows"):
         rows = starts
     elif descriptor.pixel_box:
-        offsets = [int(partition[value]) for value in op.offsets]
-        rows = descriptor.pixel_box.walk(descriptor.shape, starts, offsets, sizes[0])
+        rows = _pixels(partition, op, descriptor.pixel_box, descriptor.shape, starts)
     else:
         spans = zip(starts, sizes, strict=True)
         rows = list(np.ix_(*[np.arange(start, start + size) for start, size in spans]))

@@ -8,7 +8,7 @@ from layoutc.dialects import ttng
 from layoutc.ir import Op
 from layoutc.sim.barrier_ops import land_later, start_copy
 from layoutc.sim.buffers import View
-from layoutc.sim.clusters import bytes_sent
+from layoutc.sim.clusters import bytes_sent, shared_over
 from layoutc.sim.faults import Fault, Unwritten
 from layoutc.sim.interpreter import handles
 from layoutc.sim.machine import Partition
@@ -29,11 +29,18 @@ def _arrive_or_wait(partition: Partition, op: ttng.ClusterArrive | ttng.ClusterW
         )
     if isinstance(op, ttng.ClusterArrive) and has_arrived:
         raise Fault("phase", "the cluster arrives twice, with no cluster_wait in between")
+    if has_arrived:
+        partition.meet()
 
 
-@handles(ttng.ClusterBarrier, ttng.FenceBarrierInit)
-def _order_blocks(partition: Partition, op: Op) -> None:
-    """The blocks of a cluster act as one already."""
+@handles(ttng.ClusterBarrier)
+def _meet(partition: Partition, op: Op) -> None:
+    partition.meet()
+
+
+@handles(ttng.FenceBarrierInit)
+def _publish_barriers(partition: Partition, op: Op) -> None:
+    """The blocks of a cluster set up their barriers together."""
 
 
 @handles(ttng.AsyncSharedStore)
@@ -42,7 +49,13 @@ def _store_later(partition: Partition, op: ttng.AsyncSharedStore) -> None:
     view: View = partition[op.destination]
     held = partition.values[op.source]
     view.write(work, held if isinstance(held, Unwritten) else partition.use(held))
-    land_later(partition, op.barrier, work, bytes_sent(op.source.type, view))
+    sizes = bytes_sent(op.source.type, view)
+    if any(size for block, size in enumerate(sizes) if block & shared_over(partition[op.barrier])):
+        message = (
+            "st.async needs a barrier in the block that gets the bytes, and this one is shared"
+        )
+        raise Fault("invalid", message)
+    land_later(partition, op.barrier, work, sizes)
 
 
 def _answer(partition: Partition) -> Array:

@@ -7,38 +7,33 @@ some bits of their numbers is given by the mask of those bits.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 import numpy as np
 
 from layoutc.analysis.kernel import inherited
-from layoutc.ir import BufferType, Op, TensorType
+from layoutc.ir import Op, TensorType
 from layoutc.ir.attributes import integer_value
 from layoutc.sim.buffers import View, copied_over, members, places_of
-from layoutc.target import TRITON_3_6, TRITON_3_8, TritonVersion
+from layoutc.target import TRITON_3_6, TRITON_3_8
 
 
-@lru_cache(maxsize=64)
-def _sharers(barrier: BufferType, version: TritonVersion) -> tuple[int, ...]:
-    """For each block, which of the barriers it reports to. Triton 3.6 gives each block its own."""
-    layout = barrier.layout(version)
-    shared = copied_over(layout) if version > TRITON_3_6 else 0
-    leaders = [block & ~shared for block in range(layout.size("block"))]
-    return tuple(map(sorted(set(leaders)).index, leaders))
+def shared_over(barrier: View) -> int:
+    """The blocks that report to the first one's barrier. Triton 3.6 gives each block its own."""
+    return copied_over(barrier.type.layout(barrier.version)) if barrier.version > TRITON_3_6 else 0
 
 
 def arrivals_per_op(barrier: View) -> int:
     """From Triton 3.8 on, all the blocks that share a barrier arrive, and its count is for each."""
-    return _sharers(barrier.type, barrier.version).count(0) if barrier.version >= TRITON_3_8 else 1
+    return 1 << shared_over(barrier).bit_count() if barrier.version >= TRITON_3_8 else 1
 
 
 def bytes_by_barrier(barrier: View, by_block: int | Sequence[int]) -> list[int]:
-    """Sums up what each block gets, or expects, over the blocks that share a barrier."""
-    sharers = _sharers(barrier.type, barrier.version)
-    sizes = [by_block] * len(sharers) if isinstance(by_block, int) else by_block
-    totals = [0] * (max(sharers) + 1)
-    for index, size in zip(sharers, sizes, strict=False):
-        totals[index] += size
+    """What each block's barrier gets, or expects, with the bytes of the blocks that share it."""
+    blocks, shared = barrier.type.layout(barrier.version).size("block"), shared_over(barrier)
+    sizes = [by_block] * blocks if isinstance(by_block, int) else by_block
+    totals = [0] * len(sizes)
+    for block, size in enumerate(sizes):
+        totals[block & ~shared] += size
     return totals
 
 

@@ -47,7 +47,7 @@ class PixelBox:
             first_lap, lap = (len(range(at, span.stop, step)) for at in (first, span.start))
             laps, rest = np.divmod(moves - first_lap, lap)
             index = np.where(moves < first_lap, first + moves * step, span.start + rest * step)
-            axes.insert(0, index + offset % (1 << self.bits))
+            axes.insert(0, index + offset)
             moves = np.where(moves < first_lap, 0, laps + 1)
         return [start[0] + moves * self.steps[0], *axes]
 

@@ -76,15 +76,19 @@ def check_box(box: Sequence[int], element_bytes: int, swizzle: int) -> None:
 
 
 def check_corner(descriptor: Descriptor, corner: Sequence[Array]) -> None:
-    *outer, column = corner
+    column = corner[-1]
     unit = _PADDED_ROW if descriptor.is_padded else TMA_UNIT
     kind = "a block of padded 4-bit elements" if descriptor.is_padded else "a block"
     is_aligned = column * descriptor.byte_strides[-1] % unit == 0
     _require(is_aligned, f"{kind} to start at a multiple of {unit} bytes", f"at column {column}")
-    if descriptor.pixel_box:
-        spans = zip(outer[1:], descriptor.pixel_box.spans(descriptor.shape), strict=True)
-        is_inside = all(index in span for index, span in spans)
-        _require(is_inside, "an im2col copy to start inside its box", f"at pixel {outer[1:]}")
+
+
+def check_pixel(box: PixelBox, shape: Sequence[int], pixel: list[int], offsets: list[int]) -> None:
+    is_inside = all(index in span for index, span in zip(pixel, box.spans(shape), strict=True))
+    _require(is_inside, "an im2col copy to start inside its box", f"at pixel {pixel}")
+    _require(
+        max(offsets) < 1 << box.bits, f"im2col offsets from 0 to {(1 << box.bits) - 1}", offsets
+    )
 
 
 def check_store(descriptor: Descriptor, corner: Sequence[Array], writes_last_column: bool) -> None:

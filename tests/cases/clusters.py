@@ -190,6 +190,12 @@ def im2col(sizes, padding, step, offsets, skipped=0, cluster=()):
     return in_cluster(unfold, arguments, 1 << len(cluster)), expected
 
 
+def im2col_by_halves():
+    """The second block starts 32 pixels on, which with a step of 2 is not where the first ends."""
+    launch, expected = im2col([200], 1, 2, (1,), cluster=(ROWS,))
+    return launch, expected[:32] + expected[16:48]
+
+
 ON_HOPPER = {
     "plain_matmul": plain_matmul,
     "multicast": lambda: tma_load((COPIES, COLUMNS), True, 4096),
@@ -198,7 +204,6 @@ ON_HOPPER = {
     "reinterpreted": reinterpreted,
     "store_across_blocks": lambda: async_store(COLUMNS, ROWS, 4096),
     "store_from_copies": lambda: async_store(COPIES, ROWS, 8192),
-    "store_to_a_shared_barrier": lambda: async_store(COLUMNS, ROWS, 4096, paired=True),
     "remote_arrivals": remote_arrivals,
     "indexed": indexed,
     "indexed_in_a_cluster": lambda: indexed((ROWS,)),
@@ -206,4 +211,5 @@ ON_HOPPER = {
     "im2col_2d": lambda: im2col([9, 8], 1, 2, (0, 2), skipped=3),
     "im2col_3d": lambda: im2col([4, 5, 6], 0, 1, (1, 2, 0), skipped=5),
     "im2col_in_a_cluster": lambda: im2col([9, 8], 1, 1, (1, 0), cluster=(COLUMNS,)),
+    "im2col_by_halves": im2col_by_halves,
 }

@@ -29,7 +29,7 @@ def test_results_are_numpys(name, seed):
         ("two_pairs", r"(init_barrier \S+) 2", r"\1 1", "phase", "gets 2 arrival"),
         ("pair", r"(barrier_expect \S+) 16384", r"\1 32768", "deadlock", "lacks 32768 bytes"),
         ("pair", "ttng.wait_barrier(?=.*\\n.*tmem_load)", "//", "race", "tc_gen5_mma"),
-        ("scaled_pair", "ttng.tmem_copy", "//", "uninitialized", "never written"),
+        ("scaled_pair", "ttng.wait_barrier", "//", "race", "tmem_copy"),
         ("stealing", "ttng.wait_barrier", "//", "race", "clc_try_cancel"),
         ("stealing", r"(barrier_expect \S+) 16", r"\1 32", "deadlock", "lacks 16 bytes"),
     ],

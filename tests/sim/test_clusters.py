@@ -51,6 +51,12 @@ def test_the_two_halves_of_a_cluster_barrier():
     assert fault_of(launch, text.replace("ttng.cluster_barrier", arrive * 2)).kind == "phase"
 
 
+def test_a_store_cannot_report_to_another_blocks_barrier():
+    """On a Hopper this kernel hangs."""
+    launch, _ = clusters.async_store(COLUMNS, ROWS, 4096, paired=True)
+    assert fault_of(launch).kind == "invalid"
+
+
 def test_an_index_outside_a_buffer():
     launch, _ = clusters.indexed()
     launch.arguments[1][3, 5] = 32

@@ -66,6 +66,15 @@ def test_im2col(fields, pattern):
     assert_refused(launch, pattern)
 
 
+def test_im2col_offsets_are_not_negative():
+    assert_refused(clusters.im2col([9, 8], 1, 1, (0, -1))[0], "offsets from 0 to 255")
+
+
+def test_each_block_of_a_cluster_must_start_inside_the_im2col_box():
+    launch, _ = clusters.im2col([9, 8], 1, 1, (1, 0), cluster=(clusters.ROWS,))
+    assert_refused(launch, r"not at pixel \[-1, 31\]")
+
+
 @gluon.jit
 def copy_nibbles(source, target, column):
     tile = gl.allocate_shared_memory(gl.uint8, [8, 64], source.layout)
