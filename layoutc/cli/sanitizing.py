@@ -5,9 +5,11 @@ from __future__ import annotations
 import argparse
 import json
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from time import monotonic
 from typing import BinaryIO
@@ -100,6 +102,9 @@ class _Follower:
 
 
 def _say(text: str) -> None:
+    """Paths within the current folder are shown from there."""
+    with suppress(OSError):
+        text = re.sub(rf"(?<!\S){re.escape(os.getcwd())}/", "", text)
     programs.say("\n".join(map(printable, text.split("\n"))))
 
 

@@ -16,7 +16,7 @@ import layoutc
 from layoutc.bridge.virtual import launches
 from layoutc.bridge.virtual.autotuner_compat import spread
 from tests.bridge.kernels import product
-from tests.bridge.virtual_kernels import Buffer, average_bytes, count_up, double, zeros
+from tests.bridge.virtual_kernels import Buffer, average_bytes, count_up, double, lose_update, zeros
 
 Scaled = namedtuple("Scaled", "x factor")
 
@@ -173,6 +173,17 @@ def test_a_bound_on_the_programs_says_what_it_left_out():
         count_up[(10,)](out)
     assert np.count_nonzero(out.base) == 32 * 3
     assert "left out of 'count_up': 7 of 10 programs" in str(gpu.report())
+
+
+def test_a_race_raises_or_else_is_counted_once_for_each_launch():
+    with layoutc.virtual_gpu(), pytest.raises(layoutc.SimulationError) as caught:
+        lose_update[(4,)](zeros(1))
+    assert caught.value.kind == "race"
+    assert [place.text.split()[0] for place in caught.value.places] == ["seen", "tl.store(out,"]
+    with layoutc.virtual_gpu(raise_races=False) as gpu:
+        lose_update[(4,)](zeros(1))
+        lose_update[(9,)](zeros(1))
+    assert set(gpu.report().findings.values()) == {2} and gpu.report().total("programs") == 13
 
 
 def test_an_op_that_cannot_run_is_named_and_is_no_finding(gpu):

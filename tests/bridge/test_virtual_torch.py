@@ -1,7 +1,9 @@
 """torch on the virtual GPU."""
 
 import copy
+import doctest
 import io
+import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -104,6 +106,22 @@ def test_a_tensor_on_the_host_is_refused_as_by_a_gpu(gpu, way):
         virtual_kernels.double[(1,)](x, ones(2), 2, 1)
 
 
+def test_a_kernel_reaches_pinned_memory(gpu):
+    x, out = torch.ones(2).pin_memory(), torch.zeros(2, pin_memory=True)
+    virtual_kernels.double[(1,)](x, out, 2, 1)
+    assert out.is_cpu and out.is_pinned() and out.tolist() == [2, 2]
+
+
+def test_a_table_of_pointers_reaches_tensors_that_are_no_arguments(gpu):
+    @triton.jit
+    def fill(table):
+        tl.store(tl.load(table + tl.program_id(0)).to(tl.pointer_type(tl.float32)), 5.0)
+
+    a, b = ones(2), ones(2)
+    fill[(2,)](torch.tensor([a.data_ptr(), b[1:].data_ptr()], device="cuda"))
+    assert (a.tolist(), b.tolist()) == ([5, 1], [1, 5])
+
+
 def test_a_transfer_is_a_copy(gpu):
     host = torch.zeros(2)
     device = host.cuda().add_(1)
@@ -203,6 +221,14 @@ def test_products_that_torch_has_only_for_a_gpu(gpu):
     assert out.tolist() == [[3 * 128] * 2, [7 * 128] * 2]
 
 
+def test_tritons_binding_of_cublas(gpu):
+    from triton._C.libtriton import nvidia
+
+    a, b, out = torch.rand(2, 3, device=0), torch.rand(4, 3, device=0), ones(2, 4)
+    nvidia.cublas.CublasLt(ones(1)).matmul(a, b, out)
+    torch.testing.assert_close(out, a @ b.T)
+
+
 def test_an_autotuner_resets_and_restores_between_its_trials(gpu):
     configs = [triton.Config({}, num_warps=warps) for warps in (1, 2)]
 
@@ -238,6 +264,16 @@ def test_what_has_no_stand_in_is_named(gpu, use, name):
     with pytest.raises(layoutc.UsageError, match=f"cannot stand in for .*{name}"):
         use()
     assert name in str(gpu.report())
+
+
+def test_the_manuals_example_prints_what_the_manual_shows(monkeypatch):
+    page = (ROOT / "docs" / "sanitize.md").read_text()
+    command, shown = re.search(r"```text\n\$ layoutc (.*)\n((?s:.*?))```", page).groups()
+    monkeypatch.chdir(ROOT)
+    result = run("layoutc", *command.replace("python", sys.executable).split())
+    lines = [line for line in result.stderr.splitlines() if not re.match(r"layoutc: \d+ s,", line)]
+    assert result.returncode == 1
+    assert doctest.OutputChecker().check_output(shown, "\n".join([*lines, ""]), doctest.ELLIPSIS)
 
 
 PROGRAM = """

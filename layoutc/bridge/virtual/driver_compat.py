@@ -31,6 +31,9 @@ _loading: ContextVar[Any] = ContextVar("layoutc_loading")
 """The compiled kernel for which Triton is making a launcher. It hands over only the source."""
 
 
+_NO_PROTON = refusal("Proton, which profiles a GPU")
+
+
 def install(patches: Patches) -> None:
     patches.set(triton.runtime.driver, "_active", DRIVER)
     patches.set(triton.runtime.driver, "_default", DRIVER)
@@ -42,7 +45,10 @@ def install(patches: Patches) -> None:
             patches.set(triton.testing, name, run_once)
     patches.set(stopwatch, "microseconds", refusal("the timings of layoutc's tuner"))
     patches.set(triton.testing, "nvsmi", refusal("nvidia-smi"))
-    patches.set(loaded("triton._C.libtriton").nvidia.cublas, "CublasLt", refusal("cuBLAS"))
+    patches.set(loaded("triton._C.libtriton").nvidia.cublas, "CublasLt", Cublas)
+    patches.once_imported(
+        "triton.profiler", lambda proton: patches.set(proton, "start", _NO_PROTON)
+    )
 
 
 def _caches_for_chip(function: Any) -> Any:
@@ -193,6 +199,21 @@ class Driver(CudaDriver):  # type: ignore[misc]
 
 
 DRIVER = Driver()
+
+
+class Cublas:
+    """Triton's binding, against which its tutorials check their products."""
+
+    def __init__(self, workspace: object) -> None:
+        pass
+
+    def matmul(self, a: Any, b: Any, out: Any) -> None:
+        out.copy_(a.float() @ b.float().T)
+
+    def gemm(self, a: Any, b: Any, c: Any, out: Any, alpha: float, beta: float) -> None:
+        out.copy_(alpha * (a.float() @ b.float().T) + beta * c.float())
+
+    block_scaled_matmul_mxfp8 = block_scaled_matmul_nvfp4 = refusal("cuBLAS with block scales")
 
 
 def run_once(

@@ -55,7 +55,11 @@ class Kernel:
         """A descriptor is one argument to the simulator, with its shape and strides."""
         arguments = arguments_in_ir(self.signature)
         whole = [each for each in arguments if all(isinstance(step, int) for step in each.path)]
-        return list(zip(whole, parameters_of(self.module), strict=True))
+        parameters = parameters_of(self.module)
+        if len(whole) != len(parameters):
+            message = "cannot simulate a launch whose arguments are not those of the kernel's IR"
+            raise SimulationError(message, kind=UNSUPPORTED)
+        return list(zip(whole, parameters, strict=True))
 
     def bind(self, values: Sequence[Any]) -> Iterator[object]:
         if len(values) != len(self.signature):

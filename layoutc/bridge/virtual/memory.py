@@ -22,7 +22,7 @@ class Place(IntEnum):
     GPU = 2
 
 
-_MARK = "layoutc_place"
+_MARK, _PINNED = "layoutc_place", "layoutc_is_pinned"
 _exposed: WeakValueDictionary[int, Any] = WeakValueDictionary()
 
 
@@ -35,9 +35,24 @@ def mark(storage: Any, place: Place) -> None:
     setattr(storage, _MARK, place)
 
 
+def pin(storage: Any) -> None:
+    """A kernel can reach such memory of the host's."""
+    setattr(storage, _PINNED, True)
+
+
+def is_pinned(storage: Any) -> bool:
+    return hasattr(storage, _PINNED)
+
+
+def is_reachable(storage: Any) -> bool:
+    is_allowed = place_of(storage) is not Place.HOST or is_pinned(storage)
+    return is_allowed and storage.device.type == "cpu"
+
+
 def expose(storage: Any) -> None:
     """The program has taken an address in it, and may hand that to a kernel as a number."""
-    _exposed[id(storage)] = storage
+    if is_reachable(storage):
+        _exposed[id(storage)] = storage
 
 
 def bytes_of(storage: Any) -> Array:
@@ -72,8 +87,7 @@ def allocation_behind(argument: Any) -> Array | None:
         found = find_allocation(address_of(argument))
         return found[1] if found else None
     storage = owner.untyped_storage()
-    is_reachable = storage.device.type == "cpu" and place_of(storage) is not Place.HOST
-    return bytes_of(storage) if is_reachable else None
+    return bytes_of(storage) if is_reachable(storage) else None
 
 
 def address_of(argument: Any) -> int:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import wraps
 from typing import Any
+
+from layoutc.startup.layoutc_imports import ImportWatcher
 
 _ABSENT = object()
 
@@ -28,6 +31,15 @@ class Patches(ExitStack):
             return wrapper(original, *arguments, **named)
 
         self.set(holder, name, wrapped)
+
+    def once_imported(self, name: str, change: Callable[[Any], object]) -> None:
+        """Calls `change` with the module, now or as soon as there is one."""
+        if name in sys.modules:
+            change(sys.modules[name])
+        else:
+            watcher = ImportWatcher(name.__eq__, lambda _: self.once_imported(name, change))
+            watcher.watch(True)
+            self.callback(watcher.watch, False)
 
     def set_items(self, entries: dict[str, Any], **changes: object) -> None:
         before = {name: entries[name] for name in changes if name in entries}

@@ -117,10 +117,11 @@ def _create(function: Any, /, *arguments: Any, **named: Any) -> Any:
     if device is None and function in _device_constructors():
         defaults = (m for m in _get_current_function_mode_stack() if isinstance(m, DeviceContext))
         device = next((mode.device for mode in defaults), None)
-    is_pinned = named.pop("pin_memory", False)
+    if named.pop("pin_memory", False):
+        return _pin(None, _create(function, *arguments, **named))
     if device is None:
-        return _run(function, arguments, named, Place.UNKNOWN if is_pinned else None)
-    place = Place.GPU if is_gpu(device) else Place.UNKNOWN if is_pinned else Place.HOST
+        return _run(function, arguments, named)
+    place = Place.GPU if is_gpu(device) else Place.HOST
     if function in (torch.as_tensor, torch.asarray) and arguments:  # They copy only if they must.
         data = arguments[0]
         if isinstance(data, Tensor):
@@ -182,8 +183,13 @@ def _type_as(function: Any, tensor: Tensor, other: Tensor) -> Any:
 
 
 def _pin(function: Any, tensor: Tensor, *device: object) -> Any:
-    """A kernel can reach pinned memory."""
-    return _run(Tensor.clone, (tensor,), {}, Place.UNKNOWN)
+    pinned = _run(Tensor.clone, (tensor,), {}, Place.HOST)
+    memory.pin(_storage(pinned))
+    return pinned
+
+
+def _is_pinned(function: Any, tensor: Tensor, *device: object) -> bool:
+    return memory.is_pinned(_storage(tensor))
 
 
 def _new_device(function: Any, *arguments: Any, **named: Any) -> Any:
@@ -203,7 +209,7 @@ def _parse_to(function: Any, *arguments: Any, **named: Any) -> Any:
 
 def _expose(function: Any, tensor: Tensor) -> Any:
     result = function(tensor)
-    if _place(tensor) is not Place.HOST:
+    with torch._C.DisableTorchFunction():
         memory.expose(tensor.untyped_storage())
     return result
 
@@ -228,6 +234,7 @@ _HANDLERS: dict[Any, Callable[..., Any]] = {
     Tensor.is_cpu.__get__: _on_gpu(False),
     Tensor.get_device: _on_gpu(0),
     Tensor.pin_memory: _pin,
+    Tensor.is_pinned: _is_pinned,
     torch.device: _new_device,
     torch._C._nn._parse_to: _parse_to,
 }

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -13,7 +13,6 @@ from layoutc.bridge.virtual.memory import Place
 from layoutc.bridge.virtual.patches import Patches
 from layoutc.bridge.virtual.session import note, refusal, refuse
 from layoutc.bridge.virtual.tensors_compat import CUDA, is_gpu
-from layoutc.startup.layoutc_imports import ImportWatcher
 
 _CUDA_VERSION = "12.8"
 """The first that knows both chips."""
@@ -53,6 +52,7 @@ def install(patches: Patches) -> None:
     patches.set(torch, "Stream", _for_either(torch.Stream, torch.cuda.Stream, "cuda"))
     patches.set(torch, "Event", _for_either(torch.Event, torch.cuda.Event, "cuda"))
     patches.wrap(torch, "get_device_module", lambda get, device=None: get(device or "cuda"))
+    patches.set(torch.backends.cuda, "is_built", torch.cuda.is_available)
     accelerator = torch.accelerator
     for name in _AS_IN_CUDA:
         patches.set(accelerator, name, getattr(torch.cuda, name))
@@ -65,8 +65,8 @@ def install(patches: Patches) -> None:
     patches.set(saving, "_package_registry", [(0, _tag, _restore), *saving._package_registry])
     if torch.distributed.is_available():
         patches.wrap(torch.distributed, "init_process_group", _without_nccl)
-    _once_imported(patches, "torch._dynamo.eval_frame", _run_eagerly)
-    _once_imported(patches, "torch.utils.cpp_extension", _build_no_cuda)
+    patches.once_imported("torch._dynamo.eval_frame", partial(_run_eagerly, patches))
+    patches.once_imported("torch.utils.cpp_extension", partial(_build_no_cuda, patches))
 
 
 def _tag(storage: Any) -> str | None:
@@ -84,15 +84,6 @@ def _without_nccl(start: Callable[..., Any], backend: Any = None, *rest: Any, **
     if "nccl" in str(backend).lower():
         refuse("NCCL; the backend 'gloo' works")
     return start(backend or "gloo", *rest, **named)
-
-
-def _once_imported(patches: Patches, name: str, change: Callable[[Patches, Any], None]) -> None:
-    if name in sys.modules:
-        change(patches, sys.modules[name])
-    else:
-        watcher = ImportWatcher(name.__eq__, lambda _: change(patches, sys.modules[name]))
-        watcher.watch(True)
-        patches.callback(watcher.watch, False)
 
 
 def _run_eagerly(patches: Patches, frames: Any) -> None:
