@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 import layoutc
-from layoutc.dialects import arith, ttg, ttng
+from layoutc.dialects import arith, builtin, scf, tt, ttg, ttng
 from layoutc.ir import Builder, Op
 from layoutc.layouts import NvmmaShared
 from layoutc.sim.launch import Simulation
@@ -93,7 +93,59 @@ def _is_swizzled_view(op: Op) -> bool:
     return isinstance(op.result.type.encoding, NvmmaShared) and op.result.type.encoding.swizzle > 32
 
 
-KINDS: dict[str, tuple[Callable[[Op], object], Callable[[Any], None]]] = {
+def make_plain(op: tt.AtomicRmw | tt.AtomicCas) -> None:
+    """A load, and the store that the atomic would make if nobody came in between."""
+    builder = Builder.before(op)
+    old = builder.value(tt.Load, pointer=op.pointer)
+    if isinstance(op, tt.AtomicCas):
+        matches = builder.value(arith.CmpI, predicate="eq", lhs=old, rhs=op.expected)
+        builder.add(tt.Store, pointer=op.pointer, value=op.value, mask=matches)
+    else:
+        add = arith.AddF if op.kind == "fadd" else arith.AddI
+        new = op.value if op.kind == "exch" else builder.value(add, lhs=old, rhs=op.value)
+        builder.add(tt.Store, pointer=op.pointer, value=new, mask=op.mask)
+    op.replace_with(old)
+
+
+def _changing(field: str, old: str, new: str) -> Mutation:
+    return (
+        lambda op: isinstance(op, tt.Atomic) and getattr(op, field) == old,
+        lambda op: setattr(op, field, new),
+    )
+
+
+def _store_before(op: Op) -> Op | None:
+    earlier = op.previous
+    while earlier is not None and not isinstance(earlier, tt.Store | tt.Atomic):
+        earlier = earlier.previous
+    return earlier
+
+
+def _releases(op: Op) -> bool:
+    return isinstance(op, tt.Atomic) and op.ordering in ("release", "acq_rel")
+
+
+def release_early(op: tt.Atomic) -> None:
+    """Moves the last store before a release behind it."""
+    store = _store_before(op)
+    assert store is not None and op.next is not None
+    store.move_before(op.next)
+
+
+Mutation = tuple[Callable[[Op], object], Callable[[Any], None]]
+BETWEEN_PROGRAMS: dict[str, Mutation] = {
+    "drop an atomic": (lambda op: isinstance(op, tt.Atomic) and not op.result.uses, delete),
+    "drop a spin": (lambda op: isinstance(op, scf.While), delete),
+    "make an atomic plain": (lambda op: isinstance(op, tt.Atomic), make_plain),
+    "relax an acquire": _changing("ordering", "acquire", "relaxed"),
+    "relax a release": _changing("ordering", "release", "relaxed"),
+    "only acquire": _changing("ordering", "acq_rel", "acquire"),
+    "only release": _changing("ordering", "acq_rel", "release"),
+    "narrow the scope": _changing("scope", "gpu", "cta"),
+    "drop a barrier": (lambda op: isinstance(op, builtin.Barrier | ttg.Barrier), delete),
+    "release early": (lambda op: _releases(op) and _store_before(op), release_early),
+}
+KINDS: dict[str, Mutation] = {
     "delete a wait": (lambda op: isinstance(op, WAITS), delete),
     "delete a dot wait": (lambda op: isinstance(op, ttng.WarpGroupDotWait), skip_dot_wait),
     "wait for fewer dots": (lambda op: isinstance(op, ttng.WarpGroupDotWait), wait_for_less),
@@ -116,10 +168,10 @@ KINDS: dict[str, tuple[Callable[[Op], object], Callable[[Any], None]]] = {
 }
 
 
-def mutants(text: str) -> Iterator[tuple[str, int, str]]:
+def mutants(text: str, kinds: Mapping[str, Mutation] = KINDS) -> Iterator[tuple[str, int, str]]:
     """Each as (kind, the op's line, the changed module's text)."""
     ops = layoutc.parse(text).walk()
-    for kind, (applies, mutate) in KINDS.items():
+    for kind, (applies, mutate) in kinds.items():
         for index in (index for index, op in enumerate(ops) if applies(op)):
             module = layoutc.parse(text)
             op = module.walk()[index]

@@ -131,9 +131,12 @@ def _fence(form: Form, threads: Threads) -> None:
     if scope == "cta":
         return
     if "release" not in form:
-        for pointers in partition.looked_at.values():
-            Ordering(partition, "acquire", scope).acquire(select(pointers, None), is_observed=True)
-    partition.has_fenced |= "acquire" not in form
+        for look in partition.polls.values():
+            selection = select(np.frombuffer(look.pointers, np.int64), None)
+            Ordering(partition, "acquire", scope).acquire(selection, is_observed=True)
+    if "acquire" not in form:
+        partition.at_fence = partition.clock.copy()
+        partition.meet(partition.at_fence)
 
 
 @_on_machine("bar barrier", modifiers="cta sync aligned", results=(0,))

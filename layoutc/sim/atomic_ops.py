@@ -52,16 +52,18 @@ def update(
 ) -> Array:
     """Applies `combine(old, *operands)` at each pointer, in rounds if some are the same."""
     memory, dtype = partition.machine.memory, operands[0].dtype
-    old = np.empty(pointers.shape, dtype)
-    left = np.arange(len(pointers))
-    while len(left):
-        first = np.unique(pointers[left], return_index=True)[1] if len(left) > 1 else [0]
-        now, left = left[first], np.delete(left, first)
-        old[now] = memory.load(pointers[now], dtype, None)[:, 0]
-        new = combine(old[now], *(operand[now] for operand in operands))
-        memory.store(pointers[now], new, None)
-    if access:
-        memory.load(pointers, dtype, access, kind=Kind.UPDATE)
+    old = memory.load(pointers, dtype, access, kind=Kind.UPDATE)[:, 0]
+    if not any(piece.pattern.has_repeats for piece in memory.split(pointers, dtype.itemsize)):
+        memory.store(pointers, combine(old, *operands), None)
+        return old
+    places, first, which = np.unique(pointers, return_index=True, return_inverse=True)
+    order, held = np.argsort(which, kind="stable"), old[first]
+    rounds = np.arange(len(order)) - np.searchsorted(which[order], which[order])
+    by_round = order[np.argsort(rounds, kind="stable")]
+    for now in np.split(by_round, np.cumsum(np.bincount(rounds))[:-1]):
+        old[now] = held[which[now]]
+        held[which[now]] = combine(old[now], *(operand[now] for operand in operands))
+    memory.store(places, held, None)
     return old
 
 
@@ -78,29 +80,30 @@ class Ordering(NamedTuple):
         return Kind.UPDATE if writes else Kind.POLL
 
     def acquire(self, selection: Selection, is_observed: bool) -> None:
-        """A program that never looks at a flag cannot know whom it has synchronized with there."""
+        """A program that never looks at a flag cannot know whom it has synchronized with."""
         partition, clock = self.partition, self.partition.clock
+        if self.order not in ("acquire", "acq_rel") or not (is_observed or partition.polls):
+            return
         for flags, addresses in self._flags(selection):
-            if is_observed:
-                partition.polled.add(flags)
-            if self.order in ("acquire", "acq_rel") and flags in partition.polled:
-                heard = flags.acquire(self._audience(), addresses)
-                clock.overheard = joined(clock.overheard, heard)
-                clock.hearers |= self._warps(selection)
+            clock.overheard = joined(clock.overheard, flags.acquire(self._audience(), addresses))
+            clock.hearers |= self._warps(selection)
         if not partition.lane.team:
             partition.meet()
 
     def release(self, selection: Selection) -> None:
-        if self.order not in ("release", "acq_rel") and not self.partition.has_fenced:
+        partition = self.partition
+        clock = partition.clock if self.order in ("release", "acq_rel") else partition.at_fence
+        if clock is None:
             return
-        partition, clock, warps = self.partition, self.partition.clock, self._warps(selection)
         for flags, addresses in self._flags(selection):
+            warps = self._warps(selection)
             chain = flags.release(self._audience(), addresses, clock.heard_by(warps))
             for lane, step in clock.known.items():
                 lane.releases = lane.releases or Releases()
-                if not lane.team:
+                is_own = lane.owner is partition.lane
+                if not lane.team or (is_own and warps == (1 << partition.warps) - 1):
                     lane.releases.add(chain, step, step, ALL_WARPS)
-                elif lane.owner is partition.lane:
+                elif is_own:
                     lane.releases.add(chain, clock.met.get(lane, 0), step, lane.teams_of(warps))
                 else:
                     lane.releases.add(chain, clock.met.get(lane, 0), step, lane.team_of(0))
@@ -118,13 +121,14 @@ class Ordering(NamedTuple):
     def _flags(self, selection: Selection) -> list[tuple[Flags, list[int] | None]]:
         """Those that somebody may acquire, each with the addresses in it, unless they are many."""
         machine = self.partition.machine
-        if not machine.kernel.polls or not len(selection.pointers):
+        if not machine.kernel.polls:
             return []
         found = []
-        for region, _, offsets in machine.memory.split(selection.pointers):
+        for region, _, offset, pattern in machine.memory.split(selection.pointers, 1):
             if (aliases := region.aliases.merged()).may_be_polled:
-                addresses = np.unique(offsets + region.address).tolist()
-                found.append((aliases.flags, addresses if len(addresses) <= _MOST_FLAGS else None))
+                places = set(pattern.offsets.tolist())
+                addresses = [region.address + offset + place for place in places]
+                found.append((aliases.flags, addresses if len(places) <= _MOST_FLAGS else None))
         return found
 
 
@@ -152,7 +156,9 @@ def _atomic(partition: Partition, op: tt.AtomicRmw | tt.AtomicCas) -> Steps:
     selection = selection_of(partition, op.pointer, getattr(op, "mask", None))
     operands = [selection.of(partition[value]) for value in op.operands[1 : 2 + is_swap]]
     combine = _swap if isinstance(op, tt.AtomicCas) else UPDATES[op.kind]
+    changes = machine.memory.changes
     old = update(partition, selection.pointers, combine, None, *operands)
+    has_written = machine.memory.changes != changes
     ordering, access = Ordering(partition, op.ordering, op.scope), partition.access()
     ordering.acquire(selection, is_observed)
     reads = _only_reads(op, operands, old)
@@ -164,7 +170,7 @@ def _atomic(partition: Partition, op: tt.AtomicRmw | tt.AtomicCas) -> Steps:
             )
     ordering.release(_narrowed(selection, ~reads) if is_swap else selection)
     if is_observed:
-        partition.note_poll(selection.pointers, old)
+        partition.note_poll(selection.pointers, old, has_written)
     return [selection.spread(old)]
 
 

@@ -2,25 +2,13 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from layoutc.sim.clocks import Event
 from layoutc.sim.numbers import Array
-
-
-class Pattern:
-    """The offsets of an access from its first one. All the tiles of an op usually share one."""
-
-    def __init__(self, offsets: Array) -> None:
-        self.offsets = offsets
-
-    @cached_property
-    def has_repeats(self) -> bool:
-        offsets = self.offsets
-        return not (np.diff(offsets) > 0).all() and len(np.unique(offsets)) < len(offsets)
+from layoutc.sim.patterns import Pattern
 
 
 class Footprint(NamedTuple):
@@ -28,8 +16,6 @@ class Footprint(NamedTuple):
     first: int
     """In bytes, from the start of the arrays that share a shadow."""
     pattern: Pattern
-    length: int
-    """The bytes at each offset."""
     holders: Array | None
     """The warps at each of the op's pointers, if they are known."""
     enabled: Array | None
@@ -57,12 +43,8 @@ class Footprint(NamedTuple):
 
     def is_retraced_by(self, other: Footprint) -> bool:
         """Whether each place has one warp, which is the same in both: an update in place."""
-        holders = self.holders
-        return (
-            holders is not None
-            and holders is other.holders
-            and (self.first, self.length) == (other.first, other.length)
-            and np.array_equal(self.pattern.offsets, other.pattern.offsets)
-            and np.array_equal(np.asarray(self.enabled), np.asarray(other.enabled))
-            and not other.pattern.has_repeats
-        )
+        is_alike = self.first == other.first and self.pattern is other.pattern
+        if not is_alike or self.holders is None or self.holders is not other.holders:
+            return False
+        mine, theirs = (b"" if f.enabled is None else f.enabled.tobytes() for f in (self, other))
+        return mine == theirs and not self.pattern.has_repeats

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from layoutc.sim.clocks import Access
 from layoutc.sim.faults import Fault
 from layoutc.sim.global_races import Aliases, RaceFinder
 from layoutc.sim.numbers import Array
+from layoutc.sim.patterns import Pattern, Patterns
 from layoutc.sim.shadow import Kind
 from layoutc.target import TMA_UNIT
 
@@ -40,26 +41,50 @@ class Region:
     """The byte at which the argument points. Messages count elements from there."""
     written: Array | None = None
     """For a workspace, which elements hold anything yet."""
+    _views: dict[int, Array] = field(default_factory=dict)
 
     def element(self, offset: int, size: int) -> int:
         return (offset - self.origin) // size
 
-    def rows(self, offsets: Array, size: int, width: int) -> tuple[Array, Array]:
-        """The bits as a row of `width` elements from each element on, and each offset's row."""
-        low, high = int(offsets.min()), int(offsets.max()) + (width - 1) * size
-        count = len(self.data) // size
-        if low < 0 or high // size >= count:
+    def holds(self, offset: int, pattern: Pattern) -> bool:
+        return offset + pattern.low >= 0 and offset + pattern.high <= len(self.data)
+
+    def check(self, offset: int, pattern: Pattern, size: int) -> None:
+        if not self.holds(offset, pattern):
+            low, high = offset + pattern.low, offset + pattern.high - size
             worst = f"element {self.element(low if low < 0 else high, size)} of '{self.name}'"
-            first = self.element(0, size)
+            first, count = self.element(0, size), len(self.data) // size
             extent = f"whose allocation goes from {first} to {first + count - 1}"
             extent = extent if self.origin else f"which has {count}"
             raise Fault("out-of-bounds", f"pointer out of bounds: {worst}, {extent}")
-        if np.bitwise_or.reduce(offsets) & size - 1:
+        if (offset | pattern.low_bits) % size:
             raise Fault(
                 "out-of-bounds", f"a pointer into '{self.name}' is not aligned to {size} bytes"
             )
-        rows = np.ndarray((count - width + 1, width), f"u{size}", self.data, strides=(size, size))
-        return rows, offsets >> size.bit_length() - 1
+
+    def bits(self, size: int) -> Array:
+        if size not in self._views:
+            self._views[size] = self.data[: len(self.data) // size * size].view(f"u{size}")
+        return self._views[size]
+
+
+class Piece(NamedTuple):
+    """Those of an access's pointers that go into one array."""
+
+    region: Region
+    which: Any
+    offset: int
+    """Of the first of them."""
+    pattern: Pattern
+
+    def of(self, access: Access) -> Access:
+        if self.which is ...:
+            return access
+        enabled = (
+            np.ones(len(self.which), bool) if access.enabled is None else access.enabled.copy()
+        )
+        enabled[enabled] = self.which
+        return access._replace(enabled=enabled)
 
 
 class GlobalMemory:
@@ -69,6 +94,7 @@ class GlobalMemory:
         """Grows whenever a byte may have changed."""
         self._regions: list[Region] = []
         self._by_address: list[Region] = []
+        self._patterns = Patterns()
         self._find_allocation = find_allocation
 
     def add(self, name: str, array: Array, origin: int = 0) -> np.int64:
@@ -108,19 +134,24 @@ class GlobalMemory:
         table = np.array([0, *(shift * (shift % TMA_UNIT == 0) for shift in shifts), 0], np.int64)
         return pointers + table.take((pointers >> _REGION_BITS) - _FIRST_NUMBER + 1, mode="clip")
 
-    def split(self, pointers: Array) -> list[tuple[Region, Any, Array]]:
-        """For each array that is pointed into: which of the pointers those are, and their offsets."""
-        low, high = int(pointers.min()) >> _REGION_BITS, int(pointers.max()) >> _REGION_BITS
-        if low == high and 0 <= low - _FIRST_NUMBER < len(self._regions):
-            start = (low << _REGION_BITS) + _MIDDLE
-            return [(self._regions[low - _FIRST_NUMBER], ..., pointers - start)]
-        parts, left = [], np.ones(len(pointers), bool)
-        while left.any():
-            region, start, end = self._around(int(pointers[left].min()))
-            which = left & (pointers < end)
-            parts.append((region, which, pointers[which] - start))
-            left &= ~which
-        return parts
+    def split(self, pointers: Array, size: int, width: int = 1) -> list[Piece]:
+        """For a row of `width` elements of `size` bytes at each pointer."""
+        if not len(pointers) or not width:
+            return []
+        first = pointers.item(0)
+        region, start, _ = self._around(first)
+        pieces = [Piece(region, ..., first - start, self._patterns.of(pointers, size * width))]
+        if not region.holds(first - start, pieces[0].pattern):
+            pieces, left = [], np.ones(len(pointers), bool)
+            while left.any():
+                region, start, end = self._around(int(pointers[left].min()))
+                which = left & (pointers < end)
+                pattern = self._patterns.of(pointers[which], size * width)
+                pieces.append(Piece(region, which, pointers[which].item(0) - start, pattern))
+                left &= ~which
+        for region, _, offset, pattern in pieces:
+            region.check(offset, pattern, size)
+        return pieces
 
     def _around(self, pointer: int) -> tuple[Region, int, int]:
         """Its region, the pointer to that region's start, and the first that is surely of another."""
@@ -157,40 +188,36 @@ class GlobalMemory:
         With no `access`, the caller looks for races itself.
         """
         size = dtype.itemsize
-        bits = np.empty((len(pointers), width), f"u{size}")
-        for region, which, offsets in self.split(pointers) if bits.size else ():
-            rows, indices = region.rows(offsets, size, width)
-            bits[which] = rows[indices]
-            if region.written is not None and not region.written[indices].all():
-                raise Fault("uninitialized", f"a read of '{region.name}' where nothing has written")
+        values = np.empty((len(pointers), width), dtype)
+        for piece in self.split(pointers, size, width):
+            region, which, offset, pattern = piece
+            cells, index = pattern.within(region.bits(size), offset, size)
+            values[which] = cells[index].view(dtype).reshape(-1, width)
+            if region.written is not None:
+                cells, index = pattern.within(region.written, offset, size)
+                if not cells[index].all():
+                    message = f"a read of '{region.name}' where nothing has written"
+                    raise Fault("uninitialized", message)
             if access and region.aliases.merged().may_be_written:
-                self.races.record(region, offsets, size, width, kind, _part(access, which))
-        return bits.view(dtype)
+                self.races.record(region, offset, pattern, size, kind, piece.of(access))
+        return values
 
     def store(
         self, pointers: Array, values: Array, access: Access | None, kind: Kind = Kind.WRITE
     ) -> None:
         """Writes an element, or a row of them, at each pointer."""
-        size = values.itemsize
-        for region, which, offsets in self.split(pointers) if values.size else ():
-            new = values.reshape(len(pointers), -1).view(f"u{size}")[which]
-            rows, indices = region.rows(offsets, size, new.shape[1])
-            if not rows.flags.writeable:
+        size, width = values.itemsize, values.size // max(1, len(pointers))
+        for piece in self.split(pointers, size, width):
+            region, which, offset, pattern = piece
+            cells, index = pattern.within(region.bits(size), offset, size)
+            if not cells.flags.writeable:
                 raise Fault("invalid", f"the kernel writes to '{region.name}', which is read-only")
-            old = rows[indices]
+            old = cells[index]
+            new = values.reshape(-1, width)[which].view(old.dtype).reshape(old.shape)
             if access:
-                part = _part(access, which)
-                self.races.record(region, offsets, size, new.shape[1], kind, part, (old, new))
-            rows[indices] = new
+                self.races.record(region, offset, pattern, size, kind, piece.of(access), (old, new))
             self.changes += old.tobytes() != new.tobytes()
+            cells[index] = new
             if region.written is not None:
-                region.written[np.add.outer(indices, np.arange(new.shape[1]))] = True
-
-
-def _part(access: Access, which: Any) -> Access:
-    """The access, at those of its pointers that go into one array."""
-    if which is ... or which.all():
-        return access
-    enabled = np.ones(len(which), bool) if access.enabled is None else access.enabled.copy()
-    enabled[enabled] = which
-    return access._replace(enabled=enabled)
+                cells, index = pattern.within(region.written, offset, size)
+                cells[index] = True

@@ -62,6 +62,8 @@ def load_masked(
     other = op.other if isinstance(op, tt.Load) else None  # `cp.async` can fill in only zeros.
     memory = partition.machine.memory
     values = memory.load(selection.pointers, dtype, selection.made_by(access), kind=kind)
+    if kind is Kind.POLL:
+        partition.note_poll(selection.pointers, values)
     return selection.spread(values[:, 0], partition[other] if other else None)
 
 
@@ -69,10 +71,7 @@ def load_masked(
 def _load(partition: Partition, op: tt.Load) -> list[Array]:
     """A volatile load is an atomic one that orders nothing."""
     kind = Kind.POLL if op.is_volatile else Kind.READ
-    values = load_masked(partition, op, dtype_of(op.result.type), partition.access(), kind)
-    if op.is_volatile:
-        partition.note_poll(partition[op.pointer], values)
-    return [values]
+    return [load_masked(partition, op, dtype_of(op.result.type), partition.access(), kind)]
 
 
 @handles(tt.Store)

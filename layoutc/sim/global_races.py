@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from layoutc.ir import Op
 from layoutc.sim.clocks import Access
 from layoutc.sim.faults import Fault
-from layoutc.sim.footprints import Footprint, Pattern
+from layoutc.sim.footprints import Footprint
 from layoutc.sim.numbers import Array
+from layoutc.sim.patterns import Pattern
 from layoutc.sim.releases import Flags
 from layoutc.sim.shadow import Kind, Race, Shadow
 from layoutc.sim.warps import Warps, blamed, lacking_barrier
@@ -42,7 +42,6 @@ class Aliases:
 class RaceFinder:
     def __init__(self) -> None:
         self._sets: list[Aliases] = []
-        self._patterns: dict[Op, Pattern] = {}
         self._warps: Warps | None = None
 
     def add(self, start: int, length: int) -> Aliases:
@@ -71,9 +70,9 @@ class RaceFinder:
     def record(
         self,
         region: Region,
-        offsets: Array,
+        offset: int,
+        pattern: Pattern,
         size: int,
-        width: int,
         kind: Kind,
         access: Access,
         change: tuple[Array, Array] | None = None,
@@ -82,10 +81,9 @@ class RaceFinder:
         aliases, op = region.aliases.merged(), access.event.actor.op
         aliases.may_be_written = True
         aliases.shadow = aliases.shadow or Shadow(aliases.end - aliases.start)
-        shift, holders = region.address - aliases.start, self._holders(op)
-        pattern = self._pattern(op, offsets - offsets[0])
-        first = int(offsets[0]) + shift
-        now = Footprint(access.event, first, pattern, size * width, holders, access.enabled)
+        holders = self._warps.in_global_memory(op) if self._warps else None
+        shift = region.address - aliases.start
+        now = Footprint(access.event, offset + shift, pattern, holders, access.enabled)
         is_store = change is not None and kind is Kind.WRITE
         race = aliases.shadow.record(now, kind, access, size, change if is_store else None)
         if not race and change and is_store and holders is not None and pattern.has_repeats:
@@ -94,20 +92,12 @@ class RaceFinder:
             element = region.element(race.offset - shift, size)
             _report(f"'{region.name}' in global memory, element {element}", race, kind, access)
 
-    def _holders(self, op: Op) -> Array | None:
-        return self._warps.in_global_memory(op) if self._warps else None
-
-    def _pattern(self, op: Op, offsets: Array) -> Pattern:
-        last = self._patterns.get(op)
-        if last is None or not np.array_equal(last.offsets, offsets):
-            last = self._patterns[op] = Pattern(offsets)
-        return last
-
 
 def _race_within(store: Footprint, bits: Array) -> Race | None:
     """Two warps that store different values to one place, in one op."""
     warps = store.warps()
     assert warps is not None
+    bits = bits.reshape(len(warps), -1)
     order = np.lexsort((bits[:, 0], store.pattern.offsets))
     offsets, values, warps = store.offsets()[order], bits[order, 0], warps[order]
     starts = np.flatnonzero(np.diff(offsets, prepend=offsets[0] - 1))

@@ -57,7 +57,7 @@ class Kernel:
         self.warps = Warps(module.version) if warp_count else None
         self.instructions: dict[Block, Any] = {}
         ops = module.walk()
-        polled = [pointer for op in ops for pointer in _polled_by(op)]
+        polled = [pointer for op in ops for pointer in polled_by(op)]
         self.polls = bool(polled)
         """Whether a program can see how far another has come."""
         self.polled = self._arguments_behind(polled)
@@ -91,7 +91,8 @@ def _given_to_assembly(op: Op) -> list[AnyValue]:
     return [value for value in op.operands if element_of(value.type).bits == 64]
 
 
-def _polled_by(op: Op) -> list[AnyValue]:
+def polled_by(op: Op) -> list[AnyValue]:
+    """The pointer, if the op lets its program see what others are writing."""
     is_observed = isinstance(op, tt.Atomic) and op.result.uses
     is_volatile = isinstance(op, tt.Load) and op.is_volatile
     is_load = isinstance(op, tt.AtomicLoad | tt.AtomicPoll)

@@ -20,9 +20,8 @@ from layoutc.sim.global_memory import GlobalMemory
 from layoutc.sim.kernel import Kernel
 from layoutc.sim.numbers import Array
 from layoutc.sim.record import Report, Timeline
-from layoutc.sim.releases import Flags
 from layoutc.sim.tensor_maps import Tensormap
-from layoutc.sim.turns import PAUSE, STALL, Grid, Turn
+from layoutc.sim.turns import PAUSE, STALL, Grid, Look, Turn
 
 
 class Blocker(Protocol):
@@ -63,11 +62,10 @@ class Partition:
         self.blocker: Blocker | None = None
         self.turn: Turn | None = None
         """What it yields once the present op is over."""
-        self.polled: set[Flags] = set()
-        self.looked_at: dict[Op, Array] = {}
-        """The pointers of each op's last strong read, which a fence makes acquire."""
-        self.has_fenced = False
-        self._last_polls: dict[Op, bytes] = {}
+        self.polls: dict[Op, Look] = {}
+        """What each op that looks at others' flags saw last, and where."""
+        self.at_fence: Clock | None = None
+        """What it knew at its last memory fence. Any atomic write from then on releases that."""
 
     @property
     def actor(self) -> Actor:
@@ -104,11 +102,11 @@ class Partition:
         """The warps meet at a barrier, or all give a signal that has `clock`."""
         (clock or self.clock).meet(self._own_lanes)
 
-    def note_poll(self, pointers: Array, values: Array) -> None:
+    def note_poll(self, pointers: Array, values: Array, has_written: bool = False) -> None:
         """After a look at memory that others may change, they get a turn."""
-        seen = pointers.tobytes() + values.tobytes()
-        self.turn = STALL if self._last_polls.get(self.op) == seen else PAUSE
-        self._last_polls[self.op], self.looked_at[self.op] = seen, pointers
+        seen = Look(pointers.tobytes(), values.tobytes(), values.dtype, has_written)
+        self.turn = STALL if self.polls.get(self.op) == seen else PAUSE
+        self.polls[self.op] = seen
 
     def issue(self, lane: Lane, track: str, duration: int, in_order: bool = False) -> Access:
         """Starts asynchronous work. Its step is known to nobody until something waits for it."""

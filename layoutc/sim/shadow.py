@@ -94,32 +94,28 @@ class Shadow:
         change: tuple[Array, Array] | None = None,
     ) -> Race | None:
         """For a write, `change` has the bits before and after it."""
-        rows, indices = self._rows(now, grain)
-        numbers = rows[indices]
-        if change and numbers.any():
-            is_same = np.equal(*change).repeat(grain // self._grain, 1)
-            numbers = np.where(is_same, ~numbers, numbers)
-        visit, first = _Visit(now, kind, access, numbers), int(numbers.flat[0])
-        if (numbers == first).all():
-            if (number := self._next(first, visit)) != first:
-                rows[indices] = number
-        else:
+        if not self._grain:
+            self._grain, self._numbers = grain, np.zeros(-(-self._size // grain), np.int32)
+        while (grain | now.first) % self._grain:
+            self._grain, self._numbers = self._grain // 2, self._numbers.repeat(2)
+        cells, index = now.pattern.within(self._numbers, now.first, self._grain)
+        numbers = cells[index]
+        first = numbers.item(0)
+        is_uniform = not np.count_nonzero(numbers != first)
+        was_written = not is_uniform or self._histories[first].accesses[Kind.WRITE]
+        if change and was_written and np.count_nonzero(is_same := np.equal(*change)):
+            is_same = is_same.repeat(grain // self._grain, -1).reshape(numbers.shape)
+            numbers, is_uniform = np.where(is_same, ~numbers, numbers), False
+        visit = _Visit(now, kind, access, numbers, self._grain)
+        if not is_uniform:
             distinct, which = np.unique(numbers, return_inverse=True)
             following = [self._next(number, visit) for number in distinct.tolist()]
-            rows[indices] = np.array(following, np.int32)[which].reshape(numbers.shape)
+            cells[index] = np.array(following, np.int32)[which].reshape(numbers.shape)
+        elif (number := self._next(first, visit)) != first:
+            cells[index] = number
         if len(self._histories) > self._collect_at:
             self._collect()
         return visit.race
-
-    def _rows(self, now: Footprint, grain: int) -> tuple[Array, Array]:
-        if not self._grain:
-            self._grain, self._numbers = grain, np.zeros(-(-self._size // grain), np.int32)
-        while grain % self._grain or now.first % self._grain:
-            self._grain, self._numbers = self._grain // 2, self._numbers.repeat(2)
-        width = now.length // self._grain
-        shape = len(self._numbers) - width + 1, width
-        rows = np.ndarray(shape, np.int32, self._numbers, strides=(4, 4))
-        return rows, now.offsets() >> self._grain.bit_length() - 1
 
     def _next(self, number: int, visit: _Visit) -> int:
         """A negative number is the complement of a history whose value the access stores again."""
@@ -145,7 +141,10 @@ class Shadow:
 class _Visit:
     """One access, on its way through the histories that it meets."""
 
-    def __init__(self, now: Footprint, kind: Kind, access: Access, numbers: Array) -> None:
+    def __init__(
+        self, now: Footprint, kind: Kind, access: Access, numbers: Array, grain: int
+    ) -> None:
+        self._grain = grain
         self._now, self._kind, self._access, self._numbers = now, kind, access, numbers
         self._lists: dict[tuple[int, ...], _Accesses] = {}
         self.made: dict[tuple[int, ...], int] = {}
@@ -196,8 +195,9 @@ class _Visit:
         is_known = access.clock.knows(event)
         if is_known and event.lane.owner is access.partition and earlier.is_retraced_by(now):
             return None
-        rows, columns = np.nonzero(self._numbers == number)
-        places = now.offsets()[rows] + columns * (now.length // self._numbers.shape[1])
+        chosen = np.flatnonzero(self._numbers == number)
+        rows, columns = np.divmod(chosen, now.pattern.length // self._grain)
+        places = now.offsets()[rows] + columns * self._grain
         theirs, mine = earlier.warps_at(places), now.warps()
         if theirs is None or mine is None:
             releases, heard = event.lane.releases, access.clock.heard_by(ALL_WARPS)

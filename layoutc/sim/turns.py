@@ -8,10 +8,12 @@ wait, more are started, up to the number that the chip holds at once.
 from __future__ import annotations
 
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from math import prod
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
 
 from layoutc.sim.global_memory import GlobalMemory
 
@@ -37,15 +39,34 @@ STALL = Turn()
 """It has seen nothing new, so it goes on only when no other program can."""
 
 
+class Look(NamedTuple):
+    """What a poll saw, and where."""
+
+    pointers: bytes
+    values: bytes
+    dtype: np.dtype[Any]
+    has_written: bool
+
+    def is_stale(self, memory: GlobalMemory) -> bool:
+        values = memory.load(np.frombuffer(self.pointers, np.int64), self.dtype, None)
+        return self.has_written or values.tobytes() != self.values
+
+
 @dataclass
 class Spin(Turn):
-    """It would do the same again and again, until global memory changes."""
+    """It would do the same again and again, until global memory changes: at `looks`, if it has any."""
 
     memory: GlobalMemory
     changes: int
+    looks: Sequence[Look] = ()
 
     def is_over(self) -> bool:
-        return self.memory.changes != self.changes
+        if self.memory.changes == self.changes:
+            return False
+        if not self.looks or any(look.is_stale(self.memory) for look in self.looks):
+            return True
+        self.changes = self.memory.changes
+        return False
 
 
 class Grid:

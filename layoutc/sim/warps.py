@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+from functools import cache, lru_cache
+from math import prod
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,6 +14,7 @@ from layoutc.dialects import scf, tt, ttg, ttng
 from layoutc.dialects.interfaces import PointerAccessOp
 from layoutc.errors import LayoutError
 from layoutc.ir import AnyValue, Effects, Op, TensorType, Type
+from layoutc.layouts import LinearLayout
 from layoutc.sim.clocks import FIRST_WARP, Access, Event, members
 from layoutc.sim.faults import Actor
 from layoutc.sim.numbers import Array, dtype_of
@@ -32,20 +34,24 @@ _ISSUED_BY_ONE_THREAD = (
 
 
 @lru_cache(maxsize=256)
-def _holders(type_: TensorType, version: TritonVersion, idle: int) -> Array:
+def _holders(layout: LinearLayout, idle: int) -> Array:
     """For each element, the warps that hold it, but for those with an `idle` bit in their number."""
-    layout = type_.layout(version)
     in_a_warp = np.zeros(1, np.int64)
     for column in filter(None, (*layout["register"], *layout["lane"], *layout["block"])):
         in_a_warp = np.concatenate([in_a_warp, in_a_warp ^ column])
     starts = [0]
     for column in layout["warp"]:
         starts += [start ^ column for start in starts]
-    masks = np.zeros(type_.size, np.int64)
+    masks = np.zeros(prod(layout.shape), np.int64)
     for warp, start in enumerate(starts):
         if not warp & idle:
             masks[in_a_warp ^ start] |= 1 << warp
-    return masks.reshape(type_.shape)
+    return masks.reshape(layout.shape)
+
+
+@cache
+def _for_all(warps: int) -> Array:
+    return np.array(warps)
 
 
 class Warps:
@@ -97,7 +103,7 @@ class Warps:
         """In a shape that broadcasts to the view's."""
         try:
             if isinstance(op, ttng.WarpGroupDot):
-                results = _holders(op.result.type, self._version, 0)
+                results = _holders(op.result.type.layout(self._version), 0)
                 axes = [-1] * (view.type is op.a.type) + [-2] * (view.type is op.b.type)
                 return np.bitwise_or.reduce(results, tuple(axes or (-1, -2)), keepdims=True)
             if isinstance(op, ttg.LocalLoad | ttng.TmemLoad):
@@ -113,7 +119,7 @@ class Warps:
             return self._loading(op.result)
         if isinstance(op, PointerAccessOp | ttg.AsyncCopy | tt.StrongAccess):
             return self._storing(op.pointer)
-        return np.array(FIRST_WARP) if isinstance(op, _ISSUED_BY_ONE_THREAD) else None
+        return _for_all(FIRST_WARP) if isinstance(op, _ISSUED_BY_ONE_THREAD) else None
 
     def _storing(self, value: AnyValue) -> Array:
         """Of the warps that hold the same element, Triton lets only the first one store."""
@@ -129,9 +135,9 @@ class Warps:
 
     def _of(self, value: AnyValue, idle: int) -> Array:
         if isinstance(value.type, TensorType):
-            return _holders(value.type, self._version, idle)
+            return _holders(value.type.layout(self._version), idle)
         count = ttg.warp_count(value.block.terminator) or 1
-        return np.array(sum(1 << warp for warp in range(count) if not warp & idle))
+        return _for_all(sum(1 << warp for warp in range(count) if not warp & idle))
 
     def _copies(self, type_: Type) -> int:
         """The bits of a warp's number that change nothing about the elements that it holds."""
