@@ -73,6 +73,8 @@ class Ordering(NamedTuple):
     partition: Partition
     order: str
     scope: str
+    size: int = 1
+    """The bytes of an element."""
 
     def kind(self, writes: bool) -> Kind:
         if self.scope == "cta":
@@ -87,8 +89,8 @@ class Ordering(NamedTuple):
         for flags, addresses in self._flags(selection):
             clock.overheard = joined(clock.overheard, flags.acquire(self._audience(), addresses))
             clock.hearers |= self._warps(selection)
-        if not partition.lane.team:
-            partition.meet()
+        if not partition.lane.team or clock.hearers == (1 << partition.warps) - 1:
+            clock.share()
 
     def release(self, selection: Selection) -> None:
         partition = self.partition
@@ -124,11 +126,11 @@ class Ordering(NamedTuple):
         if not machine.kernel.polls:
             return []
         found = []
-        for region, _, offset, pattern in machine.memory.split(selection.pointers, 1):
+        for region, _, offset, pattern in machine.memory.split(selection.pointers, self.size):
             if (aliases := region.aliases.merged()).may_be_polled:
-                places = set(pattern.offsets.tolist())
-                addresses = [region.address + offset + place for place in places]
-                found.append((aliases.flags, addresses if len(places) <= _MOST_FLAGS else None))
+                is_few = len(pattern.distinct) <= _MOST_FLAGS
+                addresses = (pattern.distinct + (region.address + offset)).tolist()
+                found.append((aliases.flags, addresses if is_few else None))
         return found
 
 
@@ -141,7 +143,7 @@ def _only_reads(op: tt.Atomic, operands: list[Array], old: Array) -> Array:
 
 
 def _narrowed(selection: Selection, chosen: Array) -> Selection:
-    if chosen.all():
+    if np.count_nonzero(chosen) == len(chosen):
         return selection
     return select(selection.spread(selection.pointers), selection.spread(chosen))
 
@@ -159,11 +161,11 @@ def _atomic(partition: Partition, op: tt.AtomicRmw | tt.AtomicCas) -> Steps:
     changes = machine.memory.changes
     old = update(partition, selection.pointers, combine, None, *operands)
     has_written = machine.memory.changes != changes
-    ordering, access = Ordering(partition, op.ordering, op.scope), partition.access()
+    ordering, access = Ordering(partition, op.ordering, op.scope, old.itemsize), partition.access()
     ordering.acquire(selection, is_observed)
     reads = _only_reads(op, operands, old)
     for writes, chosen in (False, reads), (True, ~reads):
-        if chosen.any():
+        if np.count_nonzero(chosen):
             part = _narrowed(selection, chosen)
             machine.memory.load(
                 part.pointers, old.dtype, part.made_by(access), 1, ordering.kind(writes)

@@ -136,6 +136,10 @@ class Clock:
         """The warps of a partition, which has these lanes, tell each other all that they know."""
         for lane in lanes:
             self.met[lane] = self.known.get(lane, 0)
+        self.share()
+
+    def share(self) -> None:
+        """What some warps have acquired, all have."""
         if self.hearers:
             self.heard, self.overheard, self.hearers = self.heard_by(ALL_WARPS), NOTHING, 0
 

@@ -95,6 +95,8 @@ class GlobalMemory:
         self._regions: list[Region] = []
         self._by_address: list[Region] = []
         self._patterns = Patterns()
+        self._last_pointers: Array = None
+        self._last_row, self._last_pieces = (0, 0), list[Piece]()
         self._find_allocation = find_allocation
 
     def add(self, name: str, array: Array, origin: int = 0) -> np.int64:
@@ -138,6 +140,12 @@ class GlobalMemory:
         """For a row of `width` elements of `size` bytes at each pointer."""
         if not len(pointers) or not width:
             return []
+        if pointers is not self._last_pointers or (size, width) != self._last_row:
+            self._last_pieces = self._split(pointers, size, width)  # An atomic asks several times.
+            self._last_pointers, self._last_row = pointers, (size, width)
+        return self._last_pieces
+
+    def _split(self, pointers: Array, size: int, width: int) -> list[Piece]:
         first = pointers.item(0)
         region, start, _ = self._around(first)
         pieces = [Piece(region, ..., first - start, self._patterns.of(pointers, size * width))]

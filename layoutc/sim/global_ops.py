@@ -41,7 +41,7 @@ class Selection(NamedTuple):
 
 def select(pointers: Array, mask: Array | None) -> Selection:
     shape, flat = np.shape(pointers), np.asarray(pointers).reshape(-1)
-    if mask is None or mask.all():
+    if mask is None or np.count_nonzero(mask) == mask.size:
         return Selection(flat, shape, None)
     enabled = np.broadcast_to(mask, shape).reshape(-1)
     return Selection(flat[enabled], shape, enabled)
@@ -76,7 +76,7 @@ def _load(partition: Partition, op: tt.Load) -> list[Array]:
 
 @handles(tt.Store)
 def _store(partition: Partition, op: tt.Store) -> None:
-    if op.mask and not partition[op.mask].any():
+    if op.mask and not np.count_nonzero(partition[op.mask]):
         return
     selection = selection_of(partition, op.pointer, op.mask)
     values, access = selection.of(partition[op.value]), selection.made_by(partition.access())

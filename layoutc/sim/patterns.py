@@ -34,6 +34,10 @@ class Pattern:
         starts = np.sort(self.starts)
         return bool((starts[1:] - starts[:-1] < self.run).any())
 
+    @cached_property
+    def distinct(self) -> Array:
+        return np.unique(self.offsets)
+
     def within(self, cells: Array, first: int, grain: int) -> tuple[Array, Array | slice]:
         """An array and an index that give its runs among `cells`, each for `grain` bytes."""
         start, width = (first + self.low) // grain, self.run // grain
@@ -53,7 +57,7 @@ class Patterns:
         self._recent = defaultdict[tuple[int, int], deque[Pattern]](partial(deque, maxlen=_RECENT))
 
     def of(self, pointers: Array, length: int) -> Pattern:
-        data = (pointers - pointers[0]).tobytes()
+        data = (pointers - pointers[0]).tobytes() if len(pointers) > 1 else bytes(8)
         recent = self._recent[len(data).bit_length(), length]
         for pattern in recent:
             if pattern.data == data:

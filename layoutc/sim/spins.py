@@ -93,7 +93,9 @@ def _traits(loop: scf.While) -> _Traits:
 
     acting = [op for op in loop.walk() if op.effects is not Effects.NONE]
     accesses = [op for op in acting if isinstance(op, _ACCESSES)]
-    others = [op for op in acting if not isinstance(op, _ACCESSES | _HARMLESS) and not _is_a_nap(op)]
+    others = [
+        op for op in acting if not isinstance(op, _ACCESSES | _HARMLESS) and not _is_a_nap(op)
+    ]
     is_simple = all(isinstance(op, tt.InlineAsm) for op in others)
     only_polls = not others and all(op.parent is loop and polled_by(op) for op in accesses)
     steering = [index for index, value in enumerate(before.arguments) if steers(value)]
