@@ -73,8 +73,6 @@ class Ordering(NamedTuple):
     partition: Partition
     order: str
     scope: str
-    size: int = 1
-    """The bytes of an element."""
 
     def kind(self, writes: bool) -> Kind:
         if self.scope == "cta":
@@ -126,7 +124,7 @@ class Ordering(NamedTuple):
         if not machine.kernel.polls:
             return []
         found = []
-        for region, _, offset, pattern in machine.memory.split(selection.pointers, self.size):
+        for region, _, offset, pattern in machine.memory.split(selection.pointers, 1):
             if (aliases := region.aliases.merged()).may_be_polled:
                 is_few = len(pattern.distinct) <= _MOST_FLAGS
                 addresses = (pattern.distinct + (region.address + offset)).tolist()
@@ -161,7 +159,7 @@ def _atomic(partition: Partition, op: tt.AtomicRmw | tt.AtomicCas) -> Steps:
     changes = machine.memory.changes
     old = update(partition, selection.pointers, combine, None, *operands)
     has_written = machine.memory.changes != changes
-    ordering, access = Ordering(partition, op.ordering, op.scope, old.itemsize), partition.access()
+    ordering, access = Ordering(partition, op.ordering, op.scope), partition.access()
     ordering.acquire(selection, is_observed)
     reads = _only_reads(op, operands, old)
     for writes, chosen in (False, reads), (True, ~reads):

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from layoutc.sim.clocks import ALL_WARPS, Access
+from layoutc.sim.clocks import ALL_WARPS, Access, Event
 from layoutc.sim.footprints import Footprint
 from layoutc.sim.numbers import Array
 from layoutc.sim.warps import first_unordered
@@ -55,6 +55,8 @@ class _History(NamedTuple):
     """By kind. All the writes stored the same value, and all the others came after one of them."""
     before: tuple[_Accesses, ...]
     """The accesses before the first of those writes, which saw or stored another value."""
+    only: tuple[Kind, Event] | None = None
+    """Its access, if it has just one, and that is no rival of its own kind."""
 
 
 _NONE: tuple[_Accesses, ...] = (None,) * len(Kind)
@@ -121,6 +123,12 @@ class Shadow:
         """A negative number is the complement of a history whose value the access stores again."""
         old = max(number, ~number)
         history = self._histories[old]
+        if history.only and history.only[0] is visit.kind:  # A scatter meets hundreds of these.
+            if history.only[1].is_beyond_reach:
+                return old
+            if visit.repeats(history.only[1]):
+                visit.alone = visit.alone or self._next(0, visit)
+                return visit.alone
         following = visit.follow(history, number)
         if following is history:
             return old
@@ -145,14 +153,21 @@ class _Visit:
         self, now: Footprint, kind: Kind, access: Access, numbers: Array, grain: int
     ) -> None:
         self._grain = grain
-        self._now, self._kind, self._access, self._numbers = now, kind, access, numbers
+        self._now, self.kind, self._access, self._numbers = now, kind, access, numbers
         self._lists: dict[tuple[int, ...], _Accesses] = {}
         self.made: dict[tuple[int, ...], int] = {}
+        self.alone = 0
+        """The number of the history that has this access and nothing else."""
         self.race: Race | None = None
+
+    def repeats(self, earlier: Event) -> bool:
+        """An earlier trip's access is forgotten, though it may have been another warp's."""
+        event = self._now.event
+        return earlier.lane is event.lane and earlier.actor.op is event.actor.op
 
     def follow(self, history: _History, number: int) -> _History:
         """Checks the access at the elements that have one number, and gives their next history."""
-        accesses, kind = history.accesses, self._kind
+        accesses, kind = history.accesses, self.kind
         writes = accesses[Kind.WRITE]
         if number < 0 and writes:
             if self._race_with_all(writes, number):
@@ -168,7 +183,8 @@ class _Visit:
         longer = self._pushed(accesses[kind])
         if longer is accesses[kind]:
             return history
-        return _History((*accesses[:kind], longer, *accesses[kind + 1 :]), history.before)
+        only = (kind, self._now.event) if accesses is _NONE and kind not in _RIVALS[kind] else None
+        return _History((*accesses[:kind], longer, *accesses[kind + 1 :]), history.before, only)
 
     def _race_with_all(self, writes: _Accesses, number: int) -> Race | None:
         """They all stored one value, so it is enough to come after any of them."""
@@ -190,7 +206,7 @@ class _Visit:
         now, access, event = self._now, self._access, earlier.event
         if event is now.event or access.clock.covers(event):
             return None
-        if min(kind, self._kind) >= Kind.POLL and event.lane.program is now.event.lane.program:
+        if min(kind, self.kind) >= Kind.POLL and event.lane.program is now.event.lane.program:
             return None
         is_known = access.clock.knows(event)
         if is_known and event.lane.owner is access.partition and earlier.is_retraced_by(now):
@@ -215,7 +231,7 @@ class _Visit:
         """
         event, clock = self._now.event, self._access.clock
         kept: list[Footprint] = []
-        rest, is_write = accesses, self._kind is Kind.WRITE
+        rest, is_write = accesses, self.kind is Kind.WRITE
         while rest and len(kept) < _LOOK_BACK:
             earlier = rest[0].event
             if earlier.is_beyond_reach:
@@ -223,9 +239,8 @@ class _Visit:
                     return accesses if rest is accesses else (rest[0], None)
                 rest = rest[0], None
                 break
-            is_repeated = earlier.lane is event.lane and earlier.actor.op is event.actor.op
             is_first_write = is_write and rest[1] is None
-            if is_first_write or not (is_repeated or clock.covers(earlier)):
+            if is_first_write or not (self.repeats(earlier) or clock.covers(earlier)):
                 if earlier.lane.program is not event.lane.program:
                     break
                 kept.append(rest[0])
