@@ -257,9 +257,10 @@ def simulate(
 ) -> Report:
     """Runs TTIR or TTGIR on the CPU, and writes the results into the arrays given.
 
-    Pass one argument for each parameter of the Python kernel that is not a `constexpr`: a NumPy
-    array for a pointer or a tensor descriptor, a number for a scalar. `seed` picks the order in
-    which partitions and asynchronous work take turns. A fault raises `SimulationError`.
+    Pass one argument for each parameter that Triton has left in the IR: it drops a `constexpr`, a
+    `None` and an integer that is 1, and flattens tuples. Give a NumPy array for a pointer or a tensor
+    descriptor, and a number for a scalar. `seed` picks the order in which programs, partitions and
+    asynchronous work take turns. A fault raises `SimulationError`.
     """
     from layoutc.bridge.lowering import lowering_of
     from layoutc.sim.launch import Simulation

@@ -1,4 +1,4 @@
-"""A kernel's parameters as its Python source has them, and the values that they take here."""
+"""A kernel's parameters as its caller gives them, and the values that they take here."""
 
 from __future__ import annotations
 
@@ -87,8 +87,11 @@ def bind(
     """The values of all the function's arguments."""
     if len(given) != len(parameters):
         names = ", ".join(parameter.name for parameter in parameters)
+        hint = "; Triton drops constexprs, None and integers that are 1" * (
+            len(given) > len(parameters)
+        )
         raise UsageError(
-            f"the kernel takes {len(parameters)} arguments ({names}), not {len(given)}"
+            f"the kernel takes {len(parameters)} arguments ({names}), not {len(given)}{hint}"
         )
     values = []
     for parameter, argument in zip(parameters, given, strict=True):

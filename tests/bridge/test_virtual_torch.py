@@ -266,14 +266,17 @@ def test_what_has_no_stand_in_is_named(gpu, use, name):
     assert name in str(gpu.report())
 
 
-def test_the_manuals_example_prints_what_the_manual_shows(monkeypatch):
-    page = (ROOT / "docs" / "sanitize.md").read_text()
-    command, shown = re.search(r"```text\n\$ layoutc (.*)\n((?s:.*?))```", page).groups()
+def test_the_manuals_example_prints_what_the_manual_and_the_readme_show(monkeypatch):
+    pages = ((ROOT / name).read_text() for name in ("docs/sanitize.md", "README.md"))
+    found = [re.search(r"```text\n\$ layoutc (.*)\n((?s:.*?))```", page) for page in pages]
+    (command,) = {match[1] for match in found}
     monkeypatch.chdir(ROOT)
     result = run("layoutc", *command.replace("python", sys.executable).split())
     lines = [line for line in result.stderr.splitlines() if not re.match(r"layoutc: \d+ s,", line)]
     assert result.returncode == 1
-    assert doctest.OutputChecker().check_output(shown, "\n".join([*lines, ""]), doctest.ELLIPSIS)
+    printed = "\n".join([*lines, ""])
+    for match in found:
+        assert doctest.OutputChecker().check_output(match[2], printed, doctest.ELLIPSIS)
 
 
 PROGRAM = """

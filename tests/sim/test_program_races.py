@@ -10,6 +10,7 @@ from examples.kernels import synchronizing
 from layoutc.bridge.compat import installed_version
 from layoutc.bridge.lowering import lowering_of
 from layoutc.sim.launch import Simulation
+from tests.cases.polls import newer_atomics
 from tests.sim.programs import VERSION, fault_in, fault_of, finished
 from tools.mutants import BETWEEN_PROGRAMS, mutants
 
@@ -233,19 +234,6 @@ def test_a_table_holds_addresses_of_the_host_both_ways():
     simulation_of(text, find_allocation=find).run(2, [table, x, 1])
     assert (x[3], elsewhere[1], *table) == (1, 2, x.ctypes.data, x.ctypes.data)
     assert "element 1" in fault_in(text, 2, table, x, 1).message
-
-
-@triton.jit
-def newer_atomics(data, flags, out, SEM: tl.constexpr, PATIENCE: tl.constexpr):
-    i, me = tl.arange(0, 128), tl.program_id(0)
-    if me > 0:
-        tl.store(data + me * 128 + i, me)
-        tl.atomic_store(flags + me, 1)
-    else:
-        arrived = tl.atomic_poll(flags + 1 + tl.arange(0, 2), 1, sem=SEM, timeout_ns=PATIENCE)
-        if tl.min(arrived.to(tl.int32)) == 1:
-            tl.store(out + i, tl.load(data + 128 + i) + tl.load(data + 256 + i))
-        tl.store(out + 128, tl.atomic_load(flags + 1))
 
 
 if hasattr(tl, "atomic_poll"):
