@@ -89,7 +89,9 @@ class _Follower:
         self.read()
         if self._latest and monotonic() - self._last_shown > self._patience:
             _say(f"layoutc: {self._progress(self._latest)}")
-            self._latest, self._last_shown = None, monotonic()
+            self._last_shown = monotonic()
+            if isinstance(self._latest, Launched):  # Else one program may be taking long.
+                self._latest = None
             if not sys.stderr.isatty():
                 self._patience = min(2 * self._patience, _MOST_SECONDS_IN_A_LOG)
 

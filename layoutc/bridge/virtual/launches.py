@@ -101,7 +101,8 @@ class _Watch:
     last_told: float = field(default_factory=monotonic)
 
     def note(self, error: SimulationError, kind: str | None = None) -> None:
-        places = tuple(sorted({f"{place.file}:{place.line}" for place in error.places}))
+        known = error.places or filter(None, [error.location])  # Triton can be told to drop lines.
+        places = tuple(sorted({f"{place.file}:{place.line}" for place in known}))
         finding = Finding(kind or error.kind, self.kernel, places, "")
         if finding not in self.seen:
             self.seen.add(finding)
@@ -126,7 +127,9 @@ def launch(kernel: Kernel, grid: Sequence[int], values: Sequence[Any]) -> None:
         return
     watch = _Watch(kernel.name)
     try:
-        report = _run(kernel, grid, list(kernel.bind(values)), watch)
+        arguments = list(kernel.bind(values))
+        record(Progress(kernel.name, 0, prod(grid)))
+        report = _run(kernel, grid, arguments, watch)
     except SimulationError as error:
         watch.note(error)
         record(Launched(kernel.name, watch.done, 0, is_complete=False))
