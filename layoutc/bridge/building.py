@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -170,8 +170,12 @@ class Builder:
             self.remarks = remarks
             return ours
         kept = [r for r in self.remarks if r.pass_name != PLANNER]  # Its plan is gone.
-        if lighter := self._without_persistence(passes, plain, loss):
-            return lighter
+        for options, sacrifice in self._lighter_plans(passes, ours.usage, plain.usage):
+            build = self._replanned(passes, **options)
+            fits = build and build.is_specialized and not build.excess
+            if build and fits and not build.usage.loss_against(plain.usage):
+                self.remarks.append(hook_remark("missed", f"{sacrifice}, since {loss}"))
+                return build
         places = (r.origin for r in remarks if r.kind == "applied" and r.pass_name == PLANNER)
         remark = hook_remark("missed", f"left the kernel to Triton: once specialized, {loss}")
         self.remarks = [*kept, replace(remark, origin=next(places, None))]
@@ -183,18 +187,18 @@ class Builder:
         changed = [replace(p, **options) if p.name == PLANNER else p for p in passes]
         return self._rewrite(changed, self.ttir, is_unserved=False)
 
-    def _without_persistence(self, passes: Sequence[Any], plain: Build, loss: str) -> Build | None:
-        """A loop over tiles takes registers. Where Triton prefetches nothing, a plan wins without it."""
+    def _lighter_plans(
+        self, passes: Sequence[Any], ours: Usage, plain: Usage
+    ) -> Iterator[tuple[dict[str, int], str]]:
+        """Options of the planner that save registers, each with what it gives up."""
         planners = [current for current in passes if current.name == PLANNER]
-        if self.toolchain.options.num_stages > 1 or all(p.multiprocessors == 0 for p in planners):
-            return None
-        build = self._replanned(passes, multiprocessors=0)
-        if not build or not build.is_specialized or build.excess:
-            return None
-        if build.usage.loss_against(plain.usage):
-            return None
-        self.remarks.append(hook_remark("missed", f"the kernel is not persistent, since {loss}"))
-        return build
+        # Where Triton prefetches nothing, a plan wins without a loop over tiles too.
+        if self.toolchain.options.num_stages <= 1 and any(p.multiprocessors != 0 for p in planners):
+            yield {"multiprocessors": 0}, "the kernel is not persistent"
+        # A running sum that is kept in parts takes a few, so that is worth a try on a near miss.
+        is_near = not replace(ours, spill_bytes=ours.spill_bytes // 2).loss_against(plain)
+        if is_near and "tt.reduce" in self.ttir and not all(p.exact_floats for p in planners):
+            yield {"exact_floats": True}, "the kernel keeps Triton's order of float arithmetic"
 
     def _within_less_memory(self, passes: Sequence[Any], too_large: Build) -> Build | None:
         """The model of shared memory cannot foresee all that Triton's later steps do."""

@@ -40,6 +40,19 @@ def attend(q, k, out, N, ROWS: tl.constexpr, WS: tl.constexpr):
     out.store([first, 0], total.to(tl.float16))
 
 
+@triton.jit
+def attend_and_normalize(q, k, out, N):
+    first = tl.program_id(0) * 64
+    query, total = q.load([first, 0]), tl.zeros((64, 128), tl.float32)
+    norm = tl.zeros((64,), tl.float32)
+    for n in range(0, N, 64):
+        key = k.load([n, 0])
+        weights = tl.exp2(tl.dot(query, key.T))
+        norm += tl.sum(weights, 1)
+        total = tl.dot(weights.to(tl.float16), key, total)
+    out.store([first, 0], (total / norm[:, None]).to(tl.float16))
+
+
 def compile_attend(rows, is_marked=False):
     """With 256 rows on 16 warps, it has no register to spare for a loader."""
     tile = f"tensordesc<fp16[{rows}, 128]>"
@@ -170,6 +183,25 @@ def test_tritons_kernel_is_built_only_to_judge_a_doubtful_one(monkeypatch, usage
     with layoutc.jit_hook(loops="auto"):
         assert ("ttg.warp_specialize(" in compile_attend(64).asm["ttgir"]) == is_kept
     assert not left
+
+
+@pytest.mark.usefixtures("eager_model")
+@pytest.mark.parametrize(("spill", "is_kept"), [(144, True), (400, False)])
+def test_a_near_miss_is_planned_again_with_exact_floats(monkeypatch, spill, is_kept):
+    def compile_():
+        signature = dict.fromkeys("q k".split(), "tensordesc<fp16[64, 128]>")
+        source = ASTSource(attend_and_normalize, signature | {"out": signature["q"], "N": "i32"})
+        ttgir = triton.compile(source, HOPPER, {"num_stages": 2}).asm["ttgir"]
+        return re.sub(r'"[^"]*\.mlir"', "", ttgir)
+
+    left, remarks = [Usage(spill_bytes=spill), Usage(), Usage()], []
+    monkeypatch.setattr(Toolchain, "cubin_and_usage", lambda *_: (b"", left.pop(0)))
+    with layoutc.jit_hook(loops="auto", on_remark=remarks.append):
+        ours = compile_()
+    assert ("keeps Triton's order of float" in remarks[-1].message, not left) == (is_kept, is_kept)
+    left.append(Usage())
+    with layoutc.jit_hook(loops="auto", exact_floats=True):
+        assert (ours == compile_()) == is_kept
 
 
 @pytest.mark.parametrize(("registers", "is_starved"), [(168, False), (96, True)])
