@@ -85,9 +85,9 @@ def _tmem_load(partition: Partition, op: ttng.TmemLoad) -> list[Any]:
     if isinstance(values, Unwritten):
         return results + [values] * bool(op.reduced)
     if op.reduced:
-        keeps_nan, largest = "NaN" in op.attributes, "max" in str(op.attributes.get("redOp"))
-        choose = [[np.fmin, np.fmax], [np.minimum, np.maximum]][keeps_nan][largest]
-        results.append(choose.reduce(np.abs(values) if "abs" in op.attributes else values, 1))
+        largest = "max" in str(op.attributes.get("redOp"))
+        choose = [[np.fmin, np.fmax], [np.minimum, np.maximum]][op.keeps_nan][largest]
+        results.append(choose.reduce(np.abs(values) if op.takes_magnitudes else values, 1))
     return results
 
 

@@ -115,6 +115,26 @@ def async_store(held, kept, size, paired=False):
 
 
 @gluon.jit
+def send_halves(x, out):
+    tile = gl.allocate_shared_memory(gl.float32, [32, 64], row_major([[1, 0]]))
+    full = mbarrier.allocate_mbarrier()
+    mbarrier.init(full, count=1)
+    mbarrier.expect(full, 4096)
+    hopper.cluster.barrier()
+    for half in gl.static_range(2):
+        values = gl.load(x + 1024 * half + places(16, 64, spread([[0, 1]])))
+        hopper.async_store(tile.slice(16 * half, 16), values, full)
+    mbarrier.wait(full, 0)
+    hopper.cluster.barrier()
+    gl.store(out + places(32, 64, spread([[1, 0]])), tile.load(spread([[1, 0]])))
+
+
+def store_to_one_block_at_a_time():
+    x = numbered(32, 64)
+    return in_cluster(send_halves, [x, np.zeros_like(x)], 2), x
+
+
+@gluon.jit
 def take_turns(out, COUNT: gl.constexpr):
     shared, own = mbarrier.allocate_mbarrier(two_ctas=True), mbarrier.allocate_mbarrier()
     mbarrier.init(shared, count=COUNT)
@@ -204,6 +224,7 @@ ON_HOPPER = {
     "reinterpreted": reinterpreted,
     "store_across_blocks": lambda: async_store(COLUMNS, ROWS, 4096),
     "store_from_copies": lambda: async_store(COPIES, ROWS, 8192),
+    "store_to_one_block_at_a_time": store_to_one_block_at_a_time,
     "remote_arrivals": remote_arrivals,
     "indexed": indexed,
     "indexed_in_a_cluster": lambda: indexed((ROWS,)),

@@ -22,6 +22,7 @@ def test_results_are_numpys(name):
         ("split_load", ", 2048", ", 8192", "deadlock", "lacks 6144 bytes"),
         ("multicast", ", 4096", ", 2048", "deadlock", "2048 bytes more than expected"),
         ("store_from_copies", ", 8192", ", 4096", "deadlock", "4096 bytes more than expected"),
+        ("store_to_one_block_at_a_time", "[16, 0]", "[0, 0]", "race", "async_shared_store"),
         ("store_across_blocks", "ttng.wait_barrier", "//", "race", "async_shared_store"),
         (
             "remote_arrivals",

@@ -89,6 +89,8 @@ class TmemLoad(MemoryOp, name="ttng.tmem_load"):
     result = single_result(TensorType)
     token = optional_result(TOKEN)
     reduced = optional_result()
+    takes_magnitudes = boolean("abs")
+    keeps_nan = boolean("NaN")
 
     def verify(self, version: TritonVersion) -> None:
         require_same_tile(self.source.type, self.result.type)
