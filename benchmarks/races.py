@@ -76,6 +76,15 @@ def count(x, out, trips, BLOCK: tl.constexpr):
         tl.atomic_add(out + tl.load(x + i) % 5000, 1)
 
 
+@triton.jit
+def count_and_signal(x, out, trips, BLOCK: tl.constexpr):
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.atomic_add(out + tl.load(x + i) % 5000, 1, sem="relaxed")
+    tl.debug_barrier()
+    if tl.atomic_add(out + 5000, 1) == tl.num_programs(0) - 1:
+        tl.atomic_xchg(out + 5000, 0)
+
+
 class Work(NamedTuple):
     kernel: Any
     sizes: Callable[[int], tuple[int, int]]
@@ -102,6 +111,7 @@ WORKS = {
     "scatter": Work(invert, _by_grid, np.argsort),
     "histogram, by grid": Work(count, _by_grid, _counts),
     "histogram, by trips": Work(count, _by_trips, _counts),
+    "histogram, then a release": Work(count_and_signal, _by_grid, _counts),
     **{
         kernel.__name__: Work(kernel, _by_grid, lambda x: x.reshape(-1, BLOCK).sum(0))
         for kernel in synchronizing.KERNELS

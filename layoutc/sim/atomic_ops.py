@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,11 +11,11 @@ import numpy as np
 from layoutc.dialects import tt
 from layoutc.sim.clocks import ALL_WARPS, Access
 from layoutc.sim.global_ops import Selection, select, selection_of
+from layoutc.sim.histories import Kind
 from layoutc.sim.interpreter import handles
 from layoutc.sim.machine import Partition, Steps
 from layoutc.sim.numbers import Array, bits_of, dtype_of
 from layoutc.sim.releases import Flags, Releases, joined
-from layoutc.sim.shadow import Kind
 from layoutc.sim.turns import PAUSE, STALL, Spin
 
 _MOST_FLAGS = 32
@@ -85,7 +86,8 @@ class Ordering(NamedTuple):
         if self.order not in ("acquire", "acq_rel") or not (is_observed or partition.polls):
             return
         for flags, addresses in self._flags(selection):
-            clock.overheard = joined(clock.overheard, flags.acquire(self._audience(), addresses))
+            for audience in self._audiences():
+                clock.overheard = joined(clock.overheard, flags.acquire(audience, addresses))
             clock.hearers |= self._warps(selection)
         if not partition.lane.team or clock.hearers == (1 << partition.warps) - 1:
             clock.share()
@@ -95,9 +97,9 @@ class Ordering(NamedTuple):
         clock = partition.clock if self.order in ("release", "acq_rel") else partition.at_fence
         if clock is None:
             return
-        for flags, addresses in self._flags(selection):
+        for (flags, addresses), audience in product(self._flags(selection), self._audiences()):
             warps = self._warps(selection)
-            chain = flags.release(self._audience(), addresses, clock.heard_by(warps))
+            chain = flags.release(audience, addresses, clock.heard_by(warps))
             for lane, step in clock.known.items():
                 lane.releases = lane.releases or Releases()
                 is_own = lane.owner is partition.lane
@@ -108,8 +110,11 @@ class Ordering(NamedTuple):
                 else:
                     lane.releases.add(chain, clock.met.get(lane, 0), step, lane.team_of(0))
 
-    def _audience(self) -> object:
-        return self.partition.machine.identity if self.scope == "cta" else None
+    def _audiences(self) -> list[object]:
+        """None is the whole GPU, and any scope takes in the program itself."""
+        machine = self.partition.machine
+        own: list[object] = [machine.identity] * machine.kernel.has_narrow_scopes
+        return own if self.scope == "cta" else [None, *own]
 
     def _warps(self, selection: Selection) -> int:
         warps = self.partition.machine.kernel.warps

@@ -144,13 +144,13 @@ def write_block(
 
 @handles(tt.DescriptorLoad, tt.DescriptorGather)
 def _descriptor_load(partition: Partition, op: tt.DescriptorRead) -> list[Array]:
-    access = partition.global_access()
+    access = partition.access()
     block = read_block(partition, op, fetch_descriptor(partition, op.descriptor, access), access)
     return [block.reshape(op.result.type.shape).view(dtype_of(op.result.type))]
 
 
 @handles(tt.DescriptorStore, tt.DescriptorReduce, tt.DescriptorScatter)
 def _descriptor_store(partition: Partition, op: tt.DescriptorWrite | tt.DescriptorScatter) -> None:
-    access = partition.global_access()
+    access = partition.access()
     descriptor = fetch_descriptor(partition, op.descriptor, access)
     write_block(partition, op, descriptor, partition[op.source], access)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from layoutc.sim.clocks import Event
+from layoutc.sim.clocks import ALL_WARPS, Event
 from layoutc.sim.numbers import Array
 from layoutc.sim.patterns import Pattern
 
@@ -29,6 +29,9 @@ class Footprint(NamedTuple):
             return self.holders and np.full(len(self.pattern.offsets), self.holders)
         holders = self.holders.reshape(-1)
         return holders if self.enabled is None else holders[self.enabled]
+
+    def all_warps(self) -> int:
+        return ALL_WARPS if self.holders is None else int(np.bitwise_or.reduce(self.holders, None))
 
     def warps_at(self, places: Array) -> Array | None:
         """All the warps that have accessed each of some bytes of the footprint."""

@@ -16,9 +16,9 @@ import numpy as np
 from layoutc.sim.clocks import Access
 from layoutc.sim.faults import Fault
 from layoutc.sim.global_races import Aliases, RaceFinder
+from layoutc.sim.histories import Kind
 from layoutc.sim.numbers import Array
 from layoutc.sim.patterns import Pattern, Patterns
-from layoutc.sim.shadow import Kind
 from layoutc.target import TMA_UNIT
 
 FindAllocation = Callable[[int], tuple[str, Array] | None]

@@ -9,10 +9,10 @@ import numpy as np
 from layoutc.dialects import tt, ttg
 from layoutc.ir import AnyValue, Op
 from layoutc.sim.clocks import Access
+from layoutc.sim.histories import Kind
 from layoutc.sim.interpreter import handles
 from layoutc.sim.machine import Partition
 from layoutc.sim.numbers import Array, dtype_of
-from layoutc.sim.shadow import Kind
 
 
 class Selection(NamedTuple):

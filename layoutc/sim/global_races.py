@@ -10,10 +10,11 @@ import numpy as np
 from layoutc.sim.clocks import Access
 from layoutc.sim.faults import Fault
 from layoutc.sim.footprints import Footprint
+from layoutc.sim.histories import Kind, Race
 from layoutc.sim.numbers import Array
 from layoutc.sim.patterns import Pattern
 from layoutc.sim.releases import Flags
-from layoutc.sim.shadow import Kind, Race, Shadow
+from layoutc.sim.shadow import Shadow
 from layoutc.sim.warps import Warps, blamed, lacking_barrier
 
 if TYPE_CHECKING:
@@ -26,9 +27,10 @@ class Aliases:
 
     start: int
     end: int
-    may_be_written: bool = False
+    may_be_read: bool = True
+    may_be_written: bool = True
     """Reads are remembered only then."""
-    may_be_polled: bool = False
+    may_be_polled: bool = True
     """Releases are remembered only then."""
     shadow: Shadow | None = None
     flags: Flags = field(default_factory=Flags)
@@ -51,19 +53,24 @@ class RaceFinder:
         if len(overlapping) == 1 and overlapping[0].start <= start and end <= overlapping[0].end:
             return overlapping[0]
         starts, ends = (each.start for each in overlapping), (each.end for each in overlapping)
-        whole = Aliases(min([start, *starts]), max([end, *ends]), True, True)
+        whole = Aliases(min([start, *starts]), max([end, *ends]))
         for each in overlapping:
             each.successor = whole
         self._sets = [each for each in self._sets if not each.successor] + [whole]
         return whole
 
     def begin_launch(
-        self, warps: Warps | None, written: set[Aliases] | None, polled: set[Aliases] | None
+        self,
+        warps: Warps | None,
+        read: set[Aliases] | None,
+        written: set[Aliases] | None,
+        polled: set[Aliases] | None,
     ) -> None:
         """All that came before is over. None stands for all arrays."""
         self._warps = warps
         for each in self._sets:
             each.shadow, each.flags = None, Flags()
+            each.may_be_read = read is None or each in read
             each.may_be_written = written is None or each in written
             each.may_be_polled = polled is None or each in polled
 
@@ -80,7 +87,7 @@ class RaceFinder:
         """`change` has the bits before and after a store."""
         aliases, op = region.aliases.merged(), access.event.actor.op
         aliases.may_be_written = True
-        aliases.shadow = aliases.shadow or Shadow(aliases.end - aliases.start)
+        aliases.shadow = aliases.shadow or Shadow(aliases.end - aliases.start, aliases.may_be_read)
         holders = self._warps.in_global_memory(op) if self._warps else None
         shift = region.address - aliases.start
         now = Footprint(access.event, offset + shift, pattern, holders, access.enabled)

@@ -60,6 +60,10 @@ class Kernel:
         polled = [pointer for op in ops for pointer in polled_by(op)]
         self.polls = bool(polled)
         """Whether a program can see how far another has come."""
+        self.has_narrow_scopes = any(
+            getattr(op, "scope", None) == "cta" or _given_to_assembly(op) for op in ops
+        )
+        self.read = self._arguments_behind([pointer for op in ops for pointer in _read_by(op)])
         self.polled = self._arguments_behind(polled)
         self.written = self._arguments_behind(
             [pointer for op in ops for pointer in _written_by(op)]
@@ -97,6 +101,13 @@ def polled_by(op: Op) -> list[AnyValue]:
     is_volatile = isinstance(op, tt.Load) and op.is_volatile
     is_load = isinstance(op, tt.AtomicLoad | tt.AtomicPoll)
     return [op.operands[0]] if is_observed or is_volatile or is_load else _given_to_assembly(op)
+
+
+def _read_by(op: Op) -> list[AnyValue]:
+    if isinstance(op, ttng.TensormapFence):
+        return []
+    pointers = [value for value, access in op.accesses() if access & Access.READ]
+    return [*filter(is_global, pointers), *polled_by(op)]
 
 
 def _written_by(op: Op) -> list[AnyValue]:

@@ -130,8 +130,8 @@ class Simulation:
         report: Report,
     ) -> Iterator[None]:
         """Yields after each program."""
-        written, polled = (_aliases(memory, values, at) for at in (kernel.written, kernel.polled))
-        memory.races.begin_launch(kernel.warps, written, polled)
+        uses = (_aliases(memory, values, at) for at in (kernel.read, kernel.written, kernel.polled))
+        memory.races.begin_launch(kernel.warps, *uses)
         resident = kernel.resident_programs()
         grid = Grid(extents, self.most_programs, resident, Random(self.seed))
         on_race, earlier = self._race_handler(), report.programs

@@ -96,8 +96,6 @@ class Partition:
         """An access by the partition's own threads, over when the op is."""
         return Access(self.event(), self.clock, True, self.lane)
 
-    global_access = access
-
     def meet(self, clock: Clock | None = None) -> None:
         """The warps meet at a barrier, or all give a signal that has `clock`."""
         (clock or self.clock).meet(self._own_lanes)
@@ -105,7 +103,7 @@ class Partition:
     def note_poll(self, pointers: Array, values: Array, has_written: bool = False) -> None:
         """After a look at memory that others may change, they get a turn."""
         seen = Look(pointers.tobytes(), values.tobytes(), values.dtype, has_written)
-        self.turn = STALL if self.polls.get(self.op) == seen else PAUSE
+        self.turn = STALL if self.polls.get(self.op) == seen and not has_written else PAUSE
         self.polls[self.op] = seen
 
     def issue(self, lane: Lane, track: str, duration: int, in_order: bool = False) -> Access:

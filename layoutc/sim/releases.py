@@ -85,6 +85,16 @@ class Releases:
                 earlier.append(progress)
         self.last_step = max(self.last_step, step)
 
+    def proof(self, step: int, warps: int, heard: Heard) -> Heard | None:
+        """One release among those heard of that tells of these warps' parts of a step."""
+        for chain in heard if len(heard) < len(self._chains) else self._chains:
+            told = self._chains.get(chain, ())
+            index = bisect_right(told, heard.get(chain, 0), key=lambda progress: progress.serial)
+            for last in told[max(0, index - 1) : index]:
+                if last.whole >= step or (last.step >= step and not warps & ~last.warps):
+                    return {chain: last.serial}
+        return None
+
     def parts(self, step: int, heard: Heard) -> int:
         """The warps whose part of a step is over, for one who has heard of these: -1 for all."""
         parts = 0

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from layoutc.analysis.dataflow import passed_on_as
 from layoutc.analysis.slices import reachable
 from layoutc.dialects import builtin, scf, tt, ttg
 from layoutc.ir import AnyValue, Effects, Op
 from layoutc.sim.control import run_region
 from layoutc.sim.faults import Fault
+from layoutc.sim.flows import becomes, decides, is_structured
 from layoutc.sim.interpreter import handles
 from layoutc.sim.kernel import polled_by
 from layoutc.sim.machine import Partition, Steps
@@ -68,28 +68,23 @@ def _is_a_nap(op: Op) -> bool:
     return is_aloof and not any(result.uses for result in op.results)
 
 
+def _acts_on(value: AnyValue, user: Op) -> bool:
+    """When and how long a spin sleeps changes nothing."""
+    if isinstance(user, scf.If) and not user.results:
+        return not all(op.effects is Effects.NONE or _is_a_nap(op) for op in user.walk()[1:])
+    if is_structured(user):
+        return decides(value, user)
+    return user.effects is not Effects.NONE and not _is_a_nap(user)
+
+
 @lru_cache(maxsize=64)
 def _traits(loop: scf.While) -> _Traits:
-    before, after = (region.blocks[0] for region in loop.regions)
-
-    def becomes(value: AnyValue, user: Op) -> list[AnyValue]:
-        if user is before.terminator:
-            pairs = zip(user.operands[1:], after.arguments, strict=True)
-        elif user is after.terminator:
-            pairs = zip(user.operands, before.arguments, strict=True)
-        else:
-            return passed_on_as(value, user) or list(user.results)
-        return [argument for operand, argument in pairs if operand is value]
+    def later(value: AnyValue) -> list[AnyValue]:
+        return [name for user in value.uses if loop.contains(user) for name in becomes(value, user)]
 
     def steers(value: AnyValue) -> bool:
-        names = reachable([value], lambda v: [n for user in v.uses for n in becomes(v, user)])
-        users = {user for name in names for user in name.uses}
-        outer = (user.parent for user in users if user.is_terminator)
-        return (
-            before.terminator.operands[0] in names
-            or any(user.effects is not Effects.NONE for user in users)
-            or any(op is not loop and not isinstance(op, scf.Structured) for op in outer)
-        )
+        names = (name for name in reachable([value], later) if name.op is not loop)
+        return any(_acts_on(name, user) for name in names for user in name.uses)
 
     acting = [op for op in loop.walk() if op.effects is not Effects.NONE]
     accesses = [op for op in acting if isinstance(op, _ACCESSES)]
@@ -98,5 +93,7 @@ def _traits(loop: scf.While) -> _Traits:
     ]
     is_simple = all(isinstance(op, tt.InlineAsm) for op in others)
     only_polls = not others and all(op.parent is loop and polled_by(op) for op in accesses)
-    steering = [index for index, value in enumerate(before.arguments) if steers(value)]
+    steering = [
+        index for index, value in enumerate(loop.regions[0].blocks[0].arguments) if steers(value)
+    ]
     return _Traits(steering, is_simple, list(accesses) if only_polls else [])

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import random
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from layoutc.sim.machine import Machine
 
 Index = tuple[int, int, int]
-_AT_ONCE = 8
+_AT_ONCE = 4
 
 
 class Turn:
@@ -69,6 +69,40 @@ class Spin(Turn):
         return False
 
 
+@dataclass
+class _Queues:
+    """The programs that have started, by how soon they go on.
+
+    A kernel must not rely on the order of its grid. So two programs are `held` for as long as any other
+    can go on: an early one before it begins, and the first one at its first atomic. Stalled programs
+    are visited to and fro, so that a chain of waits ends soon in either direction.
+    """
+
+    chance: random.Random
+    fresh: list[Machine] = field(default_factory=list)
+    paused: list[Machine] = field(default_factory=list)
+    ahead: list[Machine] = field(default_factory=list)
+    behind: list[Machine] = field(default_factory=list)
+    held: list[Machine] = field(default_factory=list)
+    has_held_first: bool = False
+
+    def push(self, machine: Machine, turn: Turn) -> None:
+        if turn is not PAUSE:
+            self.behind.append(machine)
+        elif any(machine.program) or self.has_held_first:
+            self.paused.append(machine)
+        else:
+            self.held.append(machine)
+            self.has_held_first = True
+
+    def pop(self, may_release: bool) -> Machine | None:
+        """None at the end of a visit to the stalled ones."""
+        if ready := self.fresh or self.paused:
+            return ready.pop(self.chance.randrange(len(ready)))
+        waiting = self.ahead or (self.held if may_release or not self.behind else None)
+        return waiting.pop() if waiting else None
+
+
 class Grid:
     def __init__(
         self, extents: tuple[int, ...], most: int | None, resident: int, chance: random.Random
@@ -89,33 +123,42 @@ class Grid:
         self, start: Callable[[Index], Machine], memory: GlobalMemory, interleaves: bool
     ) -> Iterator[None]:
         """Yields after each program."""
-        room, running = min(_AT_ONCE if interleaves else 1, self._resident), 0
-        fresh: list[Machine] = []
-        paused: list[Machine] = []
-        # The stalled ones are visited to and fro, so a chain of waits ends soon in either direction.
-        ahead: list[Machine] = []
-        behind: list[Machine] = []
-        changes_at_turn, has_ended = -1, True
+        if interleaves:
+            yield from self._interleave(start, memory, min(_AT_ONCE, self._resident))
+        while index := self.take():
+            machine = start(index)
+            if machine.run():  # It spins on a plain load, which is a race if anybody answers.
+                yield from self._interleave(start, memory, 1, machine)
+            else:
+                yield
+
+    def _interleave(
+        self, start: Callable[[Index], Machine], memory: GlobalMemory, room: int, *stalled: Machine
+    ) -> Iterator[None]:
+        queues = _Queues(self._chance, behind=list(stalled))
+        late = (
+            self._chance.randrange(1, min(room, self._limit - 1))
+            if min(room, self._limit) > 2
+            else -1
+        )
+        running, changes, has_ended = len(stalled), -1, True
         while True:
             while running < room and (index := self.take()):
-                fresh.append(start(index))
+                (queues.held if self.taken - 1 == late else queues.fresh).append(start(index))
                 running += 1
-            if ready := fresh or paused:
-                machine = ready.pop(self._chance.randrange(len(ready)) if len(ready) > 1 else 0)
-            elif ahead:
-                machine = ahead.pop()
-            elif not behind:
+            if machine := queues.pop(may_release=not has_ended):
+                if turn := machine.run():
+                    queues.push(machine, turn)
+                else:
+                    running, has_ended = running - 1, True
+                    yield
+            elif not running:
                 return
             else:
                 if not has_ended:
-                    room = self._more_room(room, behind, memory.changes == changes_at_turn)
-                ahead, behind, has_ended, changes_at_turn = behind, [], False, memory.changes
-                continue
-            if turn := machine.run():
-                (paused if turn is PAUSE else behind).append(machine)
-            else:
-                running, has_ended = running - 1, True
-                yield
+                    room = self._more_room(room, queues.behind, memory.changes == changes)
+                queues.ahead, queues.behind = queues.behind, []
+                has_ended, changes = False, memory.changes
 
     def _more_room(self, room: int, stalled: list[Machine], is_stuck: bool) -> int:
         """The bound on the work gives way, since they may wait for a program beyond it."""

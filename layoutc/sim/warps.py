@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from layoutc.analysis.dataflow import passed_on_as
 from layoutc.analysis.slices import reachable
-from layoutc.dialects import scf, tt, ttg, ttng
+from layoutc.dialects import cf, scf, tt, ttg, ttng
 from layoutc.dialects.interfaces import PointerAccessOp
 from layoutc.errors import LayoutError
 from layoutc.ir import AnyValue, Effects, Op, TensorType, Type
 from layoutc.layouts import LinearLayout
 from layoutc.sim.clocks import FIRST_WARP, Access, Event, members
 from layoutc.sim.faults import Actor
+from layoutc.sim.flows import becomes, decides, is_structured
 from layoutc.sim.numbers import Array, dtype_of
 from layoutc.target import TritonVersion
 
@@ -151,17 +151,29 @@ def _bytes_of(view: View) -> Array:
 
 
 def _passes_on_or_stores(value: AnyValue, user: Op) -> bool:
-    if isinstance(user, scf.For):
-        return value not in (user.lower, user.upper, user.step)
+    if isinstance(user, scf.If):
+        return all(map(_is_the_first_warps, user.walk()))
+    if isinstance(user, cf.ConditionalBranch) and not any(value in each for each in user.passed):
+        blocks = reachable(user.successors, lambda block: block.terminator.successors)
+        return all(_is_the_first_warps(op) for block in blocks for op in block.collect([]))
+    if is_structured(user):
+        return not decides(value, user)
     if user.is_terminator:
-        return isinstance(user.parent, scf.Structured | tt.Fold)
+        return isinstance(user.parent, tt.Fold)
     return user.effects is Effects.NONE or isinstance(user, PointerAccessOp | tt.StrongAccess)
+
+
+def _is_the_first_warps(op: Op) -> bool:
+    """Whether it makes no difference if the other warps run this op or skip it."""
+    is_scalar = not any(isinstance(value.type, TensorType) for value in (*op.operands, *op.results))
+    is_plain = op.effects is Effects.NONE or isinstance(op, scf.If | tt.Load | tt.Store)
+    return is_scalar and is_plain
 
 
 def _computed_from(value: AnyValue) -> list[AnyValue]:
     """The result of an atomic is not among them: one warp runs it, and tells the others."""
     users = (user for user in value.uses if not isinstance(user, tt.Atomic | tt.StrongAccess))
-    return [later for user in users for later in passed_on_as(value, user) or user.results]
+    return [later for user in users for later in becomes(value, user)]
 
 
 def first_unordered(
@@ -194,7 +206,7 @@ def lacking_barrier(earlier: Event, access: Access) -> str:
     if clock.knows(earlier) and earlier.lane.owner is access.partition:
         return ", since no barrier lies between them"
     if clock.knows(earlier) or (releases and releases.parts(earlier.step, clock.heard) > 0):
-        return ", since no barrier lies between that and the signal that follows it"
+        return ", since one warp gives the signal after the other access, with no barrier before it"
     if releases and releases.parts(earlier.step, clock.overheard):
-        return ", since no barrier lies between the acquiring atomic and this"
+        return ", since one warp runs the acquiring atomic, with no barrier after it"
     return ""

@@ -161,6 +161,15 @@ def hand_over(data, flag, out, WAIT: tl.constexpr):
         elif WAIT == "counting":
             while tl.atomic_add(flag, 0) == 0:
                 spins += 1
+        elif WAIT == "napping":
+            while tl.atomic_add(flag, 0) == 0:
+                spins += 1
+                if spins % 64 == 0:
+                    nap: tl.constexpr = "nanosleep.u32 32; mov.u32 $0, 0;"
+                    tl.inline_asm_elementwise(nap, "=r", [], tl.int32, False, 1)
+        elif WAIT == "plain":
+            while tl.load(flag) == 0:
+                tl.debug_barrier()
         elif WAIT == "bounded":
             while (tl.atomic_add(flag, 0) == 0) & (spins < 50):
                 spins += 1
@@ -177,6 +186,8 @@ def hand_over(data, flag, out, WAIT: tl.constexpr):
     ("wait", "kind", "alone"),
     [
         ("counting", None, "deadlock"),
+        ("napping", None, "deadlock"),
+        ("plain", "race", "deadlock"),
         ("bounded", None, None),
         ("volatile, then acquiring", None, "deadlock"),
         ("volatile", "race", "deadlock"),
@@ -191,6 +202,81 @@ def test_ways_to_wait_for_a_later_program(wait, kind, alone):
         assert fault or out[0] == 5
     fault = fault_of(hand_over, 1, *np.zeros((3, 4), np.int32), WAIT=wait)
     assert (fault and fault.kind) == alone
+
+
+@triton.jit
+def trusting(data, flags, out, TRUSTS: tl.constexpr):
+    me, last = tl.program_id(0), tl.num_programs(0) - 1
+    tl.store(data + me, me + 1)
+    if TRUSTS == "the last to be last":
+        tl.store(flags + 1 + me, tl.atomic_add(flags, 1))
+        if me == last:
+            tl.store(out, tl.sum(tl.load(data + tl.arange(0, 32))))
+    else:
+        reader, writer = (last, 0) if TRUSTS == "the first to be done" else (0, last)
+        if me == writer:
+            tl.atomic_xchg(flags, 1)
+        elif me == reader:
+            is_done = tl.atomic_add(flags, 0)
+            tl.store(out, is_done + tl.load(data + writer))
+
+
+@pytest.mark.parametrize(
+    "trusts", ["the last to be last", "the first to be done", "the last to be done"]
+)
+@pytest.mark.parametrize("programs", [3, 32])
+def test_no_kernel_may_rely_on_the_order_of_its_grid(trusts, programs):
+    for seed in range(4):
+        fault = fault_of(trusting, programs, *np.zeros((3, 40), np.int32), TRUSTS=trusts, seed=seed)
+        assert "race on 'data'" in fault.message
+
+
+@triton.jit
+def semaphore(count, out):
+    while tl.atomic_add(count, 1) >= 2:
+        tl.atomic_add(count, -1)
+    tl.store(out + tl.program_id(0), 1)
+    tl.atomic_add(count, -1)
+
+
+def test_a_semaphore_whose_waiters_keep_writing():
+    count, out = np.zeros((2, 30), np.int32)
+    assert fault_of(semaphore, 30, count, out) is None
+    assert (count[0], out.sum()) == (0, 30)
+
+
+@triton.jit
+def same_table(table, counter, out):
+    i = tl.arange(0, 128)
+    tl.store(table + i, i + 1)
+    tl.debug_barrier()
+    ticket = tl.atomic_add(counter, 1, sem="relaxed")
+    tl.store(out + ticket * 128 + i, tl.load(table + 127 - i))
+
+
+def test_each_program_may_read_its_own_copy_of_a_value_that_all_store():
+    for seed in range(3):
+        assert fault_of(same_table, 40, *np.zeros((3, 40 * 128), np.int32), seed=seed) is None
+
+
+@triton.jit
+def many_to_many(sums, flags, out, LATE: tl.constexpr):
+    me, half = tl.program_id(0), tl.num_programs(0) // 2
+    if me < half:
+        if me == LATE:
+            tl.atomic_add(flags, 1, sem="release")
+        tl.atomic_add(sums, 1, sem="relaxed")
+        if me != LATE:
+            tl.atomic_add(flags, 1, sem="release")
+    else:
+        while tl.atomic_add(flags, 0, sem="relaxed" if LATE == -2 else "acquire") < half:
+            pass
+        tl.store(out + me, tl.load(sums))
+
+
+@pytest.mark.parametrize(("late", "races"), [(-1, False), (-2, True), (5, True), (29, True)])
+def test_many_read_what_many_have_added_to(late, races):
+    assert bool(fault_of(many_to_many, 60, *np.zeros((3, 60), np.int32), LATE=late)) == races
 
 
 def test_programs_that_do_not_fit_on_the_chip_together_cannot_meet():

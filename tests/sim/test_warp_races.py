@@ -72,6 +72,32 @@ def test_a_warp_that_never_uses_its_copy_of_a_load_cannot_race():
 
 
 @triton.jit
+def first_warp_only(data, trips, FORM: tl.constexpr):
+    if FORM == "while":
+        i = tl.arange(0, 16)
+        total = tl.load(data + i)
+        while trips > 0:
+            total, trips = total + 1, trips - 1
+        tl.store(data + i, total)
+    elif FORM == "if":
+        if tl.load(data) < trips:
+            tl.store(data, trips)
+    elif FORM == "if, with all warps":
+        if tl.load(data) < trips:
+            tl.store(data + tl.arange(0, 128), trips)
+    else:
+        if tl.load(data) > trips:
+            return
+        tl.store(data, trips)
+
+
+@pytest.mark.parametrize("form", ["while", "if", "if, with all warps", "return"])
+def test_nor_can_one_whose_copy_decides_only_what_another_warp_does(form):
+    fault = fault_of(first_warp_only, 1, np.zeros(128, np.int32), 2, FORM=form)
+    assert bool(fault) == ("all" in form)
+
+
+@triton.jit
 def scatter(out, places, step, ADDS: tl.constexpr):
     i = tl.arange(0, 128)
     at = out + tl.load(places + i)
