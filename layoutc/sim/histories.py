@@ -167,6 +167,8 @@ class Visit:
             return None
         if min(kind, self.kind) >= Kind.POLL and event.lane.program is now.event.lane.program:
             return None
+        if event.lane is now.event.lane and not access.by_threads:
+            return None  # PTX does not order one partition's TMA stores, but Triton relies on it.
         is_known = access.clock.knows(event)
         if is_known and event.lane.owner is access.partition and earlier.is_retraced_by(now):
             return None

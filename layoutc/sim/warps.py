@@ -151,7 +151,7 @@ def _bytes_of(view: View) -> Array:
 
 
 def _passes_on_or_stores(value: AnyValue, user: Op) -> bool:
-    if isinstance(user, scf.If):
+    if isinstance(user, scf.Structured) and decides(value, user):
         return all(map(_is_the_first_warps, user.walk()))
     if isinstance(user, cf.ConditionalBranch) and not any(value in each for each in user.passed):
         blocks = reachable(user.successors, lambda block: block.terminator.successors)
@@ -166,7 +166,7 @@ def _passes_on_or_stores(value: AnyValue, user: Op) -> bool:
 def _is_the_first_warps(op: Op) -> bool:
     """Whether it makes no difference if the other warps run this op or skip it."""
     is_scalar = not any(isinstance(value.type, TensorType) for value in (*op.operands, *op.results))
-    is_plain = op.effects is Effects.NONE or isinstance(op, scf.If | tt.Load | tt.Store)
+    is_plain = op.effects is Effects.NONE or isinstance(op, scf.Structured | tt.Load | tt.Store)
     return is_scalar and is_plain
 
 
