@@ -16,7 +16,7 @@ from layoutc.dialects import tt, ttng
 from layoutc.dialects.launch import Binding, read_plan, three_axes
 from layoutc.errors import LayoutError, SimulationError
 from layoutc.ir import AnyValue, DescriptorType, Module, Op
-from layoutc.sim import (
+from layoutc.sim import (  # noqa: F401  Each registers its ops as it is imported.
     assembly_memory,
     assembly_ops,
     atomic_ops,
@@ -46,21 +46,6 @@ from layoutc.sim.record import TRACED_PROGRAMS, Report, Timeline
 from layoutc.sim.tensor_maps import Descriptor
 from layoutc.sim.turns import Grid, Index
 
-_REGISTERED_ON_IMPORT = (
-    assembly_memory,
-    assembly_ops,
-    atomic_ops,
-    barrier_ops,
-    buffer_ops,
-    cluster_ops,
-    copy_ops,
-    folds,
-    gathers,
-    global_ops,
-    indexed_ops,
-    mma_ops,
-    spins,
-)
 _DEFAULT = "the default partition"
 
 

@@ -99,17 +99,22 @@ def test_a_tensor_is_on_the_gpu(gpu, way):
 
 
 @pytest.mark.parametrize("way", ON_HOST)
-def test_a_tensor_on_the_host_is_refused_as_by_a_gpu(gpu, way):
+def test_a_tensor_on_the_host_works_with_a_note(gpu, way):
     x = ON_HOST[way]()
     assert x.device.type == "cpu" and x.cpu() is x
-    with pytest.raises(ValueError, match=r"'x' of 'double' .*\(cpu tensor\?\)"):
-        virtual_kernels.double[(1,)](x, ones(2), 2, 1)
+    out = ones(2)
+    virtual_kernels.double[(1,)](x, out, 1, 1)
+    assert out[0].item() == 2 * x.flatten()[0].item()
+    assert list(gpu.report().notes) == [
+        "'double' got a CPU tensor for 'x', which a GPU would refuse"
+    ]
 
 
 def test_a_kernel_reaches_pinned_memory(gpu):
     x, out = torch.ones(2).pin_memory(), torch.zeros(2, pin_memory=True)
     virtual_kernels.double[(1,)](x, out, 2, 1)
     assert out.is_cpu and out.is_pinned() and out.tolist() == [2, 2]
+    assert not gpu.report().notes
 
 
 def test_a_table_of_pointers_reaches_tensors_that_are_no_arguments(gpu):

@@ -20,7 +20,7 @@ from layoutc.bridge.arguments import Argument, arguments_in_ir
 from layoutc.bridge.compat import installed_version
 from layoutc.bridge.lowering import lowering_of
 from layoutc.bridge.virtual import memory
-from layoutc.bridge.virtual.session import current, record
+from layoutc.bridge.virtual.session import current, note, record
 from layoutc.dialects.reading import read_module
 from layoutc.errors import Error, Location, SimulationError, Source, UsageError, describe, printable
 from layoutc.ir import Module
@@ -84,8 +84,10 @@ class Kernel:
         if data is None:
             raise ValueError(
                 f"Pointer argument '{argument.name}' of '{self.name}' cannot be accessed from "
-                "Triton (cpu tensor?)"
+                "Triton (meta tensor?)"
             )
+        if memory.is_on_host(data):
+            note(f"'{self.name}' got a CPU tensor for '{argument.name}', which a GPU would refuse")
         before, skipped = divmod(address - data.ctypes.data, dtype.itemsize)
         count = (len(data) - skipped) // dtype.itemsize
         return Displaced(data[skipped : skipped + count * dtype.itemsize].view(dtype), -before)

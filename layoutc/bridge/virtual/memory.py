@@ -44,9 +44,14 @@ def is_pinned(storage: Any) -> bool:
     return hasattr(storage, _PINNED)
 
 
+def is_on_host(data: Array) -> bool:
+    """Whether a real GPU could not reach these bytes from `allocation_behind`."""
+    storage = getattr(data.base, "owner", None)
+    return storage is not None and place_of(storage) is Place.HOST and not is_pinned(storage)
+
+
 def is_reachable(storage: Any) -> bool:
-    is_allowed = place_of(storage) is not Place.HOST or is_pinned(storage)
-    return is_allowed and storage.device.type == "cpu"
+    return bool(storage.device.type == "cpu")
 
 
 def expose(storage: Any) -> None:
@@ -72,7 +77,7 @@ def find_allocation(address: int) -> tuple[str, Array] | None:
 
 
 def allocation_behind(argument: Any) -> Array | None:
-    """All the bytes that a kernel may reach from a pointer; None if they are not the GPU's.
+    """All the bytes that a kernel may reach from a pointer; None if it has none, as a meta tensor.
 
     The argument is a tensor, an address, or an object with `data_ptr`, whose `base` may be a tensor
     or a NumPy array.
