@@ -1,4 +1,5 @@
 import os
+import re
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -18,6 +19,24 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # The tests already run a pr
 @pytest.fixture(scope="session", autouse=True)
 def _private_triton_cache(tmp_path_factory):
     os.environ["TRITON_CACHE_DIR"] = str(tmp_path_factory.mktemp("triton"))
+
+
+_WITH_WARPS = re.compile(
+    r"tests/(bridge|cli|gpu|sim|test_docs|passes/test_(hopper_corners|kernels))"
+)
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--all-warps", action="store_true", help="tell warps apart in every simulation"
+    )
+
+
+@pytest.fixture(autouse=True)
+def _warps_as_one(request, monkeypatch):
+    """To ask Triton for a kernel's barriers takes longer than most simulations."""
+    if not request.config.getoption("--all-warps") and not _WITH_WARPS.match(request.node.nodeid):
+        monkeypatch.setattr("layoutc.bridge.lowering.lowering_of", lambda module: None)
 
 
 def _has_hopper():
