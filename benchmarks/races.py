@@ -25,11 +25,12 @@ from examples.kernels import synchronizing
 from layoutc.bridge.compat import installed_version
 from tools.case import Case, Problem, ttir
 
-BLOCK, ROUNDS = 1024, 5
+BLOCK, ROUNDS = 1024, 3
 _RUNNER = """
 import copy, pickle, sys, time, tracemalloc
 import layoutc
 
+peaks = {}
 for line in sys.stdin:
     text, version, grid, arguments, expected = pickle.loads(open(line.strip(), "rb").read())
     def run(given):
@@ -41,10 +42,12 @@ for line in sys.stdin:
         run(given)
         assert (given[1] == expected).all()
         seconds, given = run(copy.deepcopy(arguments)), copy.deepcopy(arguments)
-        tracemalloc.start()
-        run(given)
-        print(seconds, tracemalloc.get_traced_memory()[1], flush=True)
-        tracemalloc.stop()
+        if (text, grid, len(given[0])) not in peaks:
+            tracemalloc.start()
+            run(given)
+            peaks[text, grid, len(given[0])] = tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+        print(seconds, peaks[text, grid, len(given[0])], flush=True)
     except layoutc.SimulationError:
         print("nan 0", flush=True)
 """

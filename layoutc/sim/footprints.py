@@ -33,16 +33,22 @@ class Footprint(NamedTuple):
     def all_warps(self) -> int:
         return ALL_WARPS if self.holders is None else int(np.bitwise_or.reduce(self.holders, None))
 
+    def _holding(self, places: Array) -> Array:
+        """For each byte, the last of the distinct offsets that is not beyond it."""
+        return np.searchsorted(self.pattern.distinct, places - self.first, "right") - 1
+
+    def has(self, places: Array) -> Array:
+        within = places - self.first - self.pattern.distinct[self._holding(places)]
+        return (within >= 0) & (within < self.pattern.length)
+
     def warps_at(self, places: Array) -> Array | None:
         """All the warps that have accessed each of some bytes of the footprint."""
         warps = self.warps()
         if warps is None:
             return None
         order = np.argsort(self.pattern.offsets, kind="stable")
-        offsets = self.pattern.offsets[order]
-        starts = np.flatnonzero(np.diff(offsets, prepend=offsets[0] - 1))
-        at = np.searchsorted(offsets[starts], places - self.first, "right") - 1
-        return np.bitwise_or.reduceat(warps[order], starts)[at]
+        starts = np.searchsorted(self.pattern.offsets[order], self.pattern.distinct)
+        return np.bitwise_or.reduceat(warps[order], starts)[self._holding(places)]
 
     def is_retraced_by(self, other: Footprint) -> bool:
         """Whether each place has one warp, which is the same in both: an update in place."""

@@ -45,6 +45,7 @@ class RaceFinder:
     def __init__(self) -> None:
         self._sets: list[Aliases] = []
         self._warps: Warps | None = None
+        self._has_flags = False
 
     def add(self, start: int, length: int) -> Aliases:
         """An array that comes during a launch was reached through a table, so it may be anything."""
@@ -67,7 +68,7 @@ class RaceFinder:
         polled: set[Aliases] | None,
     ) -> None:
         """All that came before is over. None stands for all arrays."""
-        self._warps = warps
+        self._warps, self._has_flags = warps, polled is None or bool(polled)
         for each in self._sets:
             each.shadow, each.flags = None, Flags()
             each.may_be_read = read is None or each in read
@@ -87,7 +88,9 @@ class RaceFinder:
         """`change` has the bits before and after a store."""
         aliases, op = region.aliases.merged(), access.event.actor.op
         aliases.may_be_written = True
-        aliases.shadow = aliases.shadow or Shadow(aliases.end - aliases.start, aliases.may_be_read)
+        aliases.shadow = aliases.shadow or Shadow(
+            aliases.end - aliases.start, aliases.may_be_read, self._has_flags
+        )
         holders = self._warps.in_global_memory(op) if self._warps else None
         shift = region.address - aliases.start
         now = Footprint(access.event, offset + shift, pattern, holders, access.enabled)

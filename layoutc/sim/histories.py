@@ -32,7 +32,7 @@ class Kind(IntEnum):
 
 
 _WRITING = {Kind.WRITE, Kind.UPDATE, Kind.NARROW_UPDATE}
-_RIVALS = {
+RIVALS = {
     mine: [
         theirs
         for theirs in Kind
@@ -40,7 +40,7 @@ _RIVALS = {
     ]
     for mine in Kind
 }
-_Accesses = tuple[Footprint, "_Accesses"] | None
+Accesses = tuple[Footprint, "Accesses"] | None
 """A linked list, newest first, since many histories share a long tail."""
 _LOOK_BACK = 8
 """How far down a list an access looks for those that it makes needless."""
@@ -48,18 +48,18 @@ _LONG_LIST = 8
 
 
 class History(NamedTuple):
-    accesses: tuple[_Accesses, ...]
+    accesses: tuple[Accesses, ...]
     """By kind. All the writes stored the same value, and all the others came after one of them."""
-    before: tuple[_Accesses, ...]
+    before: tuple[Accesses, ...]
     """The accesses before the first of those writes, which saw or stored another value."""
     only: tuple[Kind, Event] | None = None
     """Its access, if it has had just one."""
 
 
-NONE: tuple[_Accesses, ...] = (None,) * len(Kind)
+NONE: tuple[Accesses, ...] = (None,) * len(Kind)
 
 
-Proofs = dict[int, tuple[_Accesses, Heard]]
+Proofs = dict[int, tuple[Accesses, Heard]]
 """By a long list's `id`: the list, and some releases that tell of all its accesses."""
 
 
@@ -71,7 +71,7 @@ class Race(NamedTuple):
     my_warp: int | None
 
 
-def _each(accesses: _Accesses) -> Iterator[Footprint]:
+def _each(accesses: Accesses) -> Iterator[Footprint]:
     while accesses:
         footprint, accesses = accesses
         yield footprint
@@ -84,8 +84,8 @@ class Visit:
         self, now: Footprint, kind: Kind, access: Access, numbers: Array, grain: int, proofs: Proofs
     ) -> None:
         self._grain, self._proofs = grain, proofs
-        self._now, self.kind, self._access, self._numbers = now, kind, access, numbers
-        self._lists: dict[tuple[int, ...], _Accesses] = {}
+        self._now, self.kind, self._access, self.numbers = now, kind, access, numbers
+        self._lists: dict[tuple[int, ...], Accesses] = {}
         self.made: dict[tuple[int, ...], int] = {}
         self.alone = 0
         """The number of the history that has this access and nothing else."""
@@ -96,29 +96,34 @@ class Visit:
         event = self._now.event
         return earlier.lane is event.lane and earlier.actor.op is event.actor.op
 
-    def follow(self, history: History, number: int) -> History:
-        """Checks the access at the elements that have one number, and gives their next history."""
+    def check(self, history: History, number: int) -> None:
+        """At the elements that have one number."""
         accesses, kind = history.accesses, self.kind
         writes = accesses[Kind.WRITE]
-        only = (kind, self._now.event) if accesses is NONE else None
         if number < 0 and writes:
-            race = self._first_race(history.before, number, _RIVALS[kind])
+            race = self._first_race(history.before, number, RIVALS[kind])
             race = race if race and self._race_with_all(writes, number) else None
             race = race or self._first_race(accesses, number, (Kind.UPDATE, Kind.NARROW_UPDATE))
         elif kind in _WRITING:
-            race = self._first_race(accesses, number, _RIVALS[kind])
+            race = self._first_race(accesses, number, RIVALS[kind])
         else:
             race = self._race_with_all(writes, number)
-            race = race or self._first_race(accesses, number, _RIVALS[kind][1:])
+            race = race or self._first_race(accesses, number, RIVALS[kind][1:])
         self.race = self.race or race
-        if kind is Kind.WRITE and not (number < 0 and writes):
+
+    def follow(self, history: History, number: int) -> History:
+        """Checks the access, and gives the next history of those elements."""
+        self.check(history, number)
+        accesses, kind = history.accesses, self.kind
+        only = (kind, self._now.event) if accesses is NONE else None
+        if kind is Kind.WRITE and not (number < 0 and accesses[Kind.WRITE]):
             return History((self._pushed(None), *NONE[1:]), accesses, only)
         longer = self._pushed(accesses[kind])
         if longer is accesses[kind]:
             return history
         return History((*accesses[:kind], longer, *accesses[kind + 1 :]), history.before, only)
 
-    def _race_with_all(self, writes: _Accesses, number: int) -> Race | None:
+    def _race_with_all(self, writes: Accesses, number: int) -> Race | None:
         """They all stored one value, so it is enough to come after any of them."""
         clock, near = self._access.clock, list[Footprint]()
         for write in _each(writes):
@@ -132,7 +137,7 @@ class Visit:
         return first if first and all(races) else None
 
     def _first_race(
-        self, accesses: tuple[_Accesses, ...], number: int, kinds: Iterable[Kind]
+        self, accesses: tuple[Accesses, ...], number: int, kinds: Iterable[Kind]
     ) -> Race | None:
         for kind in kinds:
             for earlier in (
@@ -142,7 +147,7 @@ class Visit:
                     return race
         return None
 
-    def _unproved(self, accesses: _Accesses) -> Iterator[Footprint]:
+    def _unproved(self, accesses: Accesses) -> Iterator[Footprint]:
         """Leaves out those that other programs have told of. Many programs may read what many have
         added to, so the releases that prove a long list over are kept for the next one who asks."""
         heard = self._access.clock.heard
@@ -172,9 +177,13 @@ class Visit:
         is_known = access.clock.knows(event)
         if is_known and event.lane.owner is access.partition and earlier.is_retraced_by(now):
             return None
-        chosen = np.flatnonzero(self._numbers == number)
+        chosen = np.flatnonzero(self.numbers == number)
         rows, columns = np.divmod(chosen, now.pattern.length // self._grain)
         places = now.offsets()[rows] + columns * self._grain
+        is_shared = earlier.has(places)  # A pool's accesses need not reach all its elements.
+        rows, places = rows[is_shared], places[is_shared]
+        if not len(places):
+            return None
         theirs, mine = earlier.warps_at(places), now.warps()
         if theirs is None or mine is None:
             releases, heard = event.lane.releases, access.clock.heard_by(ALL_WARPS)
@@ -184,7 +193,7 @@ class Visit:
         found = first_unordered(event, theirs, access, mine[rows])
         return found and Race(earlier, kind, int(places[found[0]]), *found[1:])
 
-    def _pushed(self, accesses: _Accesses) -> _Accesses:
+    def _pushed(self, accesses: Accesses) -> Accesses:
         """The list with this access on top, and without those that it makes needless.
 
         Whoever races with an access that this one follows races with this one too. And one access

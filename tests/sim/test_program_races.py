@@ -279,6 +279,31 @@ def test_many_read_what_many_have_added_to(late, races):
     assert bool(fault_of(many_to_many, 60, *np.zeros((3, 60), np.int32), LATE=late)) == races
 
 
+@triton.jit
+def count_then_peek(bins, places, counter, out, peeked, WAITS: tl.constexpr):
+    me = tl.program_id(0)
+    tl.atomic_add(bins + tl.load(places + me * 128 + tl.arange(0, 128)), 1, sem="relaxed")
+    tl.debug_barrier()
+    ticket = tl.atomic_add(counter, 1, sem="acq_rel" if WAITS else "relaxed")
+    if ticket == tl.num_programs(0) - 1:
+        tl.store(out, tl.load(bins + peeked))
+
+
+def test_scattered_atomics_race_only_at_the_elements_that_they_reach():
+    places = np.random.default_rng(0).integers(2, 300, 12 * 128, np.int32)
+    places[5] = 300
+
+    def run(peeked, waits):
+        bins, counter, out = np.zeros((3, 302), np.int32)
+        fault = fault_of(count_then_peek, 12, bins, places, counter, out, peeked, WAITS=waits)
+        return fault.message if fault else int(out[0])
+
+    assert run(77, waits=True) == np.count_nonzero(places == 77) > 1
+    assert "element 77: nothing orders this read with an atomic write" in run(77, waits=False)
+    assert run(301, waits=False) == 0
+    assert run(300, waits=False) == 1 or "of program (0, 0, 0)" in run(300, waits=False)
+
+
 def test_programs_that_do_not_fit_on_the_chip_together_cannot_meet():
     simulation = simulation_of(text_of(synchronizing.sum_after_meeting), multiprocessors=2)
     assert simulation.run(32, arguments_for(32)).programs == 32
