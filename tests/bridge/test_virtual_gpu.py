@@ -39,6 +39,15 @@ def test_each_chip_has_its_own_binaries_and_leaving_restores_triton():
     assert not count_up.device_caches
 
 
+@pytest.mark.parametrize("earlier", [2, 3])
+def test_a_finding_says_if_results_were_missing_before_it(earlier):
+    with layoutc.virtual_gpu(max_programs=2, raise_races=False) as gpu:
+        count_up[(earlier,)](zeros(96))
+        lose_update[(4,)](zeros(1))
+    hedged = {"left programs out" in finding.text for finding in gpu.report().findings}
+    assert hedged == {earlier > 2}
+
+
 def test_the_innermost_block_decides_and_the_outer_hears_of_it(gpu):
     with layoutc.virtual_gpu("sm_100"):
         kernel = count_up[(1,)](zeros(32))

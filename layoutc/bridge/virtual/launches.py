@@ -30,6 +30,7 @@ from layoutc.sim.launch import Simulation
 from layoutc.sim.record import Report
 
 _SECONDS_BETWEEN_PROGRESS = 1.0
+_AFTER_A_BOUND = "earlier launches left programs out, and their missing results may be the cause"
 _IN_BOTH = re.compile(r" at \S+\.ttgir:\d+:\d+ \(from (.+?:\d+:\d+)\)")
 """An op's place in the IR, and in Python."""
 
@@ -109,6 +110,8 @@ class _Watch:
         if finding not in self.seen:
             self.seen.add(finding)
             text = str(in_python(error, self.kernel))
+            if finding.kind != UNSUPPORTED and current().summary.total("programs_left_out"):
+                text += f"\n  {_AFTER_A_BOUND}"
             record(replace(finding, text=_as(finding.kind, text)))
 
     def advance(self, done: int, total: int) -> None:
