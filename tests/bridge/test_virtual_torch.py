@@ -46,6 +46,15 @@ class Double(torch.autograd.Function):
         return double(gradient)
 
 
+def test_the_summary_says_that_interpreted_kernels_were_not_checked(tmp_path):
+    (tmp_path / "program.py").write_text(
+        "import triton, triton.language as tl\n@triton.jit\ndef idle():\n    pass\nidle[(1,)]()\n"
+    )
+    command = "env", "TRITON_INTERPRET=1", sys.executable, tmp_path / "program.py"
+    result = run("layoutc", "sanitize", "--", *command)
+    assert result.returncode == 0 and "unset TRITON_INTERPRET" in result.stderr
+
+
 def ones(*shape, **options):
     return torch.ones(*shape, device="cuda", **options)
 

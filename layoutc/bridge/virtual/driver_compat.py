@@ -24,7 +24,7 @@ from layoutc.bridge.tuning import stopwatch
 from layoutc.bridge.virtual.chips import MOST_GRID
 from layoutc.bridge.virtual.launches import Kernel, launch
 from layoutc.bridge.virtual.patches import Patches
-from layoutc.bridge.virtual.session import current, refusal, refuse
+from layoutc.bridge.virtual.session import current, note, refusal, refuse
 from layoutc.target import WARP_GROUP, WARP_SIZE
 
 _loading: ContextVar[Any] = ContextVar("layoutc_loading")
@@ -49,6 +49,15 @@ def install(patches: Patches) -> None:
     patches.once_imported(
         "triton.profiler", lambda proton: patches.set(proton, "start", _NO_PROTON)
     )
+    patches.once_imported(
+        "triton.runtime.interpreter",
+        lambda interpreter: patches.wrap(interpreter.GridExecutor, "__call__", _interpret),
+    )
+
+
+def _interpret(original: Callable[..., Any], /, *arguments: Any, **named: Any) -> Any:
+    note("kernels ran in Triton's interpreter and were NOT checked: unset TRITON_INTERPRET")
+    return original(*arguments, **named)
 
 
 def _caches_for_chip(function: Any) -> Any:
