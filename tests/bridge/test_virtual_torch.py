@@ -46,6 +46,11 @@ class Double(torch.autograd.Function):
         return double(gradient)
 
 
+def test_a_histogram_counts_integers(gpu):
+    counts = torch.histc(torch.tensor([0, 2, 2], device="cuda"), bins=3, min=0, max=2)
+    assert counts.tolist() == [1, 0, 2] and counts.dtype == torch.int64 and counts.is_cuda
+
+
 def test_the_summary_says_that_interpreted_kernels_were_not_checked(tmp_path):
     (tmp_path / "program.py").write_text(
         "import triton, triton.language as tl\n@triton.jit\ndef idle():\n    pass\nidle[(1,)]()\n"

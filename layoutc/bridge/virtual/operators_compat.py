@@ -36,6 +36,8 @@ def call_as_on_gpu(
             function = getattr(function, torch._C._jit_resolve_packet(name, *arguments, **named))
     if isinstance(function, OpOverload) and function.namespace not in _BUILT_IN:
         return _call_custom(function, arguments, named, with_mode)
+    if function in (torch.histc, torch.Tensor.histc):
+        return _histogram(*arguments, **named)
     if function is torch._scaled_mm:
         return _scaled_product(*arguments, **named)
     if function is torch.nn.functional.scaled_dot_product_attention:
@@ -49,6 +51,13 @@ def call_as_on_gpu(
         if missing := _NOT_ON_CPU.match(str(error)):
             refuse(f"'{missing[1]}', which torch cannot run on a CPU")
         raise
+
+
+def _histogram(input: Any, *arguments: Any, out: Any = None, **named: Any) -> Any:
+    """On a CPU, torch counts only floats. Routers of experts count integers."""
+    wide = input if input.is_floating_point() else input.double()
+    result = torch.histc(wide, *arguments, **named).to(input.dtype)
+    return result if out is None else out.resize_as_(result).copy_(result)
 
 
 def _product_in(function: Any, *arguments: Any, out_dtype: Any = None, **named: Any) -> Any:
