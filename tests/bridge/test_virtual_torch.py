@@ -51,6 +51,11 @@ def test_a_histogram_counts_integers(gpu):
     assert counts.tolist() == [1, 0, 2] and counts.dtype == torch.int64 and counts.is_cuda
 
 
+def test_data_parallel_runs_on_the_one_device(gpu):
+    model = nn.Linear(2, 2).cuda()
+    assert nn.DataParallel(model)(torch.ones(3, 2)).tolist() == model(ones(3, 2)).tolist()
+
+
 def test_the_summary_says_that_interpreted_kernels_were_not_checked(tmp_path):
     (tmp_path / "program.py").write_text(
         "import triton, triton.language as tl\n@triton.jit\ndef idle():\n    pass\nidle[(1,)]()\n"

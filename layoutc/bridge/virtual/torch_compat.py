@@ -61,6 +61,7 @@ def install(patches: Patches) -> None:
     patches.set(accelerator, "set_device_index", torch.cuda.set_device)
     patches.set(accelerator, "device_index", torch.cuda.device)
     patches.set(torch._C, "_cuda_getCurrentRawStream", lambda device: 0)
+    patches.set(torch._C, "_scatter", lambda tensor, devices, *rest: [tensor.to(*devices)])
     saving = torch.serialization
     patches.set(saving, "_package_registry", [(0, _tag, _restore), *saving._package_registry])
     if torch.distributed.is_available():
