@@ -56,6 +56,13 @@ def test_data_parallel_runs_on_the_one_device(gpu):
     assert nn.DataParallel(model)(torch.ones(3, 2)).tolist() == model(ones(3, 2)).tolist()
 
 
+def test_the_profiler_records_the_host(gpu, capfd):
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        ones(2).sin()
+    assert "aten::sin" in profile.key_averages().table(sort_by="cuda_time_total")
+    assert "CUDA" not in capfd.readouterr().err and "profiler" in str(gpu.report())
+
+
 def test_the_summary_says_that_interpreted_kernels_were_not_checked(tmp_path):
     (tmp_path / "program.py").write_text(
         "import triton, triton.language as tl\n@triton.jit\ndef idle():\n    pass\nidle[(1,)]()\n"

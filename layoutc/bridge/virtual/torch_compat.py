@@ -64,6 +64,7 @@ def install(patches: Patches) -> None:
     patches.set(torch._C, "_scatter", lambda tensor, devices, *rest: [tensor.to(*devices)])
     saving = torch.serialization
     patches.set(saving, "_package_registry", [(0, _tag, _restore), *saving._package_registry])
+    patches.wrap(torch.autograd.profiler.profile, "__init__", _profile_the_host)
     if torch.distributed.is_available():
         patches.wrap(torch.distributed, "init_process_group", _without_nccl)
     patches.once_imported("torch._dynamo.eval_frame", partial(_run_eagerly, patches))
@@ -79,6 +80,14 @@ def _restore(storage: Any, location: str) -> Any:
         return None
     memory.mark(storage, Place.GPU if is_gpu(location) else Place.HOST)
     return storage
+
+
+def _profile_the_host(start: Callable[..., None], /, *arguments: Any, **named: Any) -> None:
+    """For each event that it cannot record, torch would print its C++ stack."""
+    if named.get("use_device") == "cuda" or named.get("use_cuda"):
+        note("torch's profiler saw only the host")
+        named |= {"use_device": None, "use_cuda": False, "use_cpu": True}
+    start(*arguments, **named)
 
 
 def _without_nccl(start: Callable[..., Any], backend: Any = None, *rest: Any, **named: Any) -> Any:
