@@ -63,6 +63,14 @@ def test_the_profiler_records_the_host(gpu, capfd):
     assert "CUDA" not in capfd.readouterr().err and "profiler" in str(gpu.report())
 
 
+@pytest.mark.filterwarnings("ignore:torch.set_default_tensor_type")
+def test_a_legacy_default_type_names_the_device(gpu):
+    torch.set_default_tensor_type("torch.cuda.FloatTensor")
+    assert torch.ones(1).is_cuda
+    torch.set_default_tensor_type(torch.FloatTensor)
+    assert torch.ones(1).is_cpu
+
+
 def test_the_summary_says_that_interpreted_kernels_were_not_checked(tmp_path):
     (tmp_path / "program.py").write_text(
         "import triton, triton.language as tl\n@triton.jit\ndef idle():\n    pass\nidle[(1,)]()\n"

@@ -52,6 +52,7 @@ def install(patches: Patches) -> None:
     patches.set(torch, "Stream", _for_either(torch.Stream, torch.cuda.Stream, "cuda"))
     patches.set(torch, "Event", _for_either(torch.Event, torch.cuda.Event, "cuda"))
     patches.wrap(torch, "get_device_module", lambda get, device=None: get(device or "cuda"))
+    patches.wrap(torch, "set_default_tensor_type", _set_default_type)
     patches.set(torch.backends.cuda, "is_built", torch.cuda.is_available)
     accelerator = torch.accelerator
     for name in _AS_IN_CUDA:
@@ -69,6 +70,13 @@ def install(patches: Patches) -> None:
         patches.wrap(torch.distributed, "init_process_group", _without_nccl)
     patches.once_imported("torch._dynamo.eval_frame", partial(_run_eagerly, patches))
     patches.once_imported("torch.utils.cpp_extension", partial(_build_no_cuda, patches))
+
+
+def _set_default_type(original: Callable[[str], None], kind: Any) -> None:
+    """A legacy type, such as `torch.cuda.FloatTensor`, names a device too."""
+    name = kind if isinstance(kind, str) else f"{kind.__module__}.{kind.__name__}"
+    original(name.replace(".cuda", ""))
+    torch.set_default_device(CUDA if ".cuda" in name else None)
 
 
 def _tag(storage: Any) -> str | None:
