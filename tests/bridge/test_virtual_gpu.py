@@ -15,6 +15,7 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 import layoutc
 from layoutc.bridge.virtual import launches
 from layoutc.bridge.virtual.autotuner_compat import spread
+from layoutc.errors import Location
 from tests.bridge.kernels import product
 from tests.bridge.virtual_kernels import Buffer, average_bytes, count_up, double, lose_update, zeros
 
@@ -46,6 +47,14 @@ def test_a_finding_says_if_results_were_missing_before_it(earlier):
         lose_update[(4,)](zeros(1))
     hedged = {"left programs out" in finding.text for finding in gpu.report().findings}
     assert hedged == {earlier > 2}
+
+
+def test_a_line_break_in_a_path_starts_no_line_of_a_finding():
+    place = Location("a\nb.py", 1, 1)
+    with layoutc.virtual_gpu() as gpu:
+        launches._Watch("kernel").note(layoutc.SimulationError("late", place, "race", (place,)))
+    (finding,) = gpu.report().findings
+    assert finding.places == ("a b.py:1",) and finding.text.startswith("a b.py:1:1: ")
 
 
 def test_the_innermost_block_decides_and_the_outer_hears_of_it(gpu):

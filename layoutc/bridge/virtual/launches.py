@@ -105,7 +105,7 @@ class _Watch:
 
     def note(self, error: SimulationError, kind: str | None = None) -> None:
         known = error.places or filter(None, [error.location])  # Triton can be told to drop lines.
-        places = tuple(sorted({f"{place.file}:{place.line}" for place in known}))
+        places = tuple(sorted({f"{printable(place.file)}:{place.line}" for place in known}))
         finding = Finding(kind or error.kind, self.kernel, places, "")
         if finding not in self.seen:
             self.seen.add(finding)
