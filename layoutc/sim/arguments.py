@@ -109,7 +109,8 @@ def _scalar(parameter: Parameter, number: Any) -> Any:
     if isinstance(number, np.ndarray | np.generic) and number.shape == ():
         number = number.item()
     if is_float(dtype) and isinstance(number, Real):
-        return np.float64(float(number)).astype(dtype)
+        with np.errstate(over="ignore"):  # Triton's launcher too makes it infinite.
+            return np.float64(float(number)).astype(dtype)
     bits = parameter.type.bits or 64
     if (
         not is_float(dtype)
