@@ -57,6 +57,15 @@ def test_a_line_break_in_a_path_starts_no_line_of_a_finding():
     assert finding.places == ("a b.py:1",) and finding.text.startswith("a b.py:1:1: ")
 
 
+def test_a_cooperative_grid_must_fit_on_the_chip():
+    """Each of an H100's 132 multiprocessors holds 64 warps."""
+    options = {"num_warps": 32, "launch_cooperative_grid": True}
+    with layoutc.virtual_gpu(max_programs=1):
+        count_up[(264,)](zeros(265 * 32), **options)
+        with pytest.raises(RuntimeError, match="too many blocks in cooperative launch"):
+            count_up[(265,)](zeros(265 * 32), **options)
+
+
 def test_the_innermost_block_decides_and_the_outer_hears_of_it(gpu):
     with layoutc.virtual_gpu("sm_100"):
         kernel = count_up[(1,)](zeros(32))

@@ -7,6 +7,7 @@ import subprocess
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
+from math import prod
 from operator import index
 from tempfile import NamedTemporaryFile
 from time import perf_counter
@@ -130,6 +131,17 @@ class Launcher:
             raise RuntimeError(
                 f"Triton Error [CUDA]: invalid argument: the grid {grid} exceeds {MOST_GRID}"
             )
+        if self._metadata.launch_cooperative_grid and prod(grid) > (most := self._most_resident()):
+            raise RuntimeError(
+                f"Triton Error [CUDA]: too many blocks in cooperative launch: at most {most} fit"
+            )
+
+    def _most_resident(self) -> int:
+        """By warps and shared memory alone, so that no launch that fits is refused."""
+        chip, metadata = current().chip, self._metadata
+        by_warps = chip.target.multiprocessor_warps // metadata.num_warps
+        by_memory = chip.target.multiprocessor_shared_bytes // max(1, metadata.shared)
+        return int(chip.multiprocessors * min(by_warps, by_memory) // metadata.num_ctas)
 
 
 class Utilities:
