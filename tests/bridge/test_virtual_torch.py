@@ -71,6 +71,18 @@ def test_a_legacy_default_type_names_the_device(gpu):
     assert torch.ones(1).is_cpu
 
 
+@triton.jit
+def _store_through(table):
+    tl.store(tl.load(table).to(tl.pointer_type(tl.float32)), 2.0)
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_the_summary_tells_of_a_cpu_tensor_in_a_table(gpu, device):
+    x = torch.ones(1, device=device)
+    _store_through[(1,)](torch.tensor([x.data_ptr()], device="cuda"))
+    assert x.item() == 2 and ("CPU tensor" in str(gpu.report())) == (device == "cpu")
+
+
 def test_the_summary_says_that_interpreted_kernels_were_not_checked(tmp_path):
     (tmp_path / "program.py").write_text(
         "import triton, triton.language as tl\n@triton.jit\ndef idle():\n    pass\nidle[(1,)]()\n"

@@ -27,6 +27,7 @@ from layoutc.ir import Module
 from layoutc.records.findings import UNSUPPORTED, WARNING, Finding, Launched, Progress
 from layoutc.sim.arguments import Displaced, Parameter, parameters_of
 from layoutc.sim.launch import Simulation
+from layoutc.sim.numbers import Array
 from layoutc.sim.record import Report
 
 _SECONDS_BETWEEN_PROGRESS = 1.0
@@ -169,13 +170,20 @@ def _simulation(kernel: Kernel, watch: _Watch) -> Simulation:
             options.seed,
             most_programs=options.max_programs,
             multiprocessors=session.chip.multiprocessors,
-            find_allocation=memory.find_allocation,
+            find_allocation=partial(_follow_address, kernel.name),
             lower=partial(lowering_of, is_trusted=True),
         )
     simulation: Simulation = session.simulations[kernel]
     simulation.on_progress = watch.advance
     simulation.on_race = None if options.raises_races else watch.note
     return simulation
+
+
+def _follow_address(kernel: str, address: int) -> tuple[str, Array] | None:
+    found = memory.find_allocation(address)
+    if found and memory.is_on_host(found[1]):
+        note(f"'{kernel}' used the address of a CPU tensor, which a GPU could not reach")
+    return found
 
 
 def in_python(error: SimulationError, kernel: str) -> SimulationError:
