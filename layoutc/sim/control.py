@@ -10,6 +10,7 @@ import numpy as np
 
 from layoutc.dialects import arith, builtin, cf, scf, tt, ttg
 from layoutc.ir import Op, Region
+from layoutc.ir.attributes import integer_value
 from layoutc.ir.types import element_of
 from layoutc.sim.faults import Fault, unsupported
 from layoutc.sim.interpreter import handles, run_block
@@ -145,7 +146,10 @@ def _assert(partition: Partition, op: tt.Assert) -> None:
 
 @handles(tt.Print)
 def _print(partition: Partition, op: tt.Print) -> None:
-    print(f"program {partition.machine.program}{op.prefix}", *(partition[v] for v in op.values))
+    values = [partition[value] for value in op.values]
+    if integer_value(op.attributes.get("hex")):
+        values = [np.char.mod("%#x", bits_of(value)) for value in values]
+    print(f"program {partition.machine.program}{op.prefix}", *values)
 
 
 @handles(builtin.Barrier, ttg.Barrier, ttg.LocalBarrier)

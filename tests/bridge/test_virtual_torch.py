@@ -309,12 +309,20 @@ def test_a_scheduled_kernel_gets_its_workspace(gpu):
         (lambda: torch.cuda.CUDAGraph(), "CUDA graphs"),
         (lambda: torch.distributed.init_process_group("nccl"), "NCCL"),
         (lambda: torch._cslt_compress(ones(2, 2)), "aten::_cslt_compress"),
+        (lambda: torch.nn.functional.avg_pool3d(ones(1, 2, 2, 2).half(), 1), "avg_pool3d"),
     ],
 )
 def test_what_has_no_stand_in_is_named(gpu, use, name):
     with pytest.raises(layoutc.UsageError, match=f"cannot stand in for .*{name}"):
         use()
     assert name in str(gpu.report())
+
+
+def test_so_is_any_other_call_of_cudas_runtime(gpu):
+    if not torch.backends.cuda.is_built():
+        with pytest.raises(layoutc.UsageError, match="cannot stand in for CUDA's runtime"):
+            torch.cuda.memory_stats_as_nested_dict()
+    assert not hasattr(torch._C, "_cuda_nothing")
 
 
 def test_the_manuals_example_prints_what_the_manual_and_the_readme_show(monkeypatch):

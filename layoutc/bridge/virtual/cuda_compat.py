@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from time import perf_counter
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NoReturn
 from uuid import UUID
 
 import torch
@@ -16,6 +16,7 @@ import torch
 from layoutc.bridge.virtual.patches import Patches
 from layoutc.bridge.virtual.session import current, refusal
 from layoutc.bridge.virtual.tensors_compat import CUDA, is_gpu
+from layoutc.errors import UsageError
 from layoutc.target import WARP_SIZE
 
 _NOTHING_TO_DO = """
@@ -31,7 +32,9 @@ _TRUE = "is_available is_initialized is_bf16_supported is_tf32_supported".split(
 _REFUSED = {
     "CUDA graphs": "CUDAGraph graph graph_pool_handle make_graphed_callables",
     "CUDA's own libraries": "cudart current_blas_handle _compile_kernel",
-    "CUDA's allocator": "caching_allocator_alloc change_current_allocator MemPool use_mem_pool",
+    "CUDA's allocator": (
+        "caching_allocator_alloc change_current_allocator memory_snapshot MemPool use_mem_pool"
+    ),
     "the GPU's sensors": "clock_rate memory_usage power_draw temperature utilization",
 }
 _LEGACY_TYPES = "BFloat16 Bool Byte Char Double Float Half Int Long Short".split()
@@ -82,6 +85,10 @@ class Stream:
 
     def query(self) -> bool:
         return True
+
+    @staticmethod
+    def priority_range() -> tuple[int, int]:
+        return 0, 0
 
     def is_capturing(self) -> bool:
         return False
@@ -162,6 +169,7 @@ def _cuda_names() -> dict[str, object]:
         "get_arch_list": lambda: [current().options.target],
         "mem_get_info": lambda device=None: (current().chip.memory_bytes,) * 2,
         "memory_stats": lambda device=None: defaultdict(int),
+        "get_allocator_backend": _giving("native"),
         "memory_summary": _giving(""),
         "default_generators": (torch.default_generator,),
         "manual_seed": _seed,
@@ -177,8 +185,19 @@ def _cuda_names() -> dict[str, object]:
     return names
 
 
+class _Missing(UsageError, AttributeError):
+    """`hasattr` takes it for an answer."""
+
+
+def _missing(name: str) -> NoReturn:
+    if name.startswith("_cuda_"):
+        raise _Missing(f"the virtual GPU cannot stand in for CUDA's runtime (torch._C.{name})")
+    raise AttributeError(f"module 'torch._C' has no attribute '{name}'")
+
+
 def install(patches: Patches) -> None:
     names = _cuda_names()
+    patches.set(torch._C, "__getattr__", _missing)
     for suffix in _SUBMODULES:
         module = sys.modules[f"torch.cuda{suffix}"]
         for name in names.keys() & vars(module).keys():
@@ -186,6 +205,8 @@ def install(patches: Patches) -> None:
     for what, listed in _REFUSED.items():
         for name in listed.split():
             _refuse(patches, name, what)
+    patches.set(torch.cuda.nccl, "version", refusal("NCCL (torch.cuda.nccl.version)"))
+    patches.set(torch.cuda.memory, "_record_memory_history", refusal("CUDA's allocator's history"))
     for name in "range_push", "range_pop", "range_start", "range_end", "mark":
         patches.set(torch.cuda.nvtx, name, _giving(0))
     for name in "start", "stop":

@@ -19,6 +19,7 @@ from triton.backends.nvidia.driver import CudaDriver
 from triton.compiler import compiler
 from triton.runtime import _allocation
 
+from layoutc.analysis.resources.occupancy import resident_programs
 from layoutc.bridge import scratch
 from layoutc.bridge.compat import loaded
 from layoutc.bridge.tuning import stopwatch
@@ -139,9 +140,8 @@ class Launcher:
     def _most_resident(self) -> int:
         """By warps and shared memory alone, so that no launch that fits is refused."""
         chip, metadata = current().chip, self._metadata
-        by_warps = chip.target.multiprocessor_warps // metadata.num_warps
-        by_memory = chip.target.multiprocessor_shared_bytes // max(1, metadata.shared)
-        return int(chip.multiprocessors * min(by_warps, by_memory) // metadata.num_ctas)
+        each = resident_programs(chip.target, metadata.shared, metadata.num_warps)
+        return int(chip.multiprocessors * each // metadata.num_ctas)
 
 
 class Utilities:

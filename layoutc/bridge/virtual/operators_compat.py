@@ -19,6 +19,7 @@ _PRODUCTS = {torch.mm, torch.bmm, torch.addmm, torch.baddbmm}
 _ATTENTION_ON_CPU = [SDPBackend.FLASH_ATTENTION, SDPBackend.MATH]
 _SCALED_BLOCK = 128
 _NOT_ON_CPU = re.compile(r"Could not run '(.+?)' with arguments from the 'CPU' backend")
+_NOT_IN_HALVES = re.compile(r"\"(.+?)\" not implemented for '(Half|BFloat16)'")
 _AUTOCAST_TO_FLOAT = frozenset(
     "__pow__ __rpow__ __rtruediv__ acos asin cosh cosine_similarity cumprod cumsum erfinv exp expm1 "
     "group_norm layer_norm log log10 log1p log2 log_softmax logsumexp norm normalize pow reciprocal "
@@ -47,7 +48,9 @@ def call_as_on_gpu(
         return _product_in(function, *arguments, **named)
     try:
         return _autocast(function, arguments, named)
-    except NotImplementedError as error:
+    except RuntimeError as error:
+        if missing := _NOT_IN_HALVES.match(str(error)):
+            refuse(f"'{missing[1]}' in {missing[2]}, which torch cannot run on a CPU")
         if missing := _NOT_ON_CPU.match(str(error)):
             refuse(f"'{missing[1]}', which torch cannot run on a CPU")
         raise
