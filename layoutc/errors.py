@@ -27,7 +27,7 @@ class Location:
     text: str = ""
 
     def __str__(self) -> str:
-        return f"{printable(self.file)}:{self.line}:{self.column}"
+        return f"{printable(str(self.file))}:{self.line}:{self.column}"
 
     def excerpt(self) -> str:
         """The line with a caret under the column. A long line is cut down around the caret."""
