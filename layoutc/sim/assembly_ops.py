@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from functools import lru_cache
 from itertools import chain
 from math import prod
@@ -16,7 +16,7 @@ from layoutc.ir.types import element_of
 from layoutc.sim.faults import Fault, UnwrittenUse, unsupported
 from layoutc.sim.interpreter import handles
 from layoutc.sim.machine import Partition, Steps
-from layoutc.sim.numbers import Array, bits_of, dtype_of, shape_of
+from layoutc.sim.numbers import Array, bits_of, dtype_of, shape_of, span
 from layoutc.sim.ptx import Program, compile_program, reaches_machine
 from layoutc.sim.ptx.kinds import Bits, from_register, join, split, to_register
 from layoutc.sim.ptx.table import Reach
@@ -42,13 +42,6 @@ def only_computes(op: tt.InlineAsm) -> bool:
     return program.reaches <= {Reach.THREAD} and not program.loops
 
 
-def _span(columns: Iterable[int]) -> Array:
-    indices = np.zeros(1, np.intp)
-    for column in columns:
-        indices = np.concatenate([indices, indices ^ column])
-    return indices
-
-
 @lru_cache(maxsize=256)
 def _held(
     type_: Type, version: TritonVersion, warps: int, distinct: tuple[str, ...] = ()
@@ -61,7 +54,7 @@ def _held(
         [column for column in layout[name] if column or name not in distinct]
         for name in ("register", *_THREAD)
     )
-    return _span(registers)[:, None] ^ _span(chain(*threads))
+    return span(registers)[:, None] ^ span(chain(*threads))
 
 
 def _in_packs(held: Places, pack: int, size: int) -> Places:

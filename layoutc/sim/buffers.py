@@ -18,7 +18,7 @@ from layoutc.layouts.tensor_memory import TensorMemoryEncoding, TensorMemoryScal
 from layoutc.sim.allocations import Memory
 from layoutc.sim.clocks import Access
 from layoutc.sim.faults import Fault, Unwritten, UnwrittenUse
-from layoutc.sim.numbers import Array, dtype_of
+from layoutc.sim.numbers import Array, dtype_of, span
 from layoutc.target import WARP_SIZE, TritonVersion
 
 TENSOR_MEMORY_ROWS = 128
@@ -41,10 +41,7 @@ def places_of(layout: LinearLayout) -> dict[str, Array]:
     inverse = layout.invert()
     packed = np.zeros((), np.int64)
     for columns in inverse.columns:
-        axis = np.zeros(1, np.int64)
-        for column in columns:
-            axis = np.concatenate([axis, axis ^ column])
-        packed = packed[..., None] ^ axis
+        packed = packed[..., None] ^ span(columns)
     places = {}
     for name, size in zip(reversed(inverse.outputs), reversed(inverse.shape), strict=True):
         places[name], packed = packed & size - 1, packed >> log2(size)

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 ALL_WARPS, FIRST_WARP = -1, 1
 
 
-def members(warps: int) -> list[int]:
+def warps_in(warps: int) -> list[int]:
     return [warp for warp in range(warps.bit_length()) if warps >> warp & 1]
 
 
@@ -59,7 +59,7 @@ class Lane:
         return (1 << self.team) - 1 << warp // self.team * self.team
 
     def teams_of(self, warps: int) -> int:
-        return sum({self.team_of(warp) for warp in members(warps)})
+        return sum({self.team_of(warp) for warp in warps_in(warps)})
 
 
 class Clock:

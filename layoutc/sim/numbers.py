@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Iterable
 from functools import cache, lru_cache
 from typing import Any
 
@@ -47,6 +48,14 @@ def dtype_of(type_: Type) -> np.dtype[Any]:
 
 def shape_of(type_: Type) -> tuple[int, ...]:
     return type_.shape if isinstance(type_, TensorType) else ()
+
+
+def span(columns: Iterable[int]) -> Array:
+    """What a linear map with these columns gives for each input, in order."""
+    values = np.zeros(1, np.int64)
+    for column in columns:
+        values = np.concatenate([values, values ^ column])
+    return values
 
 
 def is_float(dtype: np.dtype[Any]) -> bool:

@@ -14,10 +14,10 @@ from layoutc.dialects.interfaces import PointerAccessOp
 from layoutc.errors import LayoutError
 from layoutc.ir import AnyValue, Effects, Op, TensorType, Type
 from layoutc.layouts import LinearLayout
-from layoutc.sim.clocks import FIRST_WARP, Access, Event, members
+from layoutc.sim.clocks import FIRST_WARP, Access, Event, warps_in
 from layoutc.sim.faults import Actor
 from layoutc.sim.flows import becomes, decides, is_structured
-from layoutc.sim.numbers import Array, dtype_of
+from layoutc.sim.numbers import Array, dtype_of, span
 from layoutc.target import TritonVersion
 
 if TYPE_CHECKING:
@@ -36,14 +36,9 @@ _ISSUED_BY_ONE_THREAD = (
 @lru_cache(maxsize=256)
 def _holders(layout: LinearLayout, idle: int) -> Array:
     """For each element, the warps that hold it, but for those with an `idle` bit in their number."""
-    in_a_warp = np.zeros(1, np.int64)
-    for column in filter(None, (*layout["register"], *layout["lane"], *layout["block"])):
-        in_a_warp = np.concatenate([in_a_warp, in_a_warp ^ column])
-    starts = [0]
-    for column in layout["warp"]:
-        starts += [start ^ column for start in starts]
+    in_a_warp = span(filter(None, (*layout["register"], *layout["lane"], *layout["block"])))
     masks = np.zeros(prod(layout.shape), np.int64)
-    for warp, start in enumerate(starts):
+    for warp, start in enumerate(span(layout["warp"])):
         if not warp & idle:
             masks[in_a_warp ^ start] |= 1 << warp
     return masks.reshape(layout.shape)
@@ -187,10 +182,10 @@ def first_unordered(
     for pair, place in sorted(
         zip(pairs.tolist(), places.tolist(), strict=True), key=lambda p: p[1]
     ):
-        for warp in members(pair & 0xFFFFFFFF):
+        for warp in warps_in(pair & 0xFFFFFFFF):
             known = access.clock.parts_known(earlier, access.partition, warp)
             if missing := pair >> 32 & 0xFFFFFFFF & ~known:
-                return place, members(missing)[0], warp
+                return place, warps_in(missing)[0], warp
     return None
 
 
