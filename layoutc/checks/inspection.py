@@ -7,25 +7,20 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import pairwise
 
-from layoutc.analysis.kernel import inherited, target_of
 from layoutc.analysis.respelling import is_no_op, retyping_to_remove
+from layoutc.checks.budgets import over_budget
 from layoutc.checks.conflicts import conflicts_of
 from layoutc.checks.copies import copies_into
 from layoutc.checks.finding import Finding
-from layoutc.dialects import tt, ttg
+from layoutc.dialects import ttg
 from layoutc.dialects.reading import read_module
 from layoutc.errors import Error, LayoutError, Source
-from layoutc.ir import BufferType, Module, Op
-from layoutc.ir.attributes import integer_value
+from layoutc.ir import Module, Op
 from layoutc.ir.sources import is_log, split
-from layoutc.layouts import DotOperand, SharedEncoding, TensorMemoryEncoding
-from layoutc.sim.budgets import check_budgets
-from layoutc.sim.faults import Fault
+from layoutc.layouts import DotOperand
 from layoutc.target import TritonVersion
 
 _KERNEL = re.compile(r"tt\.func public (@[^(]+)")
-_BUDGET_CURE = "lower num_stages or the tile's size; --warp-specialize fits its rings by itself"
-_WARPS_CURE = "use fewer warps, or ask for fewer registers (maxnreg, requestedRegisters)"
 
 
 def inspect_source(source: Source, version: TritonVersion) -> list[Finding]:
@@ -50,7 +45,7 @@ def inspect(module: Module) -> list[Finding]:
     """In the order of the text. An op whose encodings layoutc has no model of is passed over."""
     found: list[Finding] = []
     for op in module.walk():
-        for check in _over_budget, copies_into, _conversion, conflicts_of:
+        for check in over_budget, copies_into, _conversion, conflicts_of:
             with suppress(LayoutError):
                 found += check(module, op)
     return found
@@ -67,30 +62,3 @@ def _conversion(module: Module, op: Op) -> Iterator[Finding]:
     yield Finding.at(
         module, op, "no-op-conversion", "this converts between equivalent layouts", cure
     )
-
-
-def _can_be_measured(buffer: BufferType) -> bool:
-    kind = TensorMemoryEncoding if buffer.in_tensor_memory else SharedEncoding
-    return isinstance(buffer.encoding, kind) and buffer.encoding.rank <= len(buffer.shape)
-
-
-def _over_budget(module: Module, op: Op) -> Iterator[Finding]:
-    target = target_of(op) if isinstance(op, tt.Func) else None
-    if target is None or not isinstance(op, tt.Func):
-        return
-    try:
-        if all(_can_be_measured(alloc.result.type) for alloc in op.find(ttg.Alloc)):
-            check_budgets(op, module.version)
-    except Fault as fault:
-        if fault.kind == "budget":
-            largest = fault.notes[0][0].op if fault.notes else None
-            cure = _BUDGET_CURE if isinstance(largest, ttg.Alloc) else _WARPS_CURE
-            yield Finding.at(module, largest or op, "over-budget", fault.message, cure)
-            return
-    # Late in Triton's pipeline the module has the exact figure, with the scratch space.
-    placed = integer_value(inherited(op, "ttg.shared")) or 0
-    if placed > target.shared_bytes and op.visibility == "public":
-        message = (
-            f"over budget: {placed} bytes of shared memory, and {target} has {target.shared_bytes}"
-        )
-        yield Finding.at(module, op, "over-budget", message, _BUDGET_CURE)
