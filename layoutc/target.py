@@ -127,6 +127,42 @@ TARGETS = {
 }
 
 
+@dataclass(frozen=True)
+class Banks:
+    """How a chip's shared memory serves one warp's access: in passes, each for a group of lanes.
+
+    A group is given by a basis of lane numbers: (1, 2, 4) is lanes 0 to 7, then 8 to 15, and so on.
+    A pass takes one word of 4 bytes from each bank.
+    """
+
+    count: int = 32
+    lanes: int = WARP_SIZE
+    load_groups: tuple[tuple[int, ...], ...] = ((1, 2, 4, 8, 16), (1, 2, 4, 8), (1, 2, 4))
+    """For vectors of up to 4 bytes, of 8 and of 16, as is the next."""
+    store_groups: tuple[tuple[int, ...], ...] = load_groups
+    merges_pairs: bool = True
+    """Whether a wide load serves two groups at once if lanes 1 or 2 apart read the same address."""
+    has_matrix_copies: bool = True
+    """`ldmatrix` and `stmatrix`."""
+    transposes_bytes: bool = False
+    """Whether their transposing forms take 8-bit elements too."""
+
+    def served_together(self, vector_bytes: int, is_store: bool) -> tuple[int, ...]:
+        groups = self.store_groups if is_store else self.load_groups
+        return groups[max(0, vector_bytes.bit_length() - 3)]
+
+
+NVIDIA_BANKS = Banks()
+
+
+def banks_of(target_name: str | None) -> Banks | None:
+    """None for a chip that layoutc does not know. A module without a target is taken for NVIDIA's."""
+    capability = capability_of(target_name or "sm_90")
+    if capability is None:
+        return None
+    return Banks(transposes_bytes=True) if capability >= 100 else NVIDIA_BANKS
+
+
 def capability_of(name: str) -> int | None:
     """The compute capability in `sm_90`, `sm_100a` or `cuda:100`."""
     match = re.fullmatch(r"(?:sm_?|cuda:)(\d{2,3})a?", name)

@@ -64,6 +64,14 @@ def combine(columns: Iterable[int], bits: int) -> int:
     return total
 
 
+def span_of(columns: Iterable[int]) -> set[int]:
+    """Every XOR of some of the columns."""
+    reached = {0}
+    for column in columns:
+        reached |= {vector ^ column for vector in reached}
+    return reached
+
+
 class Span:
     """The vectors that XORs of some columns reach, and for each the least choice of columns."""
 
