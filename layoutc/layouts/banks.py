@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Literal
 
 from layoutc.errors import LayoutError
@@ -48,8 +49,6 @@ class Pattern:
     """What one instruction moves in one pass, in the bases of a register layout."""
 
     instruction: Instruction
-    along: tuple[int, ...]
-    """Those that must lie at the offsets 1, 2, 4 and so on."""
     across: tuple[int, ...]
     """Those that tell apart the vectors or rows of a pass."""
     vector_bytes: int
@@ -73,55 +72,80 @@ class Threads:
     is_store: bool
     banks: Banks
 
-    def pattern(self, lowest: Sequence[int]) -> Pattern:
-        """The instruction that Triton takes if these bases have the offsets 1, 2, 4 and so on."""
-        width = 0
-        while width < len(lowest) and lowest[width] in self.registers:
-            width += 1
-        return self._matrices(tuple(lowest), width) or self.vectors(tuple(lowest[:width]))
+    @classmethod
+    def of(cls, layout: LinearLayout, bits: int, is_store: bool, banks: Banks) -> Threads:
+        if layout.size("lane") > _MOST_LANES:
+            raise LayoutError(f"no warp has {layout.size('lane')} lanes")
+        return cls(tuple(filter(None, layout["register"])), layout["lane"], bits, is_store, banks)
 
-    def vectors(self, along: tuple[int, ...]) -> Pattern:
-        size = max(1, (self.bits << len(along)) // 8)
+    def pattern(self, lowest: tuple[int, ...], in_order: int | None = None) -> Pattern:
+        """The instruction that Triton takes if these bases have the offsets 1, 2, 4 and so on."""
+        if in_order:
+            pairs = zip(lowest[: log2(in_order)], self.registers, strict=False)
+            return self.vectors(len([*takewhile(lambda pair: pair[0] == pair[1], pairs)]))
+        width = self.width(lowest)
+        return self._matrices(lowest, width) or self.vectors(width)
+
+    def width(self, lowest: Sequence[int]) -> int:
+        """How many of the first of them are a thread's own."""
+        return len([*takewhile(self.registers.__contains__, lowest)])
+
+    def next_in_vector(self, lowest: tuple[int, ...]) -> tuple[int, ...]:
+        """The bases that could follow these in a wider vector, or in the row of a matrix."""
+        width = self.width(lowest)
+        spare = tuple(basis for basis in self.registers if basis not in lowest)
+        following = spare if width == len(lowest) else ()
+        if self._has_matrices(width) and lowest[width:] == self.lanes[: len(lowest) - width]:
+            following += self.lanes[len(lowest) - width : 2][:1]
+        if self._can_transpose and lowest[:3] == self.lanes[2 : 2 + len(lowest)]:
+            following += self.lanes[2 + len(lowest) :][:1] or spare
+        return following
+
+    def _has_matrices(self, width: int) -> bool:
+        return self.banks.has_matrix_copies and self.bits << width == BANK_BITS
+
+    @property
+    def _can_transpose(self) -> bool:
+        widths = (8, 16) if self.banks.transposes_bytes else (16,)
+        return self.banks.has_matrix_copies and self.bits in widths
+
+    def vectors(self, width: int) -> Pattern:
+        size = max(1, (self.bits << width) // 8)
         group = self.banks.served_together(size, self.is_store)
         if size > 4 and self.banks.merges_pairs and not self.is_store and 0 in self.lanes[:2]:
             group = self.banks.served_together(size // 2, self.is_store)
         across = tuple(combine(self.lanes, lane) for lane in group)
-        count = 1 << len(self.registers) - len(along)
-        return Pattern("vector", along, across, size, count, count * self.banks.lanes >> len(group))
+        count = 1 << len(self.registers) - width
+        return Pattern("vector", across, size, count, count * self.banks.lanes >> len(group))
 
     def _matrices(self, lowest: tuple[int, ...], width: int) -> Pattern | None:
         """A matrix is 8 rows of 16 bytes, and takes one pass."""
-        if not self.banks.has_matrix_copies or self.bits << len(lowest) != 8 * VECTOR_BYTES:
+        if self.bits << len(lowest) != 8 * VECTOR_BYTES:
             return None
         words = (self.bits << len(self.registers)) // BANK_BITS
         sizes = min(4 * words, VECTOR_BYTES), max(1, words // 4), words
-        if self.bits << width == BANK_BITS and lowest[width:] == self.lanes[:2]:
-            return Pattern("matrix", lowest, self.lanes[2:], *sizes)
-        is_possible = self.bits == 16 or (self.bits == 8 and self.banks.transposes_bytes)
-        if not is_possible or lowest[:3] != self.lanes[2:]:
+        if self._has_matrices(width) and lowest[width:] == self.lanes[:2]:
+            return Pattern("matrix", self.lanes[2:], *sizes)
+        if not self._can_transpose or lowest[:3] != self.lanes[2:]:
             return None
         spare = [basis for basis in self.registers if basis not in lowest]
         in_word = 2 if self.bits == 8 and not self.is_store else 1
         if len(spare) < in_word or not set(lowest[3:]) <= set(self.registers):
             return None
-        return Pattern("transposed matrix", lowest, (*spare[:in_word], *self.lanes)[:3], *sizes)
+        return Pattern("transposed matrix", (*spare[:in_word], *self.lanes)[:3], *sizes)
 
 
-def _offsets(registers: LinearLayout, shared: LinearLayout) -> dict[str, list[int]]:
-    """The offset of each basis of the register layout."""
-    if registers.size("lane") > _MOST_LANES:
-        raise LayoutError(f"no warp has {registers.size('lane')} lanes")
+def _offsets(registers: LinearLayout, shared: LinearLayout) -> LinearLayout:
+    """With the offset of each basis of the register layout in its place."""
     route, block_bits = registers.compose(shared.invert()), len(shared["block"])
-    return {name: [column >> block_bits for column in route[name]] for name in route.inputs}
+    columns = tuple(tuple(column >> block_bits for column in each) for each in route.columns)
+    return LinearLayout(route.inputs, columns, ("offset",), (shared.size("offset"),))
 
 
-def _whole_offsets(offsets: dict[str, list[int]], most: int) -> list[int]:
+def _whole_offsets(offsets: LinearLayout, most: int) -> tuple[int, ...]:
     """Those of 1, 2, 4 and so on below `most` that are one basis each, and part of no other."""
-    columns = [offset for listed in offsets.values() for offset in listed]
-    whole: list[int] = []
-    while (bit := 1 << len(whole)) < most and [c for c in columns if c & bit] == [bit]:
-        whole.append(bit)
-    return whole
+    columns, powers = offsets.all_columns, (1 << bit for bit in range(log2(most)))
+    return tuple(takewhile(lambda bit: [c for c in columns if c & bit] == [bit], powers))
 
 
 def _longest_vector(bits: int, padding: Bases) -> int:
@@ -152,21 +176,9 @@ def access(
     A copy from global memory takes a thread's registers `in_order`, at most so many at a time.
     """
     offsets = _offsets(registers, shared)
-    own = tuple(filter(None, offsets["register"]))
-    threads = Threads(own, tuple(offsets["lane"]), bits, is_store, banks)
     lowest = _whole_offsets(offsets, _longest_vector(bits, padding))
-    if in_order is None:
-        pattern = threads.pattern(lowest)
-    else:
-        pattern = threads.vectors(common_start(lowest[: log2(in_order)], own))
+    pattern = Threads.of(offsets, bits, is_store, banks).pattern(lowest, in_order)
     return pattern.with_conflicts(_ways(pattern.across, bits, padding, banks.count))
-
-
-def common_start(first: Sequence[int], second: Sequence[int]) -> tuple[int, ...]:
-    length = 0
-    while length < min(len(first), len(second)) and first[length] == second[length]:
-        length += 1
-    return tuple(first[:length])
 
 
 def bank_conflicts(
@@ -180,11 +192,9 @@ def bank_conflicts(
 
     It knows no matrix copies, and misses lanes that meet in a bank at different bytes of the word.
     """
-    offsets, width = _offsets(registers, shared), 0
-    for bit in _whole_offsets(offsets, _longest_vector(bits, padding)):
-        if bit not in offsets["register"]:
-            break
-        width += 1
+    offsets = _offsets(registers, shared)
+    lowest = _whole_offsets(offsets, _longest_vector(bits, padding))
+    width = Threads.of(offsets, bits, False, banks).width(lowest)
     group = banks.served_together((bits << width) // 8, is_store=False)
     across = [combine(offsets["lane"], lane) for lane in group]
     if padding:

@@ -1,0 +1,265 @@
+"""Constructs the shared layout that suits the copies to and from a buffer best.
+
+An element's offset is a linear function of its index, so each bit of the offset is the parity of
+some bits of the index: a *mask*. The layout is built from the lowest bit of the offset upwards.
+
+- The first 16 bytes decide which instructions the copies get. Each bit there must be one bit of the
+  index. Only a few choices differ in effect, and all of those are priced.
+- The other bits of a row of banks decide the conflicts. The lanes of one pass span a subspace, and
+  have no conflict if the masks together vanish nowhere on it. So each mask is chosen to halve what is
+  left of every such subspace. For two, one always exists: a bit that halves both, or else the XOR of a
+  bit for each. That XOR is the swizzle.
+- The remaining bits number the rows, and cost nothing.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from itertools import chain
+from operator import or_
+from typing import NamedTuple
+
+from layoutc.errors import LayoutError
+from layoutc.layouts.banks import BANK_BITS, Access, Pattern, Threads, access
+from layoutc.layouts.linear import LinearLayout, Span, is_power_of_two, log2, unpack
+from layoutc.layouts.recipe import Bases
+from layoutc.target import NVIDIA_BANKS, VECTOR_BYTES, Banks
+
+_MOST_BUILT = 8
+"""With three copies or more, a choice of vectors may have more conflicts than it promised."""
+
+Vector = tuple[int, ...]
+"""The bits of the index that lie at the offsets 1, 2, 4 and so on."""
+
+
+@dataclass(frozen=True)
+class Copy:
+    """A load or store, with its register layout in the coordinates of the buffer."""
+
+    registers: LinearLayout
+    is_store: bool
+    weight: int = 1
+    """How often it runs."""
+    in_order: int | None = None
+    """For a copy from global memory, the elements that it takes at once. They stay together."""
+
+    def access(self, shared: LinearLayout, bits: int, banks: Banks, padding: Bases = ()) -> Access:
+        return access(
+            self.registers,
+            shared,
+            bits,
+            is_store=self.is_store,
+            padding=padding,
+            banks=banks,
+            in_order=self.in_order,
+        )
+
+
+class Cost(NamedTuple):
+    """Of several copies, each as often as it runs. Less is better, in this order."""
+
+    wasted_passes: int
+    passes: int
+    instructions: int
+
+    @classmethod
+    def of(cls, copies: Sequence[Copy], accesses: Iterable[Access]) -> Cost:
+        wasted = passes = instructions = 0
+        for copy, each in zip(copies, accesses, strict=True):
+            wasted += copy.weight * each.wasted_passes
+            passes += copy.weight * each.passes
+            instructions += copy.weight * each.instructions
+        return cls(wasted, passes, instructions)
+
+
+def synthesize(
+    writers: Sequence[LinearLayout],
+    readers: Sequence[LinearLayout],
+    bits: int,
+    *,
+    banks: Banks = NVIDIA_BANKS,
+) -> LinearLayout:
+    """The layout with the fewest conflicts; of those, with the fewest passes and instructions."""
+    copies = [Copy(each, True) for each in writers] + [Copy(each, False) for each in readers]
+    if not copies:
+        raise LayoutError("a swizzle is made for at least one writer or reader")
+    return best_layout(copies, bits, banks, block=copies[0].registers["block"])
+
+
+def best_layout(
+    copies: Sequence[Copy], bits: int, banks: Banks, block: Sequence[int] = (), apart: int = 0
+) -> LinearLayout:
+    """`block` is the result's own. No swizzle takes in the bits of the index that `apart` has."""
+    problem = _Problem(copies, max(bits, 8), banks, tuple(block), apart)
+    ranked = sorted(problem.vectors(), key=lambda pair: pair[0])
+    best: tuple[Cost, LinearLayout] | None = None
+    for bound, vector in ranked[:_MOST_BUILT]:
+        if best and best[0] <= bound:
+            break
+        layout = problem.layout(vector)
+        cost = Cost.of(copies, (copy.access(layout, problem.bits, banks) for copy in copies))
+        if not best or cost < best[0]:
+            best = cost, layout
+    assert best is not None
+    return best[1]
+
+
+@dataclass(frozen=True)
+class _Problem:
+    copies: Sequence[Copy]
+    bits: int
+    banks: Banks
+    block: tuple[int, ...]
+    apart: int
+
+    @cached_property
+    def _threads(self) -> list[Threads]:
+        return [Threads.of(c.registers, self.bits, c.is_store, self.banks) for c in self.copies]
+
+    @cached_property
+    def _index_bits(self) -> list[int]:
+        """Those that lie within one block."""
+        shape, top_bits = self.copies[0].registers.shape, {c.bit_length() for c in self.block}
+        return [1 << bit for bit in range(sum(map(log2, shape))) if bit + 1 not in top_bits]
+
+    @cached_property
+    def _free(self) -> int:
+        return sum(self._index_bits) & ~self.apart
+
+    @cached_property
+    def _word(self) -> int:
+        """The bits of an offset that stay within a bank."""
+        return log2(max(1, BANK_BITS // self.bits))
+
+    @cached_property
+    def _row(self) -> int:
+        """And those that stay within a row of all the banks."""
+        return min(log2(self.banks.count * BANK_BITS // self.bits), len(self._index_bits))
+
+    @property
+    def _is_one_row(self) -> bool:
+        return self._row == len(self._index_bits)
+
+    def _patterns(self, vector: Vector) -> list[Pattern]:
+        pairs = zip(self.copies, self._threads, strict=True)
+        return [threads.pattern(vector, copy.in_order) for copy, threads in pairs]
+
+    def vectors(self) -> Iterator[tuple[Cost, Vector]]:
+        """Each that is worth a look, with the least that it can cost."""
+        pairs = zip(self.copies, self._threads, strict=True)
+        required = (threads.registers[: log2(copy.in_order or 1)] for copy, threads in pairs)
+        return self._continuations(max(required, key=len))
+
+    def _continuations(self, vector: Vector) -> Iterator[tuple[Cost, Vector]]:
+        """Two bits that play the same part in every copy are alike, so only the first is tried."""
+        patterns = self._patterns(vector)
+        yield self._bound(vector, patterns), vector
+        if self.bits << len(vector) >= 8 * VECTOR_BYTES:
+            return
+        wanted = [
+            () if copy.in_order else threads.next_in_vector(vector)
+            for copy, threads in zip(self.copies, self._threads, strict=True)
+        ]
+        in_a_pass = [reduce(or_, pattern.across, 0) for pattern in patterns]
+        unlike: dict[object, int] = {}
+        for bit in dict.fromkeys(chain(*wanted)):
+            parts = *(bit in bits for bits in wanted), *(bit & each > 0 for each in in_a_pass)
+            if is_power_of_two(bit) and bit & self._free:
+                unlike.setdefault(parts, bit)
+        for bit in unlike.values():
+            yield from self._continuations((*vector, bit))
+
+    def _left_to_tell_apart(self, pattern: Pattern, vector: Vector) -> list[int]:
+        """A basis of the lanes of a pass that are in other words, and so far in the same bank."""
+        in_word = sum(vector[: self._word])
+        left = _independent(basis & ~in_word for basis in pattern.across)
+        for bit in vector[self._word :]:
+            left = _kernel(left, bit)
+        return left
+
+    def _bound(self, vector: Vector, patterns: list[Pattern]) -> Cost:
+        """The cost if each copy had the banks to itself, which is the true one for up to two."""
+        spare, accesses = self._row - max(len(vector), self._word), []
+        for pattern in patterns:
+            excess = len(self._left_to_tell_apart(pattern, vector)) - spare
+            accesses.append(pattern.with_conflicts(1 if self._is_one_row else 1 << max(0, excess)))
+        return Cost.of(self.copies, accesses)
+
+    def layout(self, vector: Vector) -> LinearLayout:
+        order = self._natural_order(vector)
+        rest = [bit for bit in order if bit not in vector]
+        vector += tuple(rest[: max(0, self._word - len(vector))])
+        rest = [bit for bit in order if bit not in vector]
+        left = [self._left_to_tell_apart(pattern, vector) for pattern in self._patterns(vector)]
+        usable, masks = [bit for bit in rest if bit & self._free], list[int]()
+        for spare in range(self._row - len(vector), 0, -1):
+            mask = 0 if self._is_one_row else self._halving_mask(left, usable, spare)
+            masks.append(mask or _independent([*masks, *rest])[len(masks)])
+            left = [_kernel(bases, masks[-1]) for bases in left]
+        rows = _independent([*masks, *reversed(rest)])[len(masks) :]
+        masks.sort(key=lambda mask: [not mask & bit for bit in rest])
+        return self._from_masks([*vector, *masks, *reversed(rows)])
+
+    def _halving_mask(self, left: list[list[int]], usable: list[int], spare: int) -> int:
+        """One that halves each subspace that has no bit to spare, or else the costliest of them."""
+        pairs = zip(self.copies, left, strict=True)
+        tight = [(copy.weight, bases) for copy, bases in pairs if len(bases) >= spare]
+
+        def halved(mask: int) -> int:
+            return sum(weight for weight, bases in tight if any(_parity(mask & b) for b in bases))
+
+        support = [bit for bit in usable if any(bit & b for _, bases in tight for b in bases)]
+        mask = 0
+        while (better := max((mask, *(mask ^ bit for bit in support)), key=halved)) != mask:
+            mask = better
+        return mask
+
+    def _natural_order(self, vector: Vector) -> list[int]:
+        """Axis by axis, the vector's first. The result then often has a name."""
+        shape = self.copies[0].registers.shape
+
+        def axis_of(bit: int) -> int:
+            return next(axis for axis, index in enumerate(unpack(bit, shape)) if index)
+
+        leading = filter(None, (*vector, *self._threads[0].lanes, *self._index_bits))
+        axes = list(dict.fromkeys(map(axis_of, leading)))
+        return sorted(self._index_bits, key=lambda b: (not b & self._free, axes.index(axis_of(b))))
+
+    def _from_masks(self, masks: Sequence[int]) -> LinearLayout:
+        """Inverts the map from an index to its offset."""
+        offsets = [
+            sum(bool(mask & bit) << place for place, mask in enumerate(masks))
+            for bit in self._index_bits
+        ]
+        span, columns = Span(offsets), []
+        for place in range(len(masks)):
+            choice = span.solve(1 << place) or 0
+            columns.append(sum(b for i, b in enumerate(self._index_bits) if choice >> i & 1))
+        tile = self.copies[0].registers
+        inputs = "offset", "block"
+        return LinearLayout(inputs, (tuple(columns), self.block), tile.outputs, tile.shape)
+
+
+def _parity(bits: int) -> int:
+    return bits.bit_count() & 1
+
+
+def _independent(vectors: Iterable[int]) -> list[int]:
+    """Each that the ones before it do not span."""
+    kept, pivots = [], list[int]()
+    for vector in vectors:
+        rest = vector
+        for pivot in pivots:
+            rest = min(rest, rest ^ pivot)
+        if rest:
+            kept.append(vector)
+            pivots.append(rest)
+    return kept
+
+
+def _kernel(bases: list[int], mask: int) -> list[int]:
+    """A basis of that part of a subspace on which a mask vanishes."""
+    odd = [basis for basis in bases if _parity(basis & mask)]
+    return [b ^ odd[0] if b in odd else b for b in bases if b not in odd[:1]]
