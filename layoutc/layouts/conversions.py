@@ -1,0 +1,151 @@
+"""What Triton's `convert_layout` costs, from the two maps alone."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Literal
+
+from layoutc.errors import LayoutError
+from layoutc.layouts.banks import BANK_BITS, Access, access
+from layoutc.layouts.linear import LinearLayout, is_power_of_two, log2, spell_shape
+from layoutc.layouts.registers import without_register_copies
+from layoutc.layouts.shuffles import exchange
+from layoutc.layouts.staging import Staging, staging
+from layoutc.target import NVIDIA_BANKS, Banks, Target, TritonVersion
+
+Kind = Literal["nothing", "registers", "shuffles", "shared"]
+
+_MOST_TRADES = 1
+"""With more, Triton takes shared memory to be faster than shuffles."""
+_SHUFFLE_CYCLES = 4
+"""A shuffle, and the three selects that choose what it sends and where the answer goes."""
+_ROUND_CYCLES = 2 * (Target.synchronization_cycles + Target.shared_latency)
+"""The load waits for the store, and the next store for the load."""
+
+
+@dataclass(frozen=True)
+class Conversion:
+    kind: Kind
+    shuffles: int = 0
+    """Of one thread."""
+    scratch_bytes: int = 0
+    """Of one CTA."""
+    rounds: int = 0
+    """How often the scratch is filled and read."""
+    store: Access | None = None
+    load: Access | None = None
+    """Like `store`, for all the rounds together."""
+    cycles: int = 0
+    """A rough estimate for one warp, to rank conversions by."""
+    reason: str = ""
+    """Why it goes through shared memory."""
+    forgone_shuffles: int = 0
+    """How many would do it, where Triton goes through shared memory all the same."""
+    crosses_ctas: bool = False
+
+    def __str__(self) -> str:
+        if self.kind == "nothing":
+            return "nothing: every element is already in its register"
+        if self.kind == "registers":
+            return "a move within each thread"
+        if self.kind == "shuffles":
+            return f"{_counted(self.shuffles, 'shuffle')} a thread, within each warp"
+        return (
+            f"a trip through {self.scratch_bytes} bytes of shared memory "
+            f"in {_counted(self.rounds, 'round')}, as {self.reason}; "
+            f"it stores {self.store}, and loads {self.load}"
+        )
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+@lru_cache(maxsize=1024)
+def conversion(
+    source: LinearLayout,
+    result: LinearLayout,
+    bits: int,
+    version: TritonVersion,
+    *,
+    banks: Banks = NVIDIA_BANKS,
+) -> Conversion:
+    """The cost for elements so many bits wide. A pointer has 64, and a narrow element takes a byte."""
+    _check(source, result, banks)
+    bits = max(bits, 8)
+    if source.columns == result.columns:
+        return Conversion("nothing")
+    source, result = without_register_copies(source), without_register_copies(result)
+    if source["block"] != result["block"]:
+        trip = _trip(source, result, bits, version, banks)
+        return replace(trip, reason="the CTAs hold other elements", crosses_ctas=True)
+    if source["warp"] != result["warp"]:
+        trip = _trip(source, result, bits, version, banks)
+        return replace(trip, reason="the warps hold other elements")
+    if source["lane"] == result["lane"]:
+        return Conversion("registers", cycles=_repackings(source, result, bits))
+    if not _has_single_bits(source, result):
+        trip = _trip(source, result, bits, version, banks)
+        return replace(trip, reason="a basis has several bits")
+    within = exchange(source, result)
+    shuffles = within.shuffles(bits)
+    if within.trades <= _MOST_TRADES:
+        return Conversion("shuffles", shuffles, cycles=shuffles * _SHUFFLE_CYCLES)
+    reason = (
+        f"lanes and registers trade {within.trades} bits of the index, and Triton shuffles for "
+        f"only one ({_counted(shuffles, 'shuffle')} a thread would do)"
+    )
+    trip = _trip(source, result, bits, version, banks)
+    return replace(trip, reason=reason, forgone_shuffles=shuffles)
+
+
+def _check(source: LinearLayout, result: LinearLayout, banks: Banks) -> None:
+    if source.shape != result.shape:
+        shapes = " to ".join(spell_shape(layout.shape) for layout in (source, result))
+        raise LayoutError(f"a conversion cannot change the shape from {shapes}")
+    for name, plural in ("lane", "lanes"), ("warp", "warps"), ("block", "CTAs"):
+        if source.size(name) != result.size(name):
+            sizes = f"{source.size(name)} {plural} to {result.size(name)}"
+            raise LayoutError(f"no conversion goes from {sizes}")
+    if source.size("lane") != banks.lanes:
+        raise LayoutError(f"a warp of this chip has {banks.lanes} lanes, not {source.size('lane')}")
+
+
+def _has_single_bits(*layouts: LinearLayout) -> bool:
+    """Whether each basis is zero or one bit of the index, and none comes twice."""
+    each = ([*filter(None, layout.all_columns)] for layout in layouts)
+    return all(all(map(is_power_of_two, bases)) and len({*bases}) == len(bases) for bases in each)
+
+
+def _repackings(source: LinearLayout, result: LinearLayout, bits: int) -> int:
+    """Whole registers only get new names. Narrow elements with new neighbours must be packed anew."""
+    in_word = log2(max(1, BANK_BITS // bits))
+    if source["register"][:in_word] == result["register"][:in_word]:
+        return 0
+    return max(1, result.size("register") >> in_word)
+
+
+def _trip(
+    source: LinearLayout, result: LinearLayout, bits: int, version: TritonVersion, banks: Banks
+) -> Conversion:
+    if _has_single_bits(source, result):
+        buffer = staging(source, result, bits, version, banks)
+    else:
+        buffer = Staging(tuple(1 << bit for bit in range(sum(map(log2, source.shape)))), ())
+    columns = (*buffer.offsets, *buffer.rounds), source["block"]
+    shared = LinearLayout(("offset", "block"), columns, source.outputs, source.shape)
+    rounds = 1 << len(buffer.rounds)
+
+    def copy(layout: LinearLayout, is_store: bool, has_matrices: bool) -> Access:
+        in_round = [basis for basis in layout["register"] if basis not in buffer.rounds]
+        chip = replace(banks, has_matrix_copies=has_matrices)
+        once = access(
+            layout.replacing(register=in_round), shared, bits, is_store=is_store, banks=chip
+        )
+        return replace(once, instructions=rounds * once.instructions, passes=rounds * once.passes)
+
+    store = copy(source, True, buffer.stores_matrices)
+    load = copy(result, False, buffer.loads_matrices)
+    cycles = store.passes + load.passes + rounds * _ROUND_CYCLES
+    return Conversion("shared", 0, bits // 8 << len(buffer.offsets), rounds, store, load, cycles)
