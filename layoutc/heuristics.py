@@ -8,6 +8,8 @@ PROGRAMS_THAT_FILL_AN_SM = 2
 """With so many programs for each multiprocessor, one hides another's waits."""
 DEEPEST_PIPELINE = 6
 """The most stages that a product gets, where a pass and not the author chooses them."""
+USUAL_TRIPS = 16
+"""What a loop counts for, against the ops around it, if the IR does not give its bounds."""
 
 # Warp specialization
 

@@ -8,6 +8,7 @@ from .dce import Dce
 from .mend_loops import MendLoops
 from .merge_programs import MergePrograms
 from .optimize_scales import OptimizeScales
+from .optimize_swizzles import OptimizeSwizzles
 from .persistent_reduction import PersistentReduction
 from .pointers_to_descriptors import PointersToDescriptors
 from .smem_epilogue import SmemEpilogue
@@ -24,6 +25,7 @@ __all__ = [
     "MendLoops",
     "MergePrograms",
     "OptimizeScales",
+    "OptimizeSwizzles",
     "PersistentReduction",
     "PointersToDescriptors",
     "SmemEpilogue",

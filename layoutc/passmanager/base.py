@@ -48,6 +48,8 @@ class Pass:
     aliases: ClassVar[tuple[str, ...]] = ()
     takes_ttir: ClassVar[bool] = False
     """Where a pipeline is part of a compilation, such a pass runs before layouts are chosen."""
+    takes_finished: ClassVar[bool] = False
+    """And such a pass runs after Triton's pipeliner, on the TTGIR that will be lowered."""
 
     def __init_subclass__(cls, name: str | None = None, aliases: Sequence[str] = ()) -> None:
         if name is None:

@@ -1,0 +1,38 @@
+"""`--optimize-swizzles`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from layoutc.analysis.buffer_swizzles import buffers_in, sides_of
+from layoutc.dialects import tt
+from layoutc.ir import Module
+from layoutc.passmanager import Pass, Remarks
+from layoutc.rewrite.swizzles import swizzle
+
+
+@dataclass(frozen=True)
+class OptimizeSwizzles(Pass, name="optimize-swizzles"):
+    """Gives each buffer that only threads touch the layout with the fewest bank conflicts.
+
+    ```mlir
+    #shared = #ttg.swizzled_shared<{vec = 1, perPhase = 1, maxPhase = 1, order = [1, 0]}>
+    %tile = ttg.local_alloc %by_rows : (...) -> !ttg.memdesc<32x32xf32, #shared, #smem>
+    %by_columns = ttg.local_load %tile
+    ```
+    becomes
+    ```mlir
+    #shared = #ttg.swizzled_shared<{vec = 1, perPhase = 1, maxPhase = 32, order = [1, 0]}>
+    ```
+    The buffer's views change with it. One that TMA or the tensor core uses keeps its layout.
+    """
+
+    takes_finished = True
+
+    def run(self, module: Module, remarks: Remarks) -> None:
+        for function in module.find(tt.Func):
+            for buffer in buffers_in(function, module.version, will_fold=False):
+                if gain := swizzle(buffer):
+                    remarks.applied(buffer.alloc, gain)
+                elif buffer.obstacle and any(map(sides_of, buffer.ops)):
+                    remarks.missed(buffer.alloc, f"kept the buffer's layout: {buffer.obstacle}")
