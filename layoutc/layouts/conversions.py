@@ -4,18 +4,20 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from operator import xor
 from typing import Literal
 
 from layoutc.errors import LayoutError
 from layoutc.layouts.banks import BANK_BITS, Access, access
-from layoutc.layouts.linear import LinearLayout, is_power_of_two, log2, spell_shape
+from layoutc.layouts.linear import LinearLayout, Span, is_power_of_two, log2, spell_shape
 from layoutc.layouts.registers import without_register_copies
 from layoutc.layouts.shuffles import exchange
 from layoutc.layouts.staging import Staging, staging
-from layoutc.target import NVIDIA_BANKS, Banks, Target, TritonVersion
+from layoutc.target import NVIDIA_BANKS, TRITON_3_8, TRITON_3_9, Banks, Target, TritonVersion
 
 Kind = Literal["nothing", "registers", "shuffles", "shared"]
 
+_ABOVE_LANES = "warp", "block"
 _MOST_TRADES = 1
 """With more, Triton takes shared memory to be faster than shuffles."""
 _SHUFFLE_CYCLES = 4
@@ -77,27 +79,54 @@ def conversion(
     if source.columns == result.columns:
         return Conversion("nothing")
     source, result = without_register_copies(source), without_register_copies(result)
-    if source["block"] != result["block"]:
-        trip = _trip(source, result, bits, version, banks)
-        return replace(trip, reason="the CTAs hold other elements", crosses_ctas=True)
-    if source["warp"] != result["warp"]:
-        trip = _trip(source, result, bits, version, banks)
-        return replace(trip, reason="the warps hold other elements")
-    if source["lane"] == result["lane"]:
+    if all(source[name] == result[name] for name in ("lane", *_ABOVE_LANES)):
         return Conversion("registers", cycles=_repackings(source, result, bits))
-    if not _has_single_bits(source, result):
-        trip = _trip(source, result, bits, version, banks)
-        return replace(trip, reason="a basis has several bits")
-    within = exchange(source, result)
-    shuffles = within.shuffles(bits)
-    if within.trades <= _MOST_TRADES:
+    reason, shuffles = _obstacle(source, result, bits, version)
+    if not reason:
         return Conversion("shuffles", shuffles, cycles=shuffles * _SHUFFLE_CYCLES)
-    reason = (
-        f"lanes and registers trade {within.trades} bits of the index, and Triton shuffles for "
-        f"only one ({_counted(shuffles, 'shuffle')} a thread would do)"
-    )
+    if shuffles:
+        reason += f" ({_counted(shuffles, 'shuffle')} a thread would do)"
     trip = _trip(source, result, bits, version, banks)
     return replace(trip, reason=reason, forgone_shuffles=shuffles)
+
+
+def _obstacle(
+    source: LinearLayout, result: LinearLayout, bits: int, version: TritonVersion
+) -> tuple[str, int]:
+    """Why Triton takes no shuffles, if it does not, and how many would do, if any would."""
+    if _leaves(source, result, "block"):
+        refusal = f", which Triton {version} cannot compile" if version < TRITON_3_8 else ""
+        return f"elements go to other CTAs{refusal}", 0
+    if _leaves(source, result, "warp"):
+        return "elements go to other warps", 0
+    if not _has_single_bits(source, result):
+        return "a basis has several bits", 0
+    divided = [
+        basis for name in _ABOVE_LANES for basis in result[name] if basis not in source[name]
+    ]
+    divided = [*filter(None, divided)]
+    kept = [basis for basis in source["register"] if basis not in divided]
+    within = exchange(source.replacing(register=kept), result)
+    shuffles = within.shuffles(bits)
+    if divided and (version < TRITON_3_9 or len(kept) < len(source["register"])):
+        return (
+            "each warp keeps another part of its copy, and Triton does not pick that out",
+            shuffles,
+        )
+    if within.trades > _MOST_TRADES:
+        trades = f"lanes and registers trade {within.trades} bits of the index"
+        return f"{trades}, and Triton shuffles for only one", shuffles
+    return "", shuffles
+
+
+def _leaves(source: LinearLayout, result: LinearLayout, level: str) -> bool:
+    """Whether some warp or CTA needs an element that it does not have."""
+    below = source.inputs[: source.inputs.index(level)]
+    held = Span(basis for name in below for basis in source[name])
+    needed = [basis for name in below for basis in result[name]]
+    for name in source.inputs[len(below) :]:
+        needed += map(xor, source[name], result[name])
+    return any(held.solve(basis) is None for basis in needed)
 
 
 def _check(source: LinearLayout, result: LinearLayout, banks: Banks) -> None:
@@ -129,23 +158,28 @@ def _repackings(source: LinearLayout, result: LinearLayout, bits: int) -> int:
 def _trip(
     source: LinearLayout, result: LinearLayout, bits: int, version: TritonVersion, banks: Banks
 ) -> Conversion:
+    # Where Triton has a choice of bits it takes the lowest, and those of dimension 0 are lowest.
+    source, result = (each.transpose(range(len(each.shape))[::-1]) for each in (source, result))
     if _has_single_bits(source, result):
         buffer = staging(source, result, bits, version, banks)
     else:
         buffer = Staging(tuple(1 << bit for bit in range(sum(map(log2, source.shape)))), ())
     columns = (*buffer.offsets, *buffer.rounds), source["block"]
     shared = LinearLayout(("offset", "block"), columns, source.outputs, source.shape)
-    rounds = 1 << len(buffer.rounds)
 
     def copy(layout: LinearLayout, is_store: bool, has_matrices: bool) -> Access:
-        in_round = [basis for basis in layout["register"] if basis not in buffer.rounds]
+        """It is repeated for each round, and for each CTA that a thread reads from."""
+        at_once = [b for b in layout["register"] if b not in (*buffer.rounds, *source["block"])]
+        repeats = layout.size("register") >> len(at_once)
         chip = replace(banks, has_matrix_copies=has_matrices)
-        once = access(
-            layout.replacing(register=in_round), shared, bits, is_store=is_store, banks=chip
+        one = access(
+            layout.replacing(register=at_once), shared, bits, is_store=is_store, banks=chip
         )
-        return replace(once, instructions=rounds * once.instructions, passes=rounds * once.passes)
+        return replace(one, instructions=repeats * one.instructions, passes=repeats * one.passes)
 
     store = copy(source, True, buffer.stores_matrices)
     load = copy(result, False, buffer.loads_matrices)
+    size, rounds = bits // 8 << len(buffer.offsets), 1 << len(buffer.rounds)
     cycles = store.passes + load.passes + rounds * _ROUND_CYCLES
-    return Conversion("shared", 0, bits // 8 << len(buffer.offsets), rounds, store, load, cycles)
+    crosses_ctas = _leaves(source, result, "block")
+    return Conversion("shared", 0, size, rounds, store, load, cycles, crosses_ctas=crosses_ctas)

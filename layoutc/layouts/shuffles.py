@@ -1,8 +1,8 @@
 """A conversion in which every element stays in its warp, as Triton makes it with shuffles.
 
 Each bit of an element's index is a bit of its register's or its lane's number. A *trade* takes one
-from the registers to the lanes, and another back. For one trade, each lane sends half of what it holds
-to one other lane. If bits also change places among the lanes, it sends everything.
+from the registers to the lanes, or one back, or both. For one trade, each lane sends half of what it
+holds to one other lane. If bits also change places among the lanes, it sends everything.
 """
 
 from __future__ import annotations
@@ -28,22 +28,12 @@ class Exchange:
 
 
 def exchange(source: LinearLayout, result: LinearLayout) -> Exchange:
-    """Both have the same warps, no zero `register` basis, and no basis of several bits."""
+    """Each warp has what it needs. Neither layout has a zero `register` basis, or one of several bits."""
+    to_lanes = sum(basis in result["lane"] for basis in source["register"])
+    to_registers = sum(basis in source["lane"] for basis in result["register"])
+    changed = [old for old, new in zip(source["lane"], result["lane"], strict=True) if old != new]
+    has_moved = any(basis and basis not in result["register"] for basis in changed)
+    # The lanes that held copies stand in for the registers that the result lacks, as far as those go.
+    has_spare_copies = changed.count(0) > max(0, to_lanes - to_registers)
     register_bits = max(len(source["register"]), len(result["register"]))
-    before, after = (_places(layout, register_bits) for layout in (source, result))
-    # A place that holds a copy in both stays. The other copies are paired in order.
-    vacant = (place for place, basis in enumerate(after) if not basis and before[place])
-    trades, permutes_lanes = 0, False
-    for place, basis in enumerate(before):
-        if basis == after[place]:
-            continue
-        destination = after.index(basis) if basis else next(vacant)
-        if destination >= register_bits:
-            trades += place < register_bits
-            permutes_lanes |= place >= register_bits
-    return Exchange(trades, permutes_lanes, register_bits)
-
-
-def _places(layout: LinearLayout, register_bits: int) -> list[int]:
-    copies = [0] * (register_bits - len(layout["register"]))
-    return [*layout["register"], *copies, *layout["lane"]]
+    return Exchange(max(to_lanes, to_registers), has_moved or has_spare_copies, register_bits)

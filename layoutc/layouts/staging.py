@@ -54,6 +54,8 @@ class _Problem:
     result: LinearLayout
     bits: int
     bank_count: int
+    remote: tuple[int, ...]
+    """The bases that choose a CTA's buffer, and so take no room in it."""
 
     @property
     def common(self) -> list[int]:
@@ -63,7 +65,7 @@ class _Problem:
     def local(self) -> list[int]:
         """The index bits that one CTA's buffer must tell apart."""
         every = (1 << bit for bit in range(sum(map(log2, self.source.shape))))
-        return _without(every, self.source["block"])
+        return _without(every, self.remote)
 
     def bases_in(self, width: int) -> int:
         """How many lie along so many bits of memory."""
@@ -74,10 +76,11 @@ def staging(
     source: LinearLayout, result: LinearLayout, bits: int, version: TritonVersion, banks: Banks
 ) -> Staging:
     """Neither layout has a zero `register` basis, or a basis of several bits."""
+    remote = source["block"] if version >= TRITON_3_8 else ()
     if version < TRITON_3_8 and not banks.has_matrix_copies:
-        problem = _Problem(source, result, bits, NVIDIA_BANKS.count)
+        problem = _Problem(source, result, bits, NVIDIA_BANKS.count, remote)
         return _with_vectors(problem, None)
-    problem = _Problem(source, result, bits, banks.count)
+    problem = _Problem(source, result, bits, banks.count, remote)
     candidates = list(_with_full_vectors(problem)) if banks.has_matrix_copies else []
     if not candidates:
         return _with_vectors(problem, banks)
@@ -189,7 +192,7 @@ def _filled_word(problem: _Problem, vector: list[int]) -> tuple[list[int], Linea
     fillers = [
         *(stored if favours_store else loaded),
         *_among(source["warp"], result["warp"]),
-        *_without(in_turn, source["block"]),
+        *_without(in_turn, problem.remote),
     ]
     word = list(dict.fromkeys([*vector, *fillers]))[: problem.bases_in(BANK_BITS)]
     return word, source if favours_store else result
