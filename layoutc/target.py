@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from layoutc.errors import UsageError
@@ -11,6 +11,8 @@ from layoutc.errors import UsageError
 __all__ = ["Target", "TritonVersion"]
 
 WARP_SIZE = 32
+WAVE_SIZE = 64
+"""The lanes of a warp on AMD's CDNA chips."""
 WARP_GROUP = 4
 WGMMA_ROWS = 64
 MOST_MMA_COLUMNS = 256
@@ -146,6 +148,8 @@ class Banks:
     """`ldmatrix` and `stmatrix`."""
     transposes_bytes: bool = False
     """Whether their transposing forms take 8-bit elements too."""
+    store_count: int = 32
+    """The banks that a store tells apart, which may be fewer than `count`."""
 
     def served_together(self, vector_bytes: int, is_store: bool) -> tuple[int, ...]:
         groups = self.store_groups if is_store else self.load_groups
@@ -155,8 +159,50 @@ class Banks:
 NVIDIA_BANKS = Banks()
 
 
+@dataclass(frozen=True)
+class AmdChip:
+    """What one workgroup may use. layoutc checks kernels for these chips, and specializes none.
+
+    The sizes are those in AMD's ISA manuals. docs/amd.md has the source of each group of lanes.
+    """
+
+    name: str
+    shared_bytes: int
+    banks: Banks
+    warps: int = 16
+    simds: int = 4
+    """A compute unit has so many, and a workgroup's warps are dealt out among them."""
+    simd_registers: int = 512
+    """For each lane, vector and accumulator registers together. The SIMD's warps share them."""
+
+    def __str__(self) -> str:
+        return self.name
+
+
+_CDNA3_BANKS = Banks(
+    lanes=WAVE_SIZE,
+    load_groups=((1, 2, 4, 8, 16), (1, 2, 4, 8), (1, 2, 20)),
+    merges_pairs=False,
+    has_matrix_copies=False,
+)
+_CDNA4_BANKS = replace(
+    _CDNA3_BANKS, count=64, load_groups=((1, 2, 4, 8, 16, 32), (1, 2, 4, 8, 16), (1, 2, 12, 20))
+)
+AMD_CHIPS = {
+    "gfx942": AmdChip("gfx942", 64 << 10, _CDNA3_BANKS),
+    "gfx950": AmdChip("gfx950", 160 << 10, _CDNA4_BANKS),
+}
+
+
+def amd_chip_of(name: str | None) -> AmdChip | None:
+    """The chip in `gfx942`, `hip:gfx942` or `hip:gfx942:xnack-`, if layoutc knows it."""
+    return AMD_CHIPS.get((name or "").removeprefix("hip:").partition(":")[0])
+
+
 def banks_of(target_name: str | None) -> Banks | None:
     """None for a chip that layoutc does not know. A module without a target is taken for NVIDIA's."""
+    if chip := amd_chip_of(target_name):
+        return chip.banks
     capability = capability_of(target_name or "sm_90")
     if capability is None:
         return None

@@ -11,9 +11,11 @@ from layoutc import layouts
 from layoutc.bridge.compat import installed_version
 from layoutc.errors import LayoutError
 from layoutc.layouts import Encoding, LinearLayout
+from layoutc.layouts.amd import AmdMatrix
 from layoutc.layouts.encoding import modelled
 
 _LANGUAGE = "triton.experimental.gluon.language"
+_SUBMODULES = {layouts.TensorMemoryEncoding: ".nvidia.blackwell", AmdMatrix: ".amd"}
 _TWINS: dict[type[Encoding], tuple[str, str]] = {
     layouts.Blocked: (
         "BlockedLayout",
@@ -28,6 +30,21 @@ _TWINS: dict[type[Encoding], tuple[str, str]] = {
     layouts.NvidiaMma: (
         "NVMMADistributedLayout",
         "version=major,minor warps_per_cta=warps instr_shape=instruction",
+    ),
+    layouts.AmdMfma: (
+        "AMDMFMALayout",
+        "version=version instr_shape=instruction transposed=transposed warps_per_cta=warps "
+        "element_bitwidth=element_bits tiles_per_warp=tiles",
+    ),
+    layouts.AmdWmma: (
+        "AMDWMMALayout",
+        "version=version transposed=transposed warp_bases=warp reg_bases=register "
+        "instr_shape=instruction rank=dimensions",
+    ),
+    layouts.AmdWmmaGrid: (
+        "AMDWMMALayout",
+        "version=version transposed=transposed warps_per_cta=warps instr_shape=instruction "
+        "tiles_per_warp=tiles",
     ),
     layouts.NvmmaShared: (
         "NVMMASharedLayout",
@@ -57,6 +74,8 @@ _TWINS: dict[type[Encoding], tuple[str, str]] = {
     ),
 }
 """Each encoding's Gluon class, and that class's fields in any version of Triton, with ours."""
+_LEFT_TO_GLUON: tuple[object, ...] = ("cta_split_num", (1, 1)), ("tiles_per_warp", ([],))
+"""Defaults that Gluon spells in another way."""
 
 
 def _field_names(kind: type[Encoding]) -> dict[str, list[str]]:
@@ -81,9 +100,14 @@ def from_triton(layout: Any) -> LinearLayout:
 
 
 def to_gluon(encoding: Encoding, shape: Sequence[int] | None = None) -> Any:
-    """`shape` is for the two classes that hold one; it is what their bases span if not given."""
-    version, kind = installed_version(), type(encoding)
-    submodule = ".nvidia.blackwell" if isinstance(encoding, layouts.TensorMemoryEncoding) else ""
+    """`shape` is for the classes that list bases; it is what the encoding's span if not given."""
+    version = installed_version()
+    if isinstance(encoding, layouts.AmdRotatingShared):
+        if shape is None:
+            raise LayoutError(f"Gluon has no class for {encoding.kind}: give a shape for its bases")
+        encoding = layouts.SharedLinear.of(encoding.layout(shape, version), encoding.alignment)
+    kind = type(encoding)
+    submodule = next((name for base, name in _SUBMODULES.items() if issubclass(kind, base)), "")
     twin = getattr(import_module(_LANGUAGE + submodule), _TWINS[kind][0])
     known, arguments = {field.name for field in fields(twin)}, {}
     unsaid = {
@@ -95,10 +119,10 @@ def to_gluon(encoding: Encoding, shape: Sequence[int] | None = None) -> Any:
         if theirs not in known:
             continue
         values = tuple(_listed(getattr(encoding, name)) for name in ours)
-        if theirs != "cta_split_num" or values != (1, 1):  # Gluon 3.6 has None for one block.
+        if (theirs, values) not in _LEFT_TO_GLUON:
             arguments[theirs] = values[0] if len(ours) == 1 else values
         unsaid = {name: key for name, key in unsaid.items() if name not in ours}
-    if "version" in arguments:
+    if kind is layouts.NvidiaMma:
         arguments["version"] = list(arguments["version"])
     if unsaid:
         keys = " or ".join(unsaid.values())
@@ -116,6 +140,8 @@ def from_gluon(layout: Any) -> Encoding:
     kind = next((kind for kind, (twin, _) in _TWINS.items() if twin == name), None)
     if kind is None:
         raise LayoutError(f"layoutc has no model of {name}, so it cannot give its layout")
+    if kind is layouts.AmdWmma and hasattr(layout, "warps_per_cta"):
+        kind = layouts.AmdWmmaGrid
     arguments: dict[str, Any] = {}
     for theirs, ours in _field_names(kind).items():
         if (value := getattr(layout, theirs, None)) is not None:

@@ -9,7 +9,7 @@ from layoutc.errors import Source
 from layoutc.ir import attributes as attrs
 from layoutc.ir import types
 from layoutc.ir.attributes import Attribute, Opaque, unquote
-from layoutc.ir.encodings import ENCODINGS, read_encoding
+from layoutc.ir.encodings import AMD_ENCODINGS, ENCODINGS, read_encoding, read_or_keep
 from layoutc.ir.scanner import NAME, STRING, SUFFIX, Scanner, balanced, token
 from layoutc.ir.types import BufferType, DescriptorType, PointerType, TensorType, Type
 from layoutc.limits import MAX_ATTRIBUTES, MAX_MODULE_CHARACTERS, MAX_RANK
@@ -265,7 +265,17 @@ class AttributeParser(Scanner):
         name = self.require(_PREFIXED, "an attribute")[1]
         if "." not in name and not self.at("<"):
             return self._alias(name, start)
+        if name in AMD_ENCODINGS:
+            return self._amd_encoding(name)
         return read_encoding(self, name, start) if name in ENCODINGS else self._opaque(name)
+
+    def _amd_encoding(self, name: str) -> Attribute:
+        text = self._opaque(name)
+        parameters = AttributeParser(Source(name, str(text.parts[0]).removeprefix(name)))
+        encoding = read_or_keep(parameters, name, text)
+        if self._may_reuse and len(text.parts) == 1:  # An alias keeps its own text.
+            self.spellings.setdefault(encoding, str(text))
+        return encoding
 
     def _alias(self, name: str, position: int) -> Attribute:
         if name in self.location_aliases:

@@ -162,6 +162,13 @@ class Opaque(BuiltinAttribute):
         return "".join(part if isinstance(part, str) else nested(part) for part in self.parts)
 
 
+@dataclass(frozen=True, eq=False)
+class Unreadable(Opaque):
+    """An encoding of a known kind, kept as text because its parameters make no sense to layoutc."""
+
+    complaint: str
+
+
 def integer_value(attribute: Attribute | None) -> int | None:
     """The number in an integer or boolean attribute."""
     return int(attribute.value) if isinstance(attribute, Integer | Bool) else None

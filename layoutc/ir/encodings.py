@@ -7,8 +7,8 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from layoutc import layouts
-from layoutc.errors import LayoutError
-from layoutc.ir.attributes import Attribute, Opaque
+from layoutc.errors import Error, LayoutError
+from layoutc.ir.attributes import Attribute, Opaque, Unreadable
 from layoutc.ir.scanner import NAME, token
 from layoutc.layouts import Encoding
 
@@ -31,6 +31,11 @@ ENCODINGS: dict[str, type[Encoding]] = {
         layouts.TensorMemoryScales,
     )
 }
+AMD_ENCODINGS: dict[str, type[Encoding]] = {
+    f"#{encoding.kind}": encoding
+    for encoding in (layouts.AmdMfma, layouts.AmdRotatingShared, layouts.AmdWmma)
+}
+"""Their parameters change from one Triton to the next, so a spelling that is not known is no error."""
 
 _SMALL_NUMBERS = r"\[(?:(?:0|[1-9]\d{0,17})(?:, ?(?:0|[1-9]\d{0,17})){0,64})?\]"
 _NUMBER_LISTS = token(rf"({_SMALL_NUMBERS}|\[{_SMALL_NUMBERS}(?:, ?{_SMALL_NUMBERS}){{0,64}}\])")
@@ -43,6 +48,16 @@ def read_encoding(parser: AttributeParser, name: str, start: int) -> Encoding:
         return ENCODINGS[name].from_parameters(_parameters(parser))
     except LayoutError as error:
         raise parser.error(error.message, start) from None
+
+
+def read_or_keep(parser: AttributeParser, name: str, text: Opaque) -> Attribute:
+    """One of `AMD_ENCODINGS`, from a parser that holds its `<...>` alone."""
+    if len(text.parts) > 1 or "#" in parser.text:
+        return Unreadable(text.parts, "it holds another attribute")
+    try:
+        return AMD_ENCODINGS[name].from_parameters(_parameters(parser))
+    except Error as error:
+        return Unreadable(text.parts, error.message)
 
 
 def _parameters(parser: AttributeParser) -> dict[str, object]:
@@ -74,6 +89,10 @@ def _gap(parser: AttributeParser) -> tuple[int, int]:
     return interval, parser.integer()
 
 
+def _entry(parser: AttributeParser) -> tuple[str, object]:
+    return parser.require(_PARAMETER, "'name = value'")[1], _parameter(parser)
+
+
 def _parameter(parser: AttributeParser) -> object:
     parser.count_attribute()
     if lists := parser.match(_NUMBER_LISTS):
@@ -83,6 +102,11 @@ def _parameter(parser: AttributeParser) -> object:
         items = parser.enclosed("[", partial(_parameter, parser))
         parser.ascend()
         return tuple(items)
+    if parser.at("{"):
+        parser.descend()
+        entries = parser.enclosed("{", partial(_entry, parser))
+        parser.ascend()
+        return dict(entries)
     if parser.at("#"):
         return _nested_encoding(parser)
     if parser.text[parser.position : parser.position + 1].isalpha():

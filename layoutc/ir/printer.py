@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 
 _ALIAS_USE = re.compile(rf"[#!]{SUFFIX}", re.ASCII)
 _ALIAS_STEMS = {
+    "ttg.amd_mfma": "#mma",
+    "ttg.amd_rotating_shared": "#shared",
+    "ttg.amd_wmma": "#mma",
     "ttg.blocked": "#blocked",
     "ttg.linear": "#linear",
     "ttg.nvidia_mma": "#mma",

@@ -1,5 +1,6 @@
 """Linear layouts, the encodings that name them, and their equivalence."""
 
+from layoutc.layouts.amd import AmdMfma, AmdWmma, AmdWmmaGrid
 from layoutc.layouts.encoding import Encoding
 from layoutc.layouts.equivalence import Verdict, Witness, can_share, compare, equivalent
 from layoutc.layouts.linear import LinearLayout, identity, zeros
@@ -12,6 +13,7 @@ from layoutc.layouts.registers import (
     Slice,
 )
 from layoutc.layouts.shared import (
+    AmdRotatingShared,
     NvmmaShared,
     PaddedShared,
     SharedEncoding,
@@ -21,6 +23,10 @@ from layoutc.layouts.shared import (
 from layoutc.layouts.tensor_memory import TensorMemory, TensorMemoryEncoding, TensorMemoryScales
 
 __all__ = [
+    "AmdMfma",
+    "AmdRotatingShared",
+    "AmdWmma",
+    "AmdWmmaGrid",
     "Blocked",
     "DotOperand",
     "Encoding",

@@ -178,7 +178,8 @@ def access(
     offsets = _offsets(registers, shared)
     lowest = _whole_offsets(offsets, _longest_vector(bits, padding))
     pattern = Threads.of(offsets, bits, is_store, banks).pattern(lowest, in_order)
-    return pattern.with_conflicts(_ways(pattern.across, bits, padding, banks.count))
+    count = banks.store_count if is_store else banks.count
+    return pattern.with_conflicts(_ways(pattern.across, bits, padding, count))
 
 
 def bank_conflicts(

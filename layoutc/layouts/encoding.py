@@ -121,7 +121,7 @@ class Encoding(Interned):
 
     def _spell_parameters(self, nested: Speller, skip: Iterable[str] = ()) -> str:
         return ", ".join(
-            f"{key} = {_spell_value(getattr(self, parameter.attribute), nested)}"
+            f"{key} = {spell_value(getattr(self, parameter.attribute), nested)}"
             for key, parameter in _parameters(type(self)).items()
             if key not in skip and getattr(self, parameter.attribute) != parameter.default
         )
@@ -149,11 +149,11 @@ class Encoding(Interned):
         self._require(len(bases) <= MAX_LAYOUT_BITS, f"{key} has over {MAX_LAYOUT_BITS} bases")
 
 
-def _spell_value(value: object, nested: Speller) -> str:
+def spell_value(value: object, nested: Speller = str) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, tuple):
-        return f"[{', '.join(_spell_value(item, nested) for item in value)}]"
+        return f"[{', '.join(spell_value(item, nested) for item in value)}]"
     return nested(value) if isinstance(value, Interned) else str(value)
 
 
@@ -187,6 +187,8 @@ def modelled(attribute: object) -> Encoding:
     if attribute is None:
         raise LayoutError("the type has no encoding, so it has no layout")
     name = str(attribute).partition("<")[0]
+    if complaint := getattr(attribute, "complaint", None):
+        raise LayoutError(f"layoutc has no model of {name} as it is written here: {complaint}")
     raise LayoutError(f"layoutc has no model of {name}, so it cannot give its layout")
 
 

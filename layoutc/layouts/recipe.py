@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from layoutc.layouts.linear import LinearLayout, Shape, dimension_names, log2
 
@@ -51,6 +51,16 @@ class Recipe:
     def repeat(self, name: str, size: int) -> None:
         """Multiplies by `zeros(size, name)`."""
         self.columns[name] += [0] * log2(size)
+
+    def tile_by(self, outer: Mapping[str, Bases]) -> None:
+        """Multiplies by a layout whose bases count in what has been handed out so far."""
+        spans = [0] * len(self.shape)
+        for name, bases in outer.items():
+            for basis in bases:
+                indices = [(c << self._taken[d]) % self.tile[d] for d, c in enumerate(basis)]
+                self.columns[name].append(sum(map(self.element, range(len(basis)), indices)))
+                spans = [max(span, c.bit_length()) for span, c in zip(spans, basis, strict=True)]
+        self._taken = [taken + span for taken, span in zip(self._taken, spans, strict=True)]
 
     def fill(self, name: str, order: Iterable[int], up_to: Sequence[int] | None = None) -> None:
         """Gives an input every bit still missing from the tile, or from the shape `up_to`."""

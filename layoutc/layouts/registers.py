@@ -6,13 +6,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from math import prod
 
+from layoutc.errors import LayoutError
 from layoutc.interning import Interned
 from layoutc.layouts.encoding import Encoding, modelled, spanned_shape, spelled
 from layoutc.layouts.linear import LinearLayout, Shape
 from layoutc.layouts.recipe import Bases, Recipe
-from layoutc.target import TRITON_3_6, TritonVersion
+from layoutc.target import TRITON_3_6, TRITON_3_9, TritonVersion
 
-_THREAD_INPUTS = ("register", "lane", "warp")
+THREAD_INPUTS = ("register", "lane", "warp")
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +24,12 @@ class RegisterEncoding(Encoding):
     def warp_count(self) -> int:
         raise NotImplementedError
 
+    def _operand(
+        self, index: int, width: int, shape: Shape, version: TritonVersion
+    ) -> LinearLayout:
+        """The layout of an operand of a dot whose result has this encoding."""
+        raise LayoutError(f"invalid ttg.dot_op: its parent cannot be a {self.kind}")
+
 
 def without_register_copies(layout: LinearLayout) -> LinearLayout:
     if all(layout["register"]):
@@ -30,8 +37,9 @@ def without_register_copies(layout: LinearLayout) -> LinearLayout:
     return layout.replacing(register=filter(None, layout["register"]))
 
 
-def _unsplit(cluster: Bases, dimension: int | None) -> Bases:
-    return tuple(tuple(0 if d == dimension else c for d, c in enumerate(b)) for b in cluster)
+def unsplit(bases: Bases, dimension: int | None) -> Bases:
+    """The same bases, but that they hold copies along a dimension instead of dividing it."""
+    return tuple(tuple(0 if d == dimension else c for d, c in enumerate(b)) for b in bases)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,11 +69,16 @@ class Blocked(RegisterEncoding):
 
     def _build(self, shape: Shape, version: TritonVersion) -> LinearLayout:
         layout = self._tiled(shape, whole=None)
-        return without_register_copies(layout) if version > TRITON_3_6 else layout
+        return without_register_copies(layout) if version >= TRITON_3_9 else layout
+
+    def _operand(
+        self, index: int, width: int, shape: Shape, version: TritonVersion
+    ) -> LinearLayout:
+        return self._tiled(shape, whole=self.rank - 1 - index)
 
     def _tiled(self, shape: Shape, whole: int | None) -> LinearLayout:
         """The layout, with each thread holding all of dimension `whole` if that is given."""
-        recipe = Recipe(_THREAD_INPUTS, shape, _unsplit(self.cluster, whole))
+        recipe = Recipe(THREAD_INPUTS, shape, unsplit(self.cluster, whole))
         for d in self.order:
             recipe.take("register", d, shape[d] if d == whole else self.per_thread[d])
         for name, sizes in ("lane", self.threads), ("warp", self.warps):
@@ -117,12 +130,19 @@ class NvidiaMma(RegisterEncoding):
     def _build(self, shape: Shape, version: TritonVersion) -> LinearLayout:
         return self._fragments(shape, self.rank - 1, 2, self.tile, reduced=None)
 
+    def _operand(
+        self, index: int, width: int, shape: Shape, version: TritonVersion
+    ) -> LinearLayout:
+        reduced, rows = self.rank - 1 - index, self.tile[0] if version > TRITON_3_6 else 16
+        tile = (8 if index else rows, width * (4 if rows == 8 else 8))
+        return self._fragments(shape, reduced, width, tile, reduced)
+
     def _fragments(
         self, shape: Shape, inner: int, width: int, tile: Shape, reduced: int | None
     ) -> LinearLayout:
         """Tiles in which four lanes hold `width` elements each along `inner`, in eight rows."""
         outer = 2 * self.rank - 3 - inner
-        recipe = Recipe(_THREAD_INPUTS, shape, _unsplit(self.cluster, reduced))
+        recipe = Recipe(THREAD_INPUTS, shape, unsplit(self.cluster, reduced))
         recipe.take("register", inner, width)
         recipe.take("lane", inner, 4)
         recipe.take("lane", outer, 8)
@@ -171,15 +191,9 @@ class DotOperand(_Derived):
         return self.base.rank
 
     def _build(self, shape: Shape, version: TritonVersion) -> LinearLayout:
-        parent, reduced = self.base, self.rank - 1 - self.index
-        if isinstance(parent, Blocked):
-            return parent._tiled(shape, whole=reduced)
-        self._require(isinstance(parent, NvidiaMma), "its parent must be blocked or nvidia_mma")
-        assert isinstance(parent, NvidiaMma)
-        self._require_sizes("kWidth", self.width)
-        rows = parent.tile[0] if version > TRITON_3_6 else 16
-        tile = (8 if self.index else rows, self.width * (4 if rows == 8 else 8))
-        return parent._fragments(shape, reduced, self.width, tile, reduced)
+        if not isinstance(self.base, Blocked | Linear | _Derived):
+            self._require_sizes("kWidth", self.width)
+        return self.base._operand(self.index, self.width, shape, version)
 
 
 @dataclass(frozen=True, eq=False)
@@ -237,7 +251,7 @@ class Linear(RegisterEncoding):
         return 1 << len(self.warp)
 
     def _build(self, shape: Shape, version: TritonVersion) -> LinearLayout:
-        recipe = Recipe(_THREAD_INPUTS, shape, ())
+        recipe = Recipe(THREAD_INPUTS, shape, ())
 
         def clipped(basis: Shape) -> int:
             return sum([recipe.element(d, index) for d, index in enumerate(basis) if index])

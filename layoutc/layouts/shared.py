@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import prod
 from typing import Any
@@ -44,8 +44,8 @@ class SharedEncoding(Encoding):
 
 
 @dataclass(frozen=True, eq=False)
-class SwizzledShared(SharedEncoding):
-    kind = "ttg.swizzled_shared"
+class _Phased(SharedEncoding):
+    """Each row's groups of `vector` elements are permuted by an XOR with the row's phase."""
 
     vector: int = spelled("vec")
     per_phase: int = spelled("perPhase")
@@ -62,17 +62,43 @@ class SwizzledShared(SharedEncoding):
     def rank(self) -> int:
         return len(self.order)
 
+    def _phase(self, row: int) -> int:
+        return row // self.per_phase % self.max_phase
+
+    def _extent(self, recipe: Recipe) -> Sequence[int]:
+        return recipe.tile
+
     def _build(self, shape: Shape, version: TritonVersion) -> LinearLayout:
         recipe = Recipe(["offset"], shape, self.cluster)
-        recipe.fill("offset", self.order[:1])
+        extent = self._extent(recipe)
+        recipe.fill("offset", self.order[:1], up_to=extent)
         if self.rank > 1:
             column, row = self.order[:2]
-            for bit, basis in enumerate(recipe.next_bits(row, recipe.tile[row])):
-                phase = (1 << bit) // self.per_phase % self.max_phase
-                swizzle = recipe.element(column, self.vector * phase % recipe.tile[column])
+            for bit, basis in enumerate(recipe.next_bits(row, extent[row])):
+                phase = self._phase(1 << bit)
+                swizzle = recipe.element(column, self.vector * phase % extent[column])
                 recipe.columns["offset"].append(basis | swizzle)
-        recipe.fill("offset", self.order)
+        recipe.fill("offset", self.order, up_to=extent)
         return recipe.layout()
+
+
+@dataclass(frozen=True, eq=False)
+class SwizzledShared(_Phased):
+    kind = "ttg.swizzled_shared"
+
+
+@dataclass(frozen=True, eq=False)
+class AmdRotatingShared(_Phased):
+    """The phases start elsewhere in each period, which spreads the writes of a transposed tile."""
+
+    kind = "ttg.amd_rotating_shared"
+
+    def _phase(self, row: int) -> int:
+        return super()._phase(row) ^ super()._phase(row // self.max_phase)
+
+    def _extent(self, recipe: Recipe) -> Sequence[int]:
+        """Triton gives each block of a cluster room for the whole tensor."""
+        return recipe.shape if self.rank > 1 else recipe.tile
 
 
 @dataclass(frozen=True, eq=False)

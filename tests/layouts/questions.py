@@ -3,7 +3,9 @@
 from hypothesis import strategies as st
 
 from layoutc.target import TritonVersion
-from tests.layouts.wheel import VERSION
+from tests.layouts.wheel import IS_OLDEST, VERSION
+
+_IS_RECENT = TritonVersion.parse(VERSION) >= (3, 8)
 
 
 def powers(low, high):
@@ -34,20 +36,20 @@ def any_tile(draw, rank):
 
 
 @st.composite
-def swizzled_shared(draw):
+def swizzled_shared(draw, kind="swizzled_shared"):
     rank = draw(st.integers(1, 3))
     cluster, shape = draw(clustered(draw(any_tile(rank))))
     phases = f"perPhase = {draw(powers(0, 2))}, maxPhase = {draw(powers(0, 4))}"
     order = draw(st.permutations(range(rank)))
     return (
-        f"#ttg.swizzled_shared<{{vec = {draw(powers(0, 4))}, {phases}, order = {order}{cluster}}}>",
+        f"#ttg.{kind}<{{vec = {draw(powers(0, 4))}, {phases}, order = {order}{cluster}}}>",
         shape,
     )
 
 
 def _rank(rank, cluster):
     """Beside a cluster, only Triton 3.6 and 3.7 take the rank."""
-    return f", rank = {rank}" if TritonVersion.parse(VERSION) < (3, 8) or not cluster else ""
+    return f", rank = {rank}" if not _IS_RECENT or not cluster else ""
 
 
 @st.composite
@@ -81,11 +83,12 @@ def tensor_memory_scales(draw):
 
 
 @st.composite
-def blocked(draw, rank=None):
+def blocked(draw, rank=None, lane_bits=5):
     rank = rank or draw(st.integers(1, 3))
     cluster, shape = draw(clustered(draw(any_tile(rank))))
     per_thread, warps = (draw(factors(draw(st.integers(0, 3)), rank)) for _ in range(2))
-    text = f"sizePerThread = {per_thread}, threadsPerWarp = {draw(factors(5, rank))}, warpsPerCTA = {warps}"
+    threads = draw(factors(lane_bits, rank))
+    text = f"sizePerThread = {per_thread}, threadsPerWarp = {threads}, warpsPerCTA = {warps}"
     return f"#ttg.blocked<{{{text}, order = {draw(st.permutations(range(rank)))}{cluster}}}>", shape
 
 
@@ -111,14 +114,88 @@ def dot_operand(draw):
 
 
 @st.composite
-def sliced(draw):
-    parent, shape = draw(blocked(rank=3) | nvidia_mma() | dot_operand())
+def sliced(draw, parents=None):
+    parent, shape = draw(
+        blocked(rank=3) | nvidia_mma() | dot_operand() if parents is None else parents
+    )
     dimension = draw(st.integers(0, len(shape) - 1))
     return f"#ttg.slice<{{dim = {dimension}, parent = {parent}}}>", shape[:dimension] + shape[
         dimension + 1 :
     ]
 
 
+def _matrix(draw, least):
+    """A rank, a `CGALayout` clause and a shape, mostly of a matrix and sometimes of a batch."""
+    rank = draw(st.sampled_from([2, 2, 3]))
+    tile = [draw(powers(0, 2)), draw(powers(least, 8)), draw(powers(least, 8))]
+    return rank, *draw(clustered(tile[-rank:]))
+
+
+def _grid(draw, rank):
+    """The clauses for the warps, and for the tiles of each."""
+    tiles = [1, draw(powers(0, 2)), draw(powers(0, 1))][-rank:]
+    warps = draw(factors(draw(st.integers(0, 3)), rank))
+    return f"warpsPerCTA = {warps}", f", tilesPerWarp = {tiles}" if max(tiles) > 1 else ""
+
+
+@st.composite
+def amd_mfma(draw):
+    rank, cluster, shape = _matrix(draw, least=0)
+    tile = draw(st.sampled_from([[32, 32, 8], [16, 16, 16], [16, 16, 4], [4, 64, 64], [64, 4, 16]]))
+    transposed = "true" if tile[0] == 64 or draw(st.booleans()) else "false"
+    warps, tiles = _grid(draw, rank)
+    bits = ", elementBitWidth = 64" if not draw(st.integers(0, 4)) else ""
+    text = f"version = {draw(st.integers(1, 4))}, {warps}, instrShape = {tile}"
+    return f"#ttg.amd_mfma<{{{text}, isTransposed = {transposed}{cluster}{tiles}{bits}}}>", shape
+
+
+def _tile_bases(draw, rank):
+    """A `ctaLayout`: bits in any order, perhaps a copy, perhaps a warp that moves two ways."""
+    sizes = draw(factors(draw(st.integers(0, 5)), rank))
+    units = [(d, 1 << bit) for d in range(rank) for bit in range(sizes[d].bit_length() - 1)]
+    bases = [[unit * (d == axis) for d in range(rank)] for axis, unit in units]
+    bases = draw(st.permutations(bases))
+    split = draw(st.integers(0, len(bases) // 2))
+    register, warp = bases[:split], bases[split:]
+    if _IS_RECENT and register and rank == 2 and not draw(st.integers(0, 3)):
+        warp[0] = [a or b for a, b in zip(warp[0], register[0], strict=True)]
+    warp += [[0] * rank] * (not draw(st.integers(0, 5)))
+    return f"ctaLayout = {{{f'register = {register}, ' if register else ''}warp = {warp}}}"
+
+
+@st.composite
+def amd_wmma(draw):
+    """As the installed Triton spells it."""
+    rank, cluster, shape = _matrix(draw, least=0 if _IS_RECENT else 4)
+    version = draw(st.integers(1, 3))
+    tiles = [[[16, 16, 16]], [[16, 16, 16], [16, 16, 32]], [[16, 16, k] for k in (4, 32, 64, 128)]]
+    if _IS_RECENT:
+        tiles[2] += [[32, 16, 64], [32, 16, 128]]
+    tile = draw(st.sampled_from(tiles[version - 1]))
+    instruction = f", instrShape = {tile}" if tile != [16, 16, 16] else ""
+    if IS_OLDEST:
+        warps, repeats = _grid(draw, rank)
+        rest = f"{warps}{cluster}{repeats}{instruction}"
+    else:
+        rest = f"{_tile_bases(draw, rank)}{cluster}{instruction}{', rank = 3' * (rank == 3)}"
+    transposed = draw(st.sampled_from(["false", "true"]))
+    return f"#ttg.amd_wmma<{{version = {version}, isTranspose = {transposed}, {rest}}}>", shape
+
+
+@st.composite
+def amd_operand(draw, parents=None):
+    parent, shape = draw(amd_mfma() | amd_wmma() if parents is None else parents)
+    widths = [1, 2, 4, 8, 16, 32] if "mfma" in parent else [8, 16]
+    if "wmma" in parent and "version = 1" not in parent:
+        widths += [4] if "version = 2" in parent else [2]
+    text = f"opIdx = {draw(st.integers(0, 1))}, parent = {parent}"
+    return f"#ttg.dot_op<{{{text}, kWidth = {draw(st.sampled_from(widths))}}}>", shape
+
+
+_AMD_MATRICES = amd_mfma() | amd_wmma() | amd_operand()
+AMD_REGISTERS = _AMD_MATRICES | sliced(_AMD_MATRICES) | blocked(lane_bits=6)
+# Triton aborts on some rotating buffers that a cluster splits.
+AMD_SHARED = swizzled_shared("amd_rotating_shared").filter(lambda pair: "CGA" not in pair[0])
 SHARED = swizzled_shared() | nvmma_shared()
 REGISTERS = blocked() | nvidia_mma() | dot_operand() | sliced()
 TENSOR_MEMORY = tensor_memory() | tensor_memory_scales()

@@ -41,6 +41,13 @@ def _type(encoding, shape):
     )
 
 
+def reprinted(encoding, shape):
+    """An encoding's text, as Triton prints it."""
+    module = _parse(f"tt.func @f(%x: {_type(encoding, shape)}) {{ tt.return }}")
+    printed = str(module.get_function("f").args(0).get_type()).split(", ", 1)[1]
+    return printed.removesuffix(">").removesuffix(", #ttg.shared_memory")
+
+
 def gluon_layout(encoding, shape):
     """The object that Triton itself makes of an encoding's text."""
     builder, type_ = _scratch()[0], _type(encoding, shape)
