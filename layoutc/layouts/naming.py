@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import combinations_with_replacement, islice, permutations, product
 
 from layoutc.errors import LayoutError
+from layoutc.layouts.amd_names import amd_candidates
 from layoutc.layouts.encoding import Encoding
 from layoutc.layouts.linear import LinearLayout, Shape, dimension_names, log2
 from layoutc.layouts.recipe import Bases
@@ -21,12 +23,13 @@ from layoutc.layouts.registers import (
 )
 from layoutc.layouts.shared import (
     SWIZZLES,
+    AmdRotatingShared,
     NvmmaShared,
     SharedEncoding,
     SharedLinear,
     SwizzledShared,
 )
-from layoutc.target import TritonVersion
+from layoutc.target import WARP_SIZE, WAVE_SIZE, TritonVersion
 
 _MOST_CANDIDATES = 20_000
 _MOST_DIMENSIONS, _MOST_THREADS = 8, 1 << 12
@@ -77,16 +80,25 @@ def names_of(
 
     Ops demand one kind of shared encoding or the other, so a buffer gets a name of each kind.
     """
-    layout, found = standard_form(layout), dict[str, Encoding]()
-    candidates: Iterator[Encoding]
+    layout = standard_form(layout)
     if not 0 < len(layout.shape) <= _MOST_DIMENSIONS:
         return []
     if layout.inputs == _SHARED_INPUTS:
-        candidates, wanted = _shared_candidates(layout, element_bits), 2
-    elif 1 < layout.size("lane") * layout.size("warp") <= _MOST_THREADS:
-        candidates, wanted = _register_candidates(layout), 1
-    else:
+        found = _matches(_shared_candidates(layout, element_bits), layout, version, 2)
+        return found or _matches(_swizzles(layout, AmdRotatingShared), layout, version, 1)
+    if not 1 < layout.size("lane") * layout.size("warp") <= _MOST_THREADS:
         return []
+    found = _matches(_with_slices(layout, _unsliced_candidates), layout, version, 1)
+    if found or layout.size("lane") not in (WARP_SIZE, WAVE_SIZE):
+        return found
+    return _matches(_with_slices(layout, partial(_amd_candidates, version)), layout, version, 1)
+
+
+def _matches(
+    candidates: Iterator[Encoding], layout: LinearLayout, version: TritonVersion, wanted: int
+) -> list[Encoding]:
+    """The first of each kind that has the layout, for up to so many kinds."""
+    found: dict[str, Encoding] = {}
     with suppress(LayoutError):  # Such as a cluster that no encoding has.
         for candidate in islice(candidates, _MOST_CANDIDATES):
             if candidate.kind not in found and _has_layout(candidate, layout, version):
@@ -126,17 +138,23 @@ def _powers(most: int) -> list[int]:
 
 def _shared_candidates(layout: LinearLayout, element_bits: int | None) -> Iterator[SharedEncoding]:
     shape, cluster = layout.shape, _cluster(layout)
-    orders = list(_orders(layout.bases["offset"], len(shape)))
     widths = [element_bits] if element_bits in _WIDTHS else _WIDTHS
-    yield SwizzledShared(1, 1, 1, orders[0], cluster)
+    yield SwizzledShared(1, 1, 1, next(_orders(layout.bases["offset"], len(shape))), cluster)
     for bits in widths:
         yield from (replace(nvmma, cluster=cluster) for nvmma in _nvmma_candidates(layout, bits))
     for transposed in False, True:
         yield NvmmaShared(0, transposed, widths[0], False, len(shape), cluster)
-    for order in orders if len(shape) > 1 else ():
+    yield from _swizzles(layout, SwizzledShared)
+
+
+def _swizzles(
+    layout: LinearLayout, kind: type[SwizzledShared | AmdRotatingShared]
+) -> Iterator[SharedEncoding]:
+    shape, cluster = layout.shape, _cluster(layout)
+    for order in _orders(layout.bases["offset"], len(shape)) if len(shape) > 1 else ():
         columns, rows = (_powers(shape[d]) for d in order[:2])
         for phases, period, vector in product(rows[1:], rows, columns):
-            yield SwizzledShared(vector, period, phases, order, cluster)
+            yield kind(vector, period, phases, order, cluster)
 
 
 def _counts(bases: list[list[int]], rank: int) -> Iterator[Shape]:
@@ -147,11 +165,18 @@ def _counts(bases: list[list[int]], rank: int) -> Iterator[Shape]:
         yield tuple(1 << bits[d] + extra.count(d) for d in range(rank))
 
 
-def _register_candidates(layout: LinearLayout) -> Iterator[RegisterEncoding]:
-    yield from _unsliced_candidates(layout)
+def _with_slices(
+    layout: LinearLayout, candidates: Callable[[LinearLayout], Iterator[RegisterEncoding]]
+) -> Iterator[RegisterEncoding]:
+    yield from candidates(layout)
     for axis in range(len(layout.shape) + 1):
         parent = layout.reshape((*layout.shape[:axis], 1, *layout.shape[axis:]))
-        yield from (Slice(axis, encoding) for encoding in _unsliced_candidates(parent))
+        yield from (Slice(axis, encoding) for encoding in candidates(parent))
+
+
+def _amd_candidates(version: TritonVersion, layout: LinearLayout) -> Iterator[RegisterEncoding]:
+    warps = list(_counts(layout.bases["warp"], len(layout.shape)))
+    return amd_candidates(layout, warps, _cluster(layout), version)
 
 
 def _unsliced_candidates(layout: LinearLayout) -> Iterator[RegisterEncoding]:
