@@ -148,6 +148,8 @@ class Banks:
     """`ldmatrix` and `stmatrix`."""
     transposes_bytes: bool = False
     """Whether their transposing forms take 8-bit elements too."""
+    transposes_loads: bool = False
+    """`ds_read_b64_tr`: 16 lanes read 8 bytes each, and trade them so that each gets a column."""
     store_count: int = 32
     """The banks that a store tells apart, which may be fewer than `count`."""
 
@@ -170,10 +172,8 @@ class AmdChip:
     shared_bytes: int
     banks: Banks
     warps: int = 16
-    simds: int = 4
-    """A compute unit has so many, and a workgroup's warps are dealt out among them."""
-    simd_registers: int = 512
-    """For each lane, vector and accumulator registers together. The SIMD's warps share them."""
+    thread_registers: int = 512
+    """Vector and accumulator registers together, which the warps on one of four SIMDs share."""
 
     def __str__(self) -> str:
         return self.name
@@ -186,7 +186,7 @@ _CDNA3_BANKS = Banks(
     has_matrix_copies=False,
 )
 _CDNA4_BANKS = replace(
-    _CDNA3_BANKS, count=64, load_groups=((1, 2, 4, 8, 16, 32), (1, 2, 4, 8, 16), (1, 2, 12, 20))
+    _CDNA3_BANKS, count=64, transposes_loads=True, load_groups=((1, 2, 4, 8, 16, 32), (1, 2, 4, 8, 16), (1, 2, 12, 20))
 )
 AMD_CHIPS = {
     "gfx942": AmdChip("gfx942", 64 << 10, _CDNA3_BANKS),

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from layoutc.analysis.kernel import inherited, target_of
+from layoutc.analysis.kernel import inherited, target_name, target_of
+from layoutc.checks.amd_budgets import over_amd_budget
 from layoutc.checks.finding import Finding
 from layoutc.dialects import tt, ttg
 from layoutc.ir import BufferType, Module, Op
@@ -12,6 +13,7 @@ from layoutc.ir.attributes import integer_value
 from layoutc.layouts import SharedEncoding, TensorMemoryEncoding
 from layoutc.sim.budgets import check_budgets
 from layoutc.sim.faults import Fault
+from layoutc.target import amd_chip_of
 
 _BUDGET_CURE = "lower num_stages or the tile's size; --warp-specialize fits its rings by itself"
 _WARPS_CURE = "use fewer warps, or ask for fewer registers (maxnreg, requestedRegisters)"
@@ -23,8 +25,12 @@ def _can_be_measured(buffer: BufferType) -> bool:
 
 
 def over_budget(module: Module, op: Op) -> Iterator[Finding]:
-    target = target_of(op) if isinstance(op, tt.Func) else None
-    if target is None or not isinstance(op, tt.Func):
+    if not isinstance(op, tt.Func):
+        return
+    if chip := amd_chip_of(target_name(op)):
+        yield from over_amd_budget(module, op, chip)
+    target = target_of(op)
+    if target is None:
         return
     try:
         if all(_can_be_measured(alloc.result.type) for alloc in op.find(ttg.Alloc)):

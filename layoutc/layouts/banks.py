@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Literal
 
@@ -84,7 +84,7 @@ class Threads:
             pairs = zip(lowest[: log2(in_order)], self.registers, strict=False)
             return self.vectors(len([*takewhile(lambda pair: pair[0] == pair[1], pairs)]))
         width = self.width(lowest)
-        return self._matrices(lowest, width) or self.vectors(width)
+        return self._matrices(lowest, width) or self._columns(lowest) or self.vectors(width)
 
     def width(self, lowest: Sequence[int]) -> int:
         """How many of the first of them are a thread's own."""
@@ -99,7 +99,27 @@ class Threads:
             following += self.lanes[len(lowest) - width : 2][:1]
         if self._can_transpose and lowest[:3] == self.lanes[2 : 2 + len(lowest)]:
             following += self.lanes[2 + len(lowest) :][:1] or spare
+        if lowest == self._column_lanes[: len(lowest)]:
+            following += self._column_lanes[len(lowest) :][:1]
         return following
+
+    @property
+    def _column_lanes(self) -> tuple[int, ...]:
+        """Those that must lie along 8 bytes for `ds_read_b64_tr`; none where that is no choice."""
+        if self.is_store or not self.banks.transposes_loads or self.bits not in (8, 16):
+            return ()
+        count = log2(64 // self.bits)
+        return self.lanes[:count] if len(self.registers) >= count else ()
+
+    def _columns(self, lowest: tuple[int, ...]) -> Pattern | None:
+        """A read of 8 bytes, in which some lanes' addresses are those of other lanes' registers."""
+        count = len(self._column_lanes)
+        if not count or lowest[:count] != self._column_lanes:
+            return None
+        lanes = (*self.lanes[count:4], *self.registers[:count], *self.lanes[4:])
+        swapped = (*self.lanes[:count], *self.registers[count:])
+        plain = replace(self, registers=swapped, lanes=lanes).vectors(count)
+        return replace(plain, instruction="transposed matrix")
 
     def _has_matrices(self, width: int) -> bool:
         return self.banks.has_matrix_copies and self.bits << width == BANK_BITS

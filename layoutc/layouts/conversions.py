@@ -171,7 +171,7 @@ def _trip(
         """It is repeated for each round, and for each CTA that a thread reads from."""
         at_once = [b for b in layout["register"] if b not in (*buffer.rounds, *source["block"])]
         repeats = layout.size("register") >> len(at_once)
-        chip = replace(banks, has_matrix_copies=has_matrices)
+        chip = replace(banks, has_matrix_copies=has_matrices, transposes_loads=False)
         one = access(
             layout.replacing(register=at_once), shared, bits, is_store=is_store, banks=chip
         )

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from layoutc.analysis.kernel import inherited, target_of
 from layoutc.dialects import tt, ttg, ttng
-from layoutc.ir import Block, BufferType, Op
+from layoutc.ir import Op
 from layoutc.ir.attributes import integer_value
 from layoutc.layouts import TensorMemory
 from layoutc.sim.buffers import TENSOR_MEMORY_ROWS, size_in_bytes
 from layoutc.sim.faults import Actor, Fault
-from layoutc.sim.lifetimes import last_user
+from layoutc.sim.lifetimes import peak, total
 from layoutc.target import WARP_GROUP, WARP_SIZE, Target, TritonVersion
 
-_Live = list[tuple[int, ttg.Alloc]]
 _FEWEST_REGISTERS, _MOST_REGISTERS, _REGISTER_STEP = 24, 256, 8
 
 
@@ -26,10 +27,10 @@ def check_budgets(function: tt.Func, version: TritonVersion) -> list[Fault]:
         (ttg.LocalAlloc, "bytes of shared memory", 1, target.shared_bytes),
         (ttng.TmemAlloc, "columns of tensor memory", column, target.tensor_memory_columns),
     ):
-        live = sorted(_peak(function, kind, version), key=lambda entry: -entry[0])
-        if _total(live) > limit * unit:
+        live = peak(function, partial(_room, kind, version))
+        if total(live) > limit * unit:
             notes = [(Actor("the kernel", op), f"{size // unit} for") for size, op in live[:6]]
-            needed = f"{_total(live) // unit} {name} are in use at once"
+            needed = f"{total(live) // unit} {name} are in use at once"
             raise Fault("budget", f"over budget: {needed}, and {target} has {limit}", *notes)
     cap = integer_value(inherited(function, "ttg.maxnreg"))
     if cap and cap > _MOST_REGISTERS:
@@ -87,32 +88,10 @@ def _unmet_requests(
     return _over_budget(op, f"{shortage}, so Triton ignores them")
 
 
-def _room(buffer: BufferType, version: TritonVersion) -> int:
+def _room(kind: type[ttg.Alloc], version: TritonVersion, op: Op) -> int:
     """Two tiles of 64 rows can lie in the same columns of tensor memory."""
+    if not isinstance(op, kind):
+        return 0
+    buffer = op.result.type
     is_half = isinstance(buffer.encoding, TensorMemory) and buffer.shape[-2] == 64
     return size_in_bytes(buffer, version) >> is_half
-
-
-def _total(live: _Live) -> int:
-    return sum(size for size, _ in live)
-
-
-def _peak(op: Op, kind: type[ttg.Alloc], version: TritonVersion) -> _Live:
-    """The buffers made inside an op that are live together when they take the most room."""
-    peaks = [_peak_in(block, kind, version) for region in op.regions for block in region.blocks]
-    if isinstance(op, ttg.WarpSpecialize):
-        return [entry for peak in peaks for entry in peak]
-    return max(peaks, key=_total, default=[])
-
-
-def _peak_in(block: Block, kind: type[ttg.Alloc], version: TritonVersion) -> _Live:
-    order = {op: index for index, op in enumerate(block)}
-    live: dict[tuple[int, ttg.Alloc], int] = {}
-    peak: _Live = []
-    for op, index in order.items():
-        if isinstance(op, kind):
-            live[_room(op.result.type, version), op] = order[last_user(op)]
-        if op.regions or isinstance(op, kind):
-            live = {entry: end for entry, end in live.items() if end >= index}
-            peak = max(peak, [*live, *_peak(op, kind, version)], key=_total)
-    return peak
