@@ -186,7 +186,10 @@ _CDNA3_BANKS = Banks(
     has_matrix_copies=False,
 )
 _CDNA4_BANKS = replace(
-    _CDNA3_BANKS, count=64, transposes_loads=True, load_groups=((1, 2, 4, 8, 16, 32), (1, 2, 4, 8, 16), (1, 2, 12, 20))
+    _CDNA3_BANKS,
+    count=64,
+    transposes_loads=True,
+    load_groups=((1, 2, 4, 8, 16, 32), (1, 2, 4, 8, 16), (1, 2, 12, 20)),
 )
 AMD_CHIPS = {
     "gfx942": AmdChip("gfx942", 64 << 10, _CDNA3_BANKS),

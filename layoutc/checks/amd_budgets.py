@@ -7,15 +7,17 @@ from contextlib import suppress
 from functools import partial
 
 from layoutc.analysis.kernel import inherited
+from layoutc.analysis.resources.scratch import scratch_bytes
 from layoutc.analysis.resources.shared_memory import shared_bytes
 from layoutc.checks.finding import Finding
 from layoutc.dialects import tt, ttg
 from layoutc.errors import LayoutError
 from layoutc.ir import Module, Op, TensorType
 from layoutc.ir.attributes import integer_value
+from layoutc.layouts import Blocked
 from layoutc.layouts.conversions import conversion
 from layoutc.sim.lifetimes import peak, total
-from layoutc.target import AmdChip, TritonVersion
+from layoutc.target import TRITON_3_8, AmdChip, TritonVersion
 
 
 def over_amd_budget(module: Module, function: tt.Func, chip: AmdChip) -> Iterator[Finding]:
@@ -31,7 +33,7 @@ def over_amd_budget(module: Module, function: tt.Func, chip: AmdChip) -> Iterato
         scratch = total([entry for entry in live if not isinstance(entry[1], ttg.Alloc)])
         part = f" ({scratch} as Triton's scratch)" if scratch else ""
         message = (
-            f"over budget: {needed} bytes of shared memory are in use at once{part}, "
+            f"over budget: at least {needed} bytes of shared memory are in use at once{part}, "
             f"and {chip} has {chip.shared_bytes}"
         )
         largest = live[0][1] if live else function
@@ -53,4 +55,25 @@ def _room(chip: AmdChip, version: TritonVersion, op: Op) -> int:
             source, result = (each.type.layout(version) for each in (op.source, op.result))
             bits = op.source.type.element.bits
             return conversion(source, result, bits, version, banks=chip.banks).scratch_bytes
+        if isinstance(op, tt.Reduce | tt.Scan | tt.Gather):
+            return _scratch_along_axis(op, version)
+        if isinstance(op, tt.Histogram):
+            return scratch_bytes(op, version)
     return 0
+
+
+def _scratch_along_axis(op: tt.Reduce | tt.Scan | tt.Gather, version: TritonVersion) -> int:
+    """These take none unless several warps lie along their axis."""
+    source = op.operands[0].type
+    assert isinstance(source, TensorType)
+    layout = source.layout(version)
+    if not any(basis[op.axis] for basis in layout.bases["warp"]):
+        return 0
+    if isinstance(op, tt.Gather):
+        return source.bytes
+    if isinstance(op, tt.Scan):  # With copies, `scratch_bytes` has only an upper bound.
+        is_exact = isinstance(source.encoding, Blocked) and all(layout.all_columns)
+        return scratch_bytes(op, version) if is_exact else 0
+    # From 3.8 on, a thread's partial results may use the scratch in turn.
+    others = sum(any(basis) and not basis[op.axis] for basis in layout.bases["register"])
+    return scratch_bytes(op, version) >> (others if version >= TRITON_3_8 else 0)
