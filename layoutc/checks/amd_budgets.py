@@ -71,9 +71,15 @@ def _scratch_along_axis(op: tt.Reduce | tt.Scan | tt.Gather, version: TritonVers
         return 0
     if isinstance(op, tt.Gather):
         return source.bytes
-    if isinstance(op, tt.Scan):  # With copies, `scratch_bytes` has only an upper bound.
-        is_exact = isinstance(source.encoding, Blocked) and all(layout.all_columns)
-        return scratch_bytes(op, version) if is_exact else 0
+    if isinstance(op, tt.Scan):
+        return _scan_totals(op, source.encoding) if isinstance(source.encoding, Blocked) else 0
     # From 3.8 on, a thread's partial results may use the scratch in turn.
     others = sum(any(basis) and not basis[op.axis] for basis in layout.bases["register"])
     return scratch_bytes(op, version) >> (others if version >= TRITON_3_8 else 0)
+
+
+def _scan_totals(op: tt.Scan, encoding: Blocked) -> int:
+    """One for each run that a warp scans by itself. Threads that hold copies add to that."""
+    tensors = (value.type for value in op.operands if isinstance(value.type, TensorType))
+    run = encoding.per_thread[op.axis] * encoding.threads[op.axis]
+    return sum(tensor.bytes for tensor in tensors) // run
