@@ -12,7 +12,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from layoutc.analysis.kernel import kernels_of, target_name
-from layoutc.analysis.resources.conversions import conversion_bytes
+from layoutc.analysis.resources.scratch import conversion_bytes
 from layoutc.bridge import compat
 from layoutc.bridge.isolation import isolated
 from layoutc.dialects import tt, ttg, ttng
@@ -101,8 +101,7 @@ def _scratch(op: Op, place: dict[str, int], module: Module) -> range:
     """Not every Triton gives the size. All but conversions take little."""
     start, size = place["allocation.offset"], place.get("allocation.size")
     if size is None and isinstance(op, ttg.ConvertLayout):
-        layouts = (value.type.layout(module.version) for value in (op.source, op.result))
-        size = conversion_bytes(*layouts, max(8, element_of(op.source.type).bits or 64))
+        size = conversion_bytes(op, element_of(op.source.type).bits, module.version)
     return range(start, start + (size or _LEAST_SCRATCH))
 
 

@@ -17,6 +17,7 @@ from layoutc.target import NVIDIA_BANKS, TRITON_3_8, TRITON_3_9, Banks, Target, 
 
 Kind = Literal["nothing", "registers", "shuffles", "shared"]
 
+_THREADS = {"lane": "lane", "warp": "warp", "block": "CTA"}
 _ABOVE_LANES = "warp", "block"
 _MOST_TRADES = 1
 """With more, Triton takes shared memory to be faster than shuffles."""
@@ -79,7 +80,7 @@ def conversion(
     if source.columns == result.columns:
         return Conversion("nothing")
     source, result = without_register_copies(source), without_register_copies(result)
-    if all(source[name] == result[name] for name in ("lane", *_ABOVE_LANES)):
+    if all(source[name] == result[name] for name in _THREADS):
         return Conversion("registers", cycles=_repackings(source, result, bits))
     reason, shuffles = _obstacle(source, result, bits, version)
     if not reason:
@@ -129,14 +130,22 @@ def _leaves(source: LinearLayout, result: LinearLayout, level: str) -> bool:
     return any(held.solve(basis) is None for basis in needed)
 
 
+def has_same_threads(source: LinearLayout, result: LinearLayout) -> bool:
+    return all(source.size(name) == result.size(name) for name in _THREADS)
+
+
 def _check(source: LinearLayout, result: LinearLayout, banks: Banks) -> None:
     if source.shape != result.shape:
         shapes = " to ".join(spell_shape(layout.shape) for layout in (source, result))
         raise LayoutError(f"a conversion cannot change the shape from {shapes}")
-    for name, plural in ("lane", "lanes"), ("warp", "warps"), ("block", "CTAs"):
-        if source.size(name) != result.size(name):
-            sizes = f"{source.size(name)} {plural} to {result.size(name)}"
-            raise LayoutError(f"no conversion goes from {sizes}")
+    if not has_same_threads(source, result):
+        first, second = (
+            ", ".join(_counted(layout.size(name), noun) for name, noun in _THREADS.items())
+            for layout in (source, result)
+        )
+        raise LayoutError(
+            f"a conversion keeps its threads, but one layout has {first} and the other {second}"
+        )
     if source.size("lane") != banks.lanes:
         raise LayoutError(f"a warp of this chip has {banks.lanes} lanes, not {source.size('lane')}")
 

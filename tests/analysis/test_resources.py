@@ -56,8 +56,7 @@ def test_a_conversion_takes_the_scratch_that_triton_gives_it(seed):
     Toolchain.create(100).assemble(text, metadata, "llir")
     module = layoutc.parse(text, version=VERSION)
     (conversion,) = module.find(ttg.ConvertLayout)
-    by_shuffles = 0
-    assert metadata["shared"] in (scratch_bytes(conversion, module.version), by_shuffles)
+    assert metadata["shared"] == scratch_bytes(conversion, module.version)
 
 
 @pytest.mark.parametrize(("name", "chip"), [("matmul_f16", 90), ("scaled_mxfp8", 100)])

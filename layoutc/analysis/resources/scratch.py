@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from layoutc.analysis.resources.conversions import conversion_bytes
+from layoutc.analysis.kernel import target_name
 from layoutc.analysis.resources.sliced_loads import bytes_after_slicing
 from layoutc.dialects import arith, tt, ttg, ttng
 from layoutc.ir import Op, TensorType
 from layoutc.ir.types import element_of
 from layoutc.layouts import Blocked, DotOperand
-from layoutc.target import DESCRIPTOR_BYTES, TritonVersion
+from layoutc.layouts.conversions import conversion, has_same_threads
+from layoutc.target import DESCRIPTOR_BYTES, TritonVersion, banks_of
 
 _BARRIER_BYTES = 16
 _INTO_SHARED_MEMORY = ttg.LocalAlloc | ttg.LocalStore | tt.DescriptorWrite | tt.DescriptorScatter
 
 
 def scratch_bytes(op: Op, version: TritonVersion) -> int:
-    """An upper estimate: Triton may yet remove a conversion, or make it with shuffles."""
+    """An upper estimate: Triton may yet remove a conversion, or give it other layouts."""
     if isinstance(op, ttg.ConvertLayout):
         return 0 if _gives_operand(op) else _conversion_scratch(op, version)
     if isinstance(op, tt.DescriptorRead):
@@ -45,7 +46,7 @@ def _gives_operand(op: ttg.ConvertLayout) -> bool:
 
 
 def _conversion_scratch(op: ttg.ConvertLayout, version: TritonVersion) -> int:
-    maker, source, result = op.source.op, op.source.type, op.result.type
+    maker, source = op.source.op, op.source.type
     # A conversion next to a copy from or to shared memory is folded into that copy.
     if all(isinstance(user, _INTO_SHARED_MEMORY) for user in op.result.uses):
         return 0
@@ -57,7 +58,16 @@ def _conversion_scratch(op: ttg.ConvertLayout, version: TritonVersion) -> int:
         return remaining
     # Triton may convert what is compared, and not the mask that comes of it.
     wide = element_of(maker.operands[0].type) if isinstance(maker, arith.CmpF) else source.element
-    return conversion_bytes(source.layout(version), result.layout(version), wide.bits)
+    return conversion_bytes(op, wide.bits, version)
+
+
+def conversion_bytes(op: ttg.ConvertLayout, bits: int, version: TritonVersion) -> int:
+    """What it takes as it stands; the whole tile on a chip that layoutc does not know."""
+    source, result = (value.type.layout(version) for value in (op.source, op.result))
+    banks = banks_of(target_name(op))
+    if banks and has_same_threads(source, result) and source.size("lane") == banks.lanes:
+        return conversion(source, result, bits, version, banks=banks).scratch_bytes
+    return op.source.type.size * max(bits, 8) // 8
 
 
 def _warps_along(tensor: TensorType, axis: int, version: TritonVersion) -> int:

@@ -10,13 +10,13 @@ Each half then keeps the layout of its load, for as long as the ops that take it
 from __future__ import annotations
 
 from layoutc.analysis.dataflow import unconverted
-from layoutc.analysis.resources.conversions import conversion_bytes
 from layoutc.analysis.slices import backward_slice, reachable, users_through
 from layoutc.dialects import arith, tt, ttg, ttng
 from layoutc.ir import AnyValue, Op, TensorType
 from layoutc.layouts import LinearLayout
+from layoutc.layouts.conversions import conversion
 from layoutc.layouts.linear import log2
-from layoutc.target import WARP_GROUP, WARP_SIZE, TritonVersion
+from layoutc.target import WARP_GROUP, TritonVersion
 
 _ROWS, _FEWEST_COLUMNS = 128, 8
 _MOVES = ttg.ConvertLayout | tt.Reshape | tt.Trans
@@ -24,15 +24,14 @@ _KEEPS_LAYOUT = arith.Elementwise | _MOVES | tt.Split
 _TAKES_ANY_LAYOUT = ttg.LocalAlloc | ttg.LocalStore | tt.DescriptorWrite | tt.DescriptorScatter
 
 
-def bytes_after_slicing(conversion: ttg.ConvertLayout, version: TritonVersion) -> int | None:
+def bytes_after_slicing(convert: ttg.ConvertLayout, version: TritonVersion) -> int | None:
     """The scratch that the halves need in its place. None if the conversion stays."""
-    users = users_through(conversion.result, lambda op: isinstance(op, _MOVES))
+    users = users_through(convert.result, lambda op: isinstance(op, _MOVES))
     if not users or not all(isinstance(op, tt.Split) and _is_sliced(op) for op in users):
         return None
     halves = [half for split in users for half in split.results]
     derived = set(reachable(halves, _in_the_same_layout))
-    warps = ttg.warp_count(conversion) or WARP_GROUP
-    needs = (_needs(op, value, warps, version) for value in derived for op in value.uses)
+    needs = (_needs(op, value, version) for value in derived for op in value.uses)
     return max([*needs, *(load.bytes for load in _joined_with(derived))], default=0)
 
 
@@ -58,7 +57,7 @@ def _in_the_same_layout(value: AnyValue) -> list[AnyValue]:
     return [result for op in value.uses if isinstance(op, _KEEPS_LAYOUT) for result in op.results]
 
 
-def _needs(user: Op, value: AnyValue, warps: int, version: TritonVersion) -> int:
+def _needs(user: Op, value: AnyValue, version: TritonVersion) -> int:
     """What it takes to hand a value, in the layout of a half, to one of its users."""
     tile = value.type
     assert isinstance(tile, TensorType)
@@ -67,18 +66,24 @@ def _needs(user: Op, value: AnyValue, warps: int, version: TritonVersion) -> int
     if isinstance(user, tt.Reduce):
         return tile.bytes // tile.shape[user.axis] * WARP_GROUP
     if isinstance(user, tt.Store) and len(tile.shape) == 2 and tile.shape[0] == _ROWS:
-        loaded = _as_loaded(tile.shape[1], warps)
-        return conversion_bytes(loaded, tile.layout(version), tile.element.bits)
+        stored = tile.layout(version)
+        return conversion(_as_loaded(stored), stored, tile.element.bits, version).scratch_bytes
     return tile.bytes
 
 
-def _as_loaded(columns: int, warps: int) -> LinearLayout:
+def _as_loaded(stored: LinearLayout) -> LinearLayout:
     """Each thread has a row. Further groups of warps share the columns out."""
-    down = [(1 << bit, 0) for bit in range(log2(_ROWS))]
-    along = [(0, 1 << bit) for bit in range(log2(columns))]
-    lanes, own = log2(WARP_SIZE), max(len(along) - log2(max(warps // WARP_GROUP, 1)), 0)
-    bases = {"register": along[:own], "lane": down[:lanes], "warp": down[lanes:] + along[own:]}
-    return LinearLayout.from_bases(bases, (_ROWS, columns))
+    columns, lanes, warps = stored.shape[1], len(stored["lane"]), len(stored["warp"])
+    down = [columns << bit for bit in range(log2(_ROWS))]
+    along = [1 << bit for bit in range(log2(columns))]
+    own = max(len(along) - max(lanes + warps - len(down), 0), 0)
+    threads = [*down, *along[own:], *[0] * warps]
+    return stored.replacing(
+        register=[*along[:own], *down[lanes + warps :]],
+        lane=threads[:lanes],
+        warp=threads[lanes : lanes + warps],
+        block=[0] * len(stored["block"]),
+    )
 
 
 def _joined_with(derived: set[AnyValue]) -> list[TensorType]:
