@@ -146,6 +146,8 @@ class Banks:
     """Whether a wide load serves two groups at once if lanes 1 or 2 apart read the same address."""
     has_matrix_copies: bool = True
     """`ldmatrix` and `stmatrix`."""
+    stores_matrices: bool = True
+    """`stmatrix` came with sm_90."""
     transposes_bytes: bool = False
     """Whether their transposing forms take 8-bit elements too."""
     transposes_loads: bool = False
@@ -209,7 +211,7 @@ def banks_of(target_name: str | None) -> Banks | None:
     capability = capability_of(target_name or "sm_90")
     if capability is None:
         return None
-    return Banks(transposes_bytes=True) if capability >= 100 else NVIDIA_BANKS
+    return Banks(stores_matrices=capability >= 90, transposes_bytes=capability >= 100)
 
 
 def capability_of(name: str) -> int | None:

@@ -121,13 +121,17 @@ class Threads:
         plain = replace(self, registers=swapped, lanes=lanes).vectors(count)
         return replace(plain, instruction="transposed matrix")
 
+    @property
+    def _has_matrix_copies(self) -> bool:
+        return self.banks.has_matrix_copies and (self.banks.stores_matrices or not self.is_store)
+
     def _has_matrices(self, width: int) -> bool:
-        return self.banks.has_matrix_copies and self.bits << width == BANK_BITS
+        return self._has_matrix_copies and self.bits << width == BANK_BITS
 
     @property
     def _can_transpose(self) -> bool:
         widths = (8, 16) if self.banks.transposes_bytes else (16,)
-        return self.banks.has_matrix_copies and self.bits in widths
+        return self._has_matrix_copies and self.bits in widths
 
     def vectors(self, width: int) -> Pattern:
         size = max(1, (self.bits << width) // 8)
