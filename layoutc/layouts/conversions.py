@@ -9,10 +9,12 @@ from typing import Literal
 
 from layoutc.errors import LayoutError
 from layoutc.layouts.banks import BANK_BITS, Access, access
+from layoutc.layouts.chips import check_lanes
 from layoutc.layouts.linear import LinearLayout, Span, is_power_of_two, log2, spell_shape
 from layoutc.layouts.registers import without_register_copies
 from layoutc.layouts.shuffles import exchange
 from layoutc.layouts.staging import Staging, staging
+from layoutc.layouts.swizzling import synthesize
 from layoutc.target import NVIDIA_BANKS, TRITON_3_8, TRITON_3_9, Banks, Target, TritonVersion
 
 Kind = Literal["nothing", "registers", "shuffles", "shared"]
@@ -95,25 +97,21 @@ def _obstacle(
     source: LinearLayout, result: LinearLayout, bits: int, version: TritonVersion
 ) -> tuple[str, int]:
     """Why Triton takes no shuffles, if it does not, and how many would do, if any would."""
-    if _leaves(source, result, "block"):
-        refusal = f", which Triton {version} cannot compile" if version < TRITON_3_8 else ""
-        return f"elements go to other CTAs{refusal}", 0
-    if _leaves(source, result, "warp"):
-        return "elements go to other warps", 0
+    if version < TRITON_3_8 and source["block"] != result["block"]:
+        return f"the CTAs get other elements, which Triton {version} cannot compile", 0
+    for level in reversed(_ABOVE_LANES):
+        if _leaves(source, result, level):
+            return f"elements go to other {_THREADS[level]}s", 0
     if not _has_single_bits(source, result):
         return "a basis has several bits", 0
-    divided = [
-        basis for name in _ABOVE_LANES for basis in result[name] if basis not in source[name]
-    ]
-    divided = [*filter(None, divided)]
+    # These bits tell apart warps that all had the same elements.
+    divided = {basis for name in _ABOVE_LANES for basis in result[name]}
+    divided &= {*source["register"], *source["lane"]} - {0}
     kept = [basis for basis in source["register"] if basis not in divided]
     within = exchange(source.replacing(register=kept), result)
     shuffles = within.shuffles(bits)
     if divided and (version < TRITON_3_9 or len(kept) < len(source["register"])):
-        return (
-            "each warp keeps another part of its copy, and Triton does not pick that out",
-            shuffles,
-        )
+        return "Triton does not use the copy that each warp has", shuffles
     if within.trades > _MOST_TRADES:
         trades = f"lanes and registers trade {within.trades} bits of the index"
         return f"{trades}, and Triton shuffles for only one", shuffles
@@ -146,8 +144,7 @@ def _check(source: LinearLayout, result: LinearLayout, banks: Banks) -> None:
         raise LayoutError(
             f"a conversion keeps its threads, but one layout has {first} and the other {second}"
         )
-    if source.size("lane") != banks.lanes:
-        raise LayoutError(f"a warp of this chip has {banks.lanes} lanes, not {source.size('lane')}")
+    check_lanes(source, banks)
 
 
 def _has_single_bits(*layouts: LinearLayout) -> bool:
@@ -171,8 +168,8 @@ def _trip(
     source, result = (each.transpose(range(len(each.shape))[::-1]) for each in (source, result))
     if _has_single_bits(source, result):
         buffer = staging(source, result, bits, version, banks)
-    else:
-        buffer = Staging(tuple(1 << bit for bit in range(sum(map(log2, source.shape)))), ())
+    else:  # Only older Tritons take such a layout. This is an upper bound on their scratch.
+        buffer = Staging(synthesize([source], [result], bits, banks=banks)["offset"], rounds=())
     columns = (*buffer.offsets, *buffer.rounds), source["block"]
     shared = LinearLayout(("offset", "block"), columns, source.outputs, source.shape)
 
@@ -181,9 +178,8 @@ def _trip(
         at_once = [b for b in layout["register"] if b not in (*buffer.rounds, *source["block"])]
         repeats = layout.size("register") >> len(at_once)
         chip = replace(banks, has_matrix_copies=has_matrices, transposes_loads=False)
-        one = access(
-            layout.replacing(register=at_once), shared, bits, is_store=is_store, banks=chip
-        )
+        part = layout.replacing(register=at_once)
+        one = access(part, shared, bits, is_store=is_store, banks=chip)
         return replace(one, instructions=repeats * one.instructions, passes=repeats * one.passes)
 
     store = copy(source, True, buffer.stores_matrices)

@@ -12,12 +12,12 @@ use the buffer in turn.
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, product, zip_longest
 
 from layoutc.layouts.banks import BANK_BITS
-from layoutc.layouts.linear import LinearLayout, Span, combine, log2
-from layoutc.target import NVIDIA_BANKS, TRITON_3_8, VECTOR_BYTES, Banks, TritonVersion
+from layoutc.layouts.linear import LinearLayout, Span, combine, log2, span_of
+from layoutc.target import NVIDIA_BANKS, TRITON_3_8, TRITON_3_9, VECTOR_BYTES, Banks, TritonVersion
 
 _GROUP_BITS = 3
 """One pass serves eight vectors of 16 bytes."""
@@ -53,7 +53,7 @@ class _Problem:
     source: LinearLayout
     result: LinearLayout
     bits: int
-    bank_count: int
+    banks: Banks
     remote: tuple[int, ...]
     """The bases that choose a CTA's buffer, and so take no room in it."""
 
@@ -77,14 +77,27 @@ def staging(
 ) -> Staging:
     """Neither layout has a zero `register` basis, or a basis of several bits."""
     remote = source["block"] if version >= TRITON_3_8 else ()
-    if version < TRITON_3_8 and not banks.has_matrix_copies:
-        problem = _Problem(source, result, bits, NVIDIA_BANKS.count, remote)
-        return _with_vectors(problem, None)
-    problem = _Problem(source, result, bits, banks.count, remote)
+    problem = _Problem(source, result, bits, _as_triton_sees(banks, version), remote)
     candidates = list(_with_full_vectors(problem)) if banks.has_matrix_copies else []
-    if not candidates:
-        return _with_vectors(problem, banks)
-    return min(candidates, key=lambda each: (each[0], -len(each[1].rounds)))[1]
+    if candidates:
+        return min(candidates, key=lambda each: (each[0], -len(each[1].rounds)))[1]
+    may_widen = version < TRITON_3_9 or banks.count == NVIDIA_BANKS.count
+    return _with_vectors(problem, may_widen)
+
+
+def _as_triton_sees(banks: Banks, version: TritonVersion) -> Banks:
+    """It takes neighbouring lanes to be served together, but for AMD's loads of 16 bytes.
+
+    Before 3.8, it takes every chip for NVIDIA's with more lanes.
+    """
+    at_once = banks.count if version >= TRITON_3_8 else banks.lanes
+    groups = tuple(tuple(1 << bit for bit in range(log2(at_once // words))) for words in (1, 2, 4))
+    if version < TRITON_3_8:
+        return replace(banks, count=NVIDIA_BANKS.count, store_groups=groups, load_groups=groups)
+    widest = banks.served_together(VECTOR_BYTES, is_store=False)
+    if version < TRITON_3_9:  # It cannot yet name a lane by several bits.
+        widest = tuple(1 << log2(lane) for lane in widest)
+    return replace(banks, store_groups=groups, load_groups=(*groups[:-1], widest))
 
 
 def _among(bases: Iterable[int], others: Sequence[int]) -> list[int]:
@@ -98,8 +111,9 @@ def _without(bases: Iterable[int], others: Sequence[int]) -> list[int]:
 def _with_full_vectors(problem: _Problem) -> Iterator[tuple[int, Staging]]:
     """For each store and load that agree on 16 bytes: their conflicts, and the buffer."""
     source, result = problem.source, problem.result
-    stores = [each for each in (_PLAIN, _MATRIX, _TRANSPOSED) if problem.bits in each.element_bits]
-    loads = stores if source["block"] == result["block"] else [_PLAIN]
+    usable = [each for each in (_PLAIN, _MATRIX, _TRANSPOSED) if problem.bits in each.element_bits]
+    stores = usable if problem.banks.stores_matrices else [_PLAIN]
+    loads = usable if source["block"] == result["block"] else [_PLAIN]
     for store, load in product(stores, loads):
         vector = _full_vector(problem, store, load)
         if vector is None:
@@ -127,9 +141,9 @@ def _full_vector(problem: _Problem, store: _Instruction, load: _Instruction) -> 
     common = _among(holder["register"], spreader["register"])
     if len(common) < in_registers or 0 in spread or spread[gathered:] != held:
         return None
-    return (
-        None if _without(spread[:gathered], holder["register"]) else common[:in_registers] + spread
-    )
+    if _without(spread[:gathered], holder["register"]):
+        return None
+    return common[:in_registers] + spread
 
 
 def _group(layout: LinearLayout, instruction: _Instruction, vector: list[int]) -> list[int]:
@@ -146,39 +160,54 @@ def _banks_and_rows(
 ) -> tuple[list[int], list[int]]:
     """`storing` and `loading` tell apart the lanes that are served together."""
     free = _without(problem.local, vector)
-    wanted = max(0, len(problem.local) - problem.bases_in(problem.bank_count * BANK_BITS))
-    rows = _without(free, [*storing, *loading])
-    only_storing, only_loading = (
-        _without(_among(free, own), other)
-        for own, other in ((storing, loading), (loading, storing))
-    )
+    wanted = max(0, len(problem.local) - problem.bases_in(problem.banks.count * BANK_BITS))
+    storing, loading = ([basis & sum(free) for basis in group] for group in (storing, loading))
+    rows = _completion(free, [*storing, *loading])
+    only_storing, only_loading = _beyond(storing, loading), _beyond(loading, storing)
     fewer, more = sorted([only_storing, only_loading], key=len)
     unpaired = min(max(0, wanted - len(rows) - len(fewer)), len(fewer))
     rows += [first ^ second for first, second in zip(fewer, more, strict=False)][unpaired:]
     rows = [*rows, *fewer[:unpaired], *more[:unpaired]][:wanted]
-    return _without(free, [row & -row for row in rows]), rows
+    return _completion(free, rows), rows
 
 
-def _with_vectors(problem: _Problem, chip: Banks | None) -> Staging:
+def _completion(bits: Sequence[int], bases: Iterable[int]) -> list[int]:
+    """Those of the bits that `bases` do not span, where each basis stands for its lowest bit."""
+    pivots: dict[int, int] = {}
+    for basis in bases:
+        while basis & -basis in pivots:
+            basis ^= pivots[basis & -basis]
+        if basis:
+            pivots[basis & -basis] = basis
+    return _without(bits, list(pivots))
+
+
+def _beyond(bases: Sequence[int], others: Sequence[int]) -> list[int]:
+    """A basis of what `bases` span and `others` do not, free of the lowest bits of what both span."""
+    own = span_of(bases)
+    lowest = sum({vector & -vector for vector in own & span_of(others)})
+    apart = sorted(vector for vector in own if not vector & lowest)
+    return [apart[1 << bit] for bit in range(log2(len(apart)))]
+
+
+def _with_vectors(problem: _Problem, may_widen: bool) -> Staging:
     """For plain stores and loads, whose vector is what both layouts have in registers."""
     source, result = problem.source, problem.result
     vector, favoured = problem.common[: problem.bases_in(8 * VECTOR_BYTES)], None
     if len(vector) < problem.bases_in(BANK_BITS):
         vector, favoured = _filled_word(problem, vector)
     size = (problem.bits << len(vector)) // 8
-    groups = _lanes(source, size, chip, is_store=True), _lanes(result, size, chip, is_store=False)
+    groups = (
+        [combine(layout["lane"], lane) for lane in problem.banks.served_together(size, is_store)]
+        for layout, is_store in ((source, True), (result, False))
+    )
     banks, rows = _banks_and_rows(problem, vector, *groups)
-    if size < VECTOR_BYTES:  # One side's vector can grow, if its registers take the lowest banks.
+    if size < VECTOR_BYTES and may_widen:
+        # One side's vector can grow, if its registers take the lowest banks.
         favoured = favoured or max(result, source, key=lambda s: len(_among(banks, s["register"])))
         banks = _among(banks, favoured["register"]) + _without(banks, favoured["register"])
     rounds = _among(rows, problem.common)
     return Staging((*vector, *banks, *_without(rows, rounds)), tuple(rounds))
-
-
-def _lanes(layout: LinearLayout, size: int, chip: Banks | None, is_store: bool) -> list[int]:
-    if chip is None:
-        return list(layout["lane"][: len(layout["lane"]) - log2(max(1, 8 * size // BANK_BITS))])
-    return [combine(layout["lane"], lane) for lane in chip.served_together(size, is_store)]
 
 
 def _filled_word(problem: _Problem, vector: list[int]) -> tuple[list[int], LinearLayout]:

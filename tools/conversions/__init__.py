@@ -1,0 +1,1 @@
+"""Compares the predicted cost of conversions with what the installed Triton emits."""
