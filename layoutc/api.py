@@ -12,10 +12,10 @@ from layoutc.dialects.reading import read_encoding, read_module
 from layoutc.errors import DeclinedWarning, LayoutError, Source, UsageError
 from layoutc.ir import Module
 from layoutc.ir.sources import decode, split
-from layoutc.layouts import Encoding, LinearLayout, Verdict, banks
+from layoutc.layouts import Encoding, LinearLayout, Verdict, banks, chips
 from layoutc.passmanager import Pass, PassManager, Remark, parse_pipeline
 from layoutc.passmanager.pipeline import DEFAULT_PIPELINE
-from layoutc.target import TritonVersion
+from layoutc.target import Banks, TritonVersion
 
 if TYPE_CHECKING:
     from os import PathLike
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from layoutc.bridge.hook import Hook
     from layoutc.bridge.virtual.gpu import VirtualGpu
     from layoutc.checks import Finding
+    from layoutc.layouts.conversions import Conversion
     from layoutc.records.settings import Patterns
     from layoutc.render.page import Page
     from layoutc.sim import Report
@@ -98,6 +99,11 @@ def _width(element_bits: int) -> int:
     return int(element_bits)
 
 
+def _stored_width(element_bits: int) -> int:
+    """Triton gives an element of a mask a whole byte."""
+    return 8 if element_bits == 1 else _width(element_bits)
+
+
 def layout(encoding: AnyEncoding, shape: Sequence[int], *, version: str = "3.9") -> LinearLayout:
     """The linear map that an encoding names, for a tensor of this shape."""
     return _encoding(encoding).layout(shape, TritonVersion.parse(version))
@@ -124,6 +130,7 @@ def bank_conflicts(
     element_bits: int,
     *,
     version: str = "3.9",
+    target: str | None = None,
 ) -> int:
     """How many extra passes a plain copy between the two takes, as Triton counts them."""
     first, second = _encoding(registers), _encoding(shared)
@@ -131,8 +138,63 @@ def bank_conflicts(
         second, layouts.SharedEncoding
     ):
         raise LayoutError("bank conflicts are between a register encoding and a shared one")
-    maps = (layout(encoding, shape, version=version) for encoding in (first, second))
-    return banks.bank_conflicts(next(maps), next(maps), _width(element_bits), second.padding)
+    maps = [layout(encoding, shape, version=version) for encoding in (first, second)]
+    chip = _banks(target, [first, second], maps)
+    if target is not None:
+        chips.check_lanes(maps[0], chip)
+    return banks.bank_conflicts(maps[0], maps[1], _width(element_bits), second.padding, chip)
+
+
+def _banks(target: str | None, encodings: list[Encoding], maps: list[LinearLayout]) -> Banks:
+    return chips.known_banks(chips.implied_target(encodings, maps) if target is None else target)
+
+
+def _in_registers(given: AnyEncoding | Sequence[AnyEncoding]) -> list[Encoding]:
+    encodings = list(map(_encoding, given if isinstance(given, list | tuple) else [given]))
+    for encoding in encodings:
+        if not isinstance(encoding, layouts.RegisterEncoding):
+            raise LayoutError(f"expected a register encoding, not one for {encoding.memory}")
+    return encodings
+
+
+def conversion_cost(
+    a: AnyEncoding,
+    b: AnyEncoding,
+    shape: Sequence[int],
+    element_bits: int,
+    *,
+    version: str = "3.9",
+    target: str | None = None,
+) -> Conversion:
+    """What Triton's `convert_layout` from `a` to `b` costs. A mask has 1 bit, and a pointer 64.
+
+    `target` is a chip such as `sm_100` or `gfx950`; by default, one that fits the encodings.
+    """
+    from layoutc.layouts.conversions import conversion
+
+    encodings = _in_registers([a, b])
+    maps = [layout(encoding, shape, version=version) for encoding in encodings]
+    bits, chip = _stored_width(element_bits), _banks(target, encodings, maps)
+    return conversion(maps[0], maps[1], bits, TritonVersion.parse(version), banks=chip)
+
+
+def best_swizzle(
+    writers: AnyEncoding | Sequence[AnyEncoding],
+    readers: AnyEncoding | Sequence[AnyEncoding],
+    shape: Sequence[int],
+    element_bits: int,
+    *,
+    version: str = "3.9",
+    target: str | None = None,
+) -> Encoding:
+    """The shared encoding that these register layouts store to and load from at the least cost."""
+    from layoutc.layouts.named_swizzle import named_swizzle
+
+    storing, loading = _in_registers(writers), _in_registers(readers)
+    maps = [layout(encoding, shape, version=version) for encoding in storing + loading]
+    bits, chip = _stored_width(element_bits), _banks(target, storing + loading, maps)
+    stores, loads = maps[: len(storing)], maps[len(storing) :]
+    return named_swizzle(stores, loads, bits, TritonVersion.parse(version), chip)
 
 
 def simplest_encoding(
@@ -152,6 +214,7 @@ def show(
     *,
     element_bits: int | None = None,
     version: str = "3.9",
+    target: str | None = None,
 ) -> Page:
     """A page with one layout, or two side by side. A notebook displays it; `.html` is its text."""
     from layoutc.render.page import Page
@@ -159,7 +222,10 @@ def show(
 
     known, bits = TritonVersion.parse(version), element_bits and _width(element_bits)
     encodings = [_encoding(encoding)] + ([] if beside is None else [_encoding(beside)])
-    return Page([Picture(e.layout(shape, known), e, bits, known) for e in encodings])
+    maps = [encoding.layout(shape, known) for encoding in encodings]
+    chip = chips.implied_target(encodings, maps) if target is None else target
+    chips.known_banks(chip)
+    return Page([Picture(m, e, bits, known, chip) for m, e in zip(maps, encodings, strict=True)])
 
 
 def check(text: str | bytes, *, version: str = "3.9", filename: str = "<input>") -> list[Finding]:

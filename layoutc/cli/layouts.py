@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Callable
+from dataclasses import replace
 
+from layoutc.analysis.kernel import target_name
 from layoutc.cli.files import read_source, write_output
 from layoutc.cli.reporting import EXIT_ERROR
 from layoutc.cli.sizes import sizes
@@ -14,10 +16,12 @@ from layoutc.ir import BufferType, Module, TensorType
 from layoutc.ir.attributes import Attribute
 from layoutc.ir.types import SHARED_MEMORY, ShapedType
 from layoutc.layouts import Encoding
+from layoutc.layouts.chips import implied_target, known_banks
 from layoutc.layouts.encoding import modelled
 from layoutc.layouts.linear import Shape, check_shape, spell_shape
+from layoutc.render.costs import conversion_lines, cost_lines
 from layoutc.render.picture import Picture, contrast
-from layoutc.target import TritonVersion
+from layoutc.target import TritonVersion, banks_of
 
 _ENCODING_HELP = "an encoding, a tensor or memdesc type, or an alias in the file given with --in"
 
@@ -44,6 +48,12 @@ def add_to(add_command: Callable[..., argparse.ArgumentParser]) -> None:
         add("--bits", type=int, choices=(4, 8, 16, 32, 64), help="the width of an element")
         add("--in", dest="file", metavar="FILE", help="IR whose aliases the encodings may use")
         add("--triton-version", default="3.9", metavar="X.Y", help="default: %(default)s")
+        add(
+            "--target",
+            metavar="CHIP",
+            help="such as sm_100 or gfx950 (default: the file's; else gfx942 or gfx950 for AMD's "
+            "encodings and for 64 lanes; else sm_90)",
+        )
 
 
 def _pictures(arguments: argparse.Namespace) -> list[Picture]:
@@ -60,9 +70,21 @@ def _pictures(arguments: argparse.Namespace) -> list[Picture]:
             except LayoutError as error:
                 which = f"in the {ordinal} encoding: " if len(given) > 1 else ""
                 raise LayoutError(which + error.message) from None
-        return pictures
+        target = _target(arguments.target, module, pictures)
+        return [replace(picture, target=target) for picture in pictures]
     except Error as error:
         raise UsageError(error.message, error.location) from None
+
+
+def _target(given: str | None, module: Module, pictures: list[Picture]) -> str:
+    if given is not None:
+        known_banks(given)
+        return given
+    for name in filter(None, map(target_name, module.walk())):
+        if banks_of(name):
+            return name.replace("cuda:", "sm_").removeprefix("hip:")
+    encodings = [picture.encoding for picture in pictures if picture.encoding]
+    return implied_target(encodings, [picture.layout for picture in pictures])
 
 
 def _aliases(path: str | None, version: TritonVersion) -> Module:
@@ -113,8 +135,9 @@ def _picture(given: Attribute, shape: Shape, bits: int | None, version: TritonVe
 
 
 def _equiv(arguments: argparse.Namespace) -> int:
-    verdict, lines = contrast(*_pictures(arguments))
-    write_output("-", "\n".join(lines) + "\n")
+    pictures = _pictures(arguments)
+    verdict, lines = contrast(*pictures)
+    write_output("-", "\n".join(lines + conversion_lines(*pictures)) + "\n")
     return 0 if verdict else EXIT_ERROR
 
 
@@ -136,5 +159,5 @@ def _show(arguments: argparse.Namespace) -> int:
             console.print(end="\n" * (len(pictures) - 1))
     write_output("-", drawn.get())
     if len(pictures) == 2:
-        write_output("-", "\n".join(contrast(*pictures)[1]) + "\n")
+        write_output("-", "\n".join(contrast(*pictures)[1] + cost_lines(*pictures)) + "\n")
     return 0

@@ -12,7 +12,8 @@ from layoutc.errors import UsageError
 from layoutc.layouts import LinearLayout
 from layoutc.layouts.linear import log2, pack
 from layoutc.layouts.naming import standard_form
-from layoutc.render.picture import COLOURS, Picture, contrast, hue, spell_bases
+from layoutc.render.costs import cost_lines
+from layoutc.render.picture import Picture, contrast, hue, lightness, spell_bases
 
 _MOST_BITS = 20
 _TABLE_ROWS, _TABLE_COLUMNS = 16, 64
@@ -33,16 +34,14 @@ class Page:
 
     @property
     def html(self) -> str:
-        data: dict[str, object] = {
-            "layouts": [_describe(picture) for picture in self.pictures],
-            "hues": [hue(colour) for colour in range(COLOURS)],
-        }
+        data: dict[str, object] = {"layouts": [_describe(picture) for picture in self.pictures]}
         if len(self.pictures) == 2:
             verdict, lines = contrast(*self.pictures)
             witness = verdict.witness and pack(
                 verdict.witness.element, self.pictures[0].layout.shape
             )
             data["verdict"] = {"holds": bool(verdict), "lines": lines, "witness": witness}
+            data["costs"] = "\n".join(cost_lines(*self.pictures))
         template = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
         return template.replace("/*DATA*/null", json.dumps(data).replace("<", "\\u003c"))
 
@@ -59,11 +58,17 @@ def _describe(picture: Picture) -> dict[str, object]:
         "bases": "\n".join(spell_bases(layout)),
         "legend": picture.legend,
         "colouredBy": picture.coloured_by,
+        "palette": [_fill(colour) for colour in range(picture.colours)],
+        "banks": picture.banks.count,
         "shape": layout.shape,
         "inputs": dict(zip(layout.inputs, layout.columns, strict=True)),
         "bits": picture.bits,
         "padding": picture.padding,
     }
+
+
+def _fill(colour: int) -> str:
+    return f"hsl({hue(colour)} 70% {lightness(colour)}%)"
 
 
 def table(layout: LinearLayout) -> str:
@@ -77,9 +82,9 @@ def table(layout: LinearLayout) -> str:
     rows = []
     for row in range(min(height, _TABLE_ROWS)):
         cells = (picture.cell(row, column) for column in range(min(width, _TABLE_COLUMNS)))
-        style = "color:#000;padding:1px 3px;background:hsl({} 70% 80%)"
+        style = "color:#000;padding:1px 3px;background:{}"
         rows.append(
-            "".join(f'<td style="{style.format(hue(c))}">{escape(t)}</td>' for t, c in cells)
+            "".join(f'<td style="{style.format(_fill(c))}">{escape(t)}</td>' for t, c in cells)
         )
     body = "".join(f"<tr><th>{row}</th>{cells}</tr>" for row, cells in enumerate(rows))
     corner = " (top left corner)" * (height > _TABLE_ROWS or width > _TABLE_COLUMNS)

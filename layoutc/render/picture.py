@@ -16,16 +16,17 @@ from layoutc.layouts import (
     Verdict,
     equivalent,
 )
-from layoutc.layouts.banks import BANK_BITS, BANKS
+from layoutc.layouts.banks import BANK_BITS
+from layoutc.layouts.chips import DEFAULT_TARGET, known_banks
 from layoutc.layouts.equivalence import obstacles
 from layoutc.layouts.linear import combine, spell_shape, unpack
 from layoutc.layouts.naming import names_of
 from layoutc.layouts.recipe import Bases
 from layoutc.layouts.shared import address
-from layoutc.target import DEFAULT_VERSION, TritonVersion
+from layoutc.target import DEFAULT_VERSION, WAVE_SIZE, Banks, TritonVersion
 
 DEFAULT_BITS = 16
-COLOURS = 32
+HUES = 32
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,17 @@ class Picture:
     encoding: Encoding | None = None
     element_bits: int | None = None
     version: TritonVersion = DEFAULT_VERSION
+    target: str = DEFAULT_TARGET
+
+    @cached_property
+    def banks(self) -> Banks:
+        return known_banks(self.target)
+
+    @property
+    def colours(self) -> int:
+        if self.coloured_by == "bank":
+            return self.banks.count
+        return WAVE_SIZE if self.layout.size("lane") >= WAVE_SIZE else HUES
 
     @property
     def known_bits(self) -> int | None:
@@ -80,7 +92,9 @@ class Picture:
         elif "lane" in self.layout.inputs:
             label = "thread:register"
         block = "block:" if self.layout["block"] else ""
-        return f"{block}{label}, coloured by {self.coloured_by}"
+        is_wide = self.coloured_by == "bank" and self.colours > HUES
+        wide = f" (of the {self.colours} of {self.target})" * is_wide
+        return f"{block}{label}, coloured by {self.coloured_by}{wide}"
 
     @property
     def coloured_by(self) -> str:
@@ -109,12 +123,12 @@ class Picture:
         parts = unpack(combine(columns, row * self.grid[1] + column), sizes)
         place = dict(zip(layout.inputs, parts, strict=True))
         label, colour = self._describe(place)
-        return f"B{place['block']}:{label}" if layout["block"] else label, colour % COLOURS
+        return f"B{place['block']}:{label}" if layout["block"] else label, colour % self.colours
 
     def _describe(self, place: Mapping[str, int]) -> tuple[str, int]:
         if "offset" in place:
             offset = address(place["offset"], self.padding)
-            return str(offset), offset * self.bits // BANK_BITS % BANKS
+            return str(offset), offset * self.bits // BANK_BITS
         if "lane" in place:
             thread = place.get("warp", 0) * self.layout.size("lane") + place["lane"]
             return f"T{thread}:{place.get('register', 0)}", place["lane"]
@@ -139,6 +153,11 @@ def contrast(first: Picture, second: Picture) -> tuple[Verdict, list[str]]:
 def hue(colour: int) -> int:
     """In degrees. The four banks of a 16-byte access look alike, and differ from their neighbours."""
     return (colour // 4 * 135 + colour % 4 * 6) % 360
+
+
+def lightness(colour: int) -> int:
+    """In percent. With 64 lanes or banks, the upper half has the same hues, but darker."""
+    return 80 if colour < HUES else 58
 
 
 def spell_bases(layout: LinearLayout) -> list[str]:

@@ -7,7 +7,7 @@ from colorsys import hls_to_rgb
 from rich.console import Console
 from rich.text import Text
 
-from layoutc.render.picture import Picture, hue, spell_bases
+from layoutc.render.picture import Picture, hue, lightness, spell_bases
 
 _ROWS = 32
 _MOST_CELLS = 1 << 16
@@ -15,7 +15,8 @@ _WIDEST_RUN = 16
 
 
 def _style(colour: int) -> str:
-    red, green, blue = (round(255 * part) for part in hls_to_rgb(hue(colour) / 360, 0.8, 0.7))
+    parts = hls_to_rgb(hue(colour) / 360, lightness(colour) / 100, 0.7)
+    red, green, blue = (round(255 * part) for part in parts)
     return f"black on rgb({red},{green},{blue})"
 
 

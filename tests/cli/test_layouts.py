@@ -122,3 +122,49 @@ def test_html_is_one_file_that_names_no_other(command, tmp_path):
     assert not re.search(r"https?:|src=|@import", page.read_text())
     too_large = command("show", PLAIN, "--shape", "4096x4096", "--html", str(page))
     assert_one_error(too_large, 2, "smaller shape")
+
+
+ACROSS = BLOCKED.replace("[8, 4]", "[32, 1]")
+WAVES = BLOCKED.replace("[8, 4]", "[64, 1]")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "phrase"),
+    [
+        ((BLOCKED, BLOCKED), 0, "16-bit elements on sm_90: nothing"),
+        ((BLOCKED, ACROSS, "--bits", "32"), 1, "32-bit elements on sm_90: a trip through 1024"),
+        ((BLOCKED, ACROSS, "--in", EXAMPLE), 1, "on sm_100: a trip"),
+        ((BLOCKED, ACROSS, "--in", EXAMPLE, "--target", "sm_90"), 1, "on sm_90: a trip"),
+        ((WAVES, WAVES), 0, "on gfx942: nothing"),
+        ((WAVES, WAVES, "--target", "sm_90"), 0, "no conversion on sm_90: a warp of this chip"),
+        ((BLOCKED, BLOCKED.replace("[2, 1]", "[4, 1]")), 1, "no conversion on sm_90: "),
+    ],
+)
+def test_equiv_adds_the_cost_of_a_conversion(command, arguments, status, phrase):
+    result = command("equiv", *arguments, "--shape", "64x16")
+    verdict, cost = result.stdout.splitlines()
+    assert (result.returncode, verdict.startswith("not")) == (status, bool(status))
+    assert phrase in cost
+
+
+@pytest.mark.parametrize("name", ["equiv", "show"])
+def test_an_unknown_target_is_bad_usage(command, name):
+    result = command(name, PLAIN, PLAIN, "--shape", "8x8", "--target", "gfx1\n")
+    assert_one_error(result, 2, "unknown target 'gfx1\\n'")
+
+
+def test_show_gives_the_best_buffer_also_between_other_warps(command):
+    reader = ACROSS.replace("[2, 1]", "[4, 1]")
+    output = command("show", BLOCKED, reader, "--shape", "128x16", "--bits", "32").stdout
+    encoding, code, store, load = output.partition("the second reads:\n")[2].splitlines()
+    assert encoding.strip() == str(layoutc.best_swizzle(BLOCKED, reader, (128, 16), 32))
+    assert code.startswith("  gl.S")
+    assert all("16-byte vectors with no bank conflicts" in line for line in (store, load))
+
+
+@pytest.mark.parametrize("pair", [(ACROSS, PLAIN), (PLAIN, ACROSS)])
+def test_show_gives_the_cost_of_a_copy(command, pair):
+    """The eight lanes of a pass each have a row of 128 bytes, and all take its first 16."""
+    output = command("show", *pair, "--shape", "64x32", "--bits", "32").stdout
+    assert "store: 16-byte vectors with 8-way bank conflicts" in output
+    assert "load: 16-byte vectors with 8-way bank conflicts" in output

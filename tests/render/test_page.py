@@ -161,3 +161,20 @@ def test_a_notebook_shows_a_layout_as_a_table_and_a_page_in_a_frame(visit):
     page = visit(layoutc.show(NVMMA, (8, 64))._repr_html_())
     page.browser.switch_to.frame(page.all("iframe")[0])
     assert len(page.all("canvas")) == 2
+
+
+def test_two_register_layouts_come_with_the_conversion_and_the_best_buffer(visit):
+    reader = BLOCKED.replace("[8, 4]", "[32, 1]")
+    page = visit(layoutc.show(BLOCKED, (64, 16), reader, element_bits=32).html)
+    assert str(layoutc.conversion_cost(BLOCKED, reader, (64, 16), 32)) in page.text("#costs")
+    assert str(layoutc.best_swizzle(BLOCKED, reader, (64, 16), 32)) in page.text("#costs")
+
+
+def test_each_of_64_lanes_or_banks_has_its_own_colour(visit):
+    waves = BLOCKED.replace("[8, 4]", "[16, 4]")
+    page = visit(layoutc.show(waves, (16, 64), PLAIN, element_bits=32, target="gfx950").html)
+    assert len(page.all(".key span")) == 2 * 64
+    assert page.colour(0, 0, 0) != page.colour(0, 8, 0)
+    assert page.colour(2, 1, 0) == page.colour(2, 0, 0) != page.colour(2, 0, 32)
+    page.point(2, 0, 40)
+    assert "bank 40" in page.text("#readout")
