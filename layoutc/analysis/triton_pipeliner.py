@@ -8,7 +8,7 @@ from __future__ import annotations
 from layoutc.analysis.affine.axis_info import AxisInfo
 from layoutc.analysis.effects import orders_everything
 from layoutc.analysis.slices import backward_slice
-from layoutc.dialects import scf, tt, ttg, ttng
+from layoutc.dialects import builtin, scf, tt, ttg, ttng
 from layoutc.dialects.interfaces import LoadOp, LoopOp, MmaOp, buffer_operands
 from layoutc.ir import AnyValue, Module, Op, TensorType
 from layoutc.ir.attributes import integer_value
@@ -41,6 +41,18 @@ def prefetched_loads(loop: scf.For) -> set[Op]:
         if not any(isinstance(op, MmaOp | ttng.TmemLoad) for op in needed):
             found.update([load], (op for op in needed if isinstance(op, tt.Load)))
     return found
+
+
+def could_prefetch(load: Op, loop: scf.For) -> bool:
+    """Whether it would start a load in an earlier trip, had the loop a `num_stages` of its own.
+
+    The loop may be pipelined already, so the waits and fences in it do not count.
+    """
+    stops_it = LoopOp | tt.Assert | tt.Print | builtin.Barrier | ttg.Barrier | ttg.LocalBarrier
+    if any(isinstance(op, stops_it) for op in loop.walk()[1:]):
+        return False
+    is_in_every_trip = isinstance(load, tt.Load) and load.block is loop.body
+    return is_in_every_trip and _is_copied_ahead(load, AxisInfo())
 
 
 def _factors(op: Op) -> list[AnyValue]:

@@ -43,12 +43,16 @@ def _bytes_of(stream: TextIO | None) -> BinaryIO:
 
 def read_source(path: str) -> Source:
     """A file, or standard input for `-`."""
+    return decode("<stdin>" if path == "-" else path, read_bytes(path))
+
+
+def read_bytes(path: str) -> bytes:
+    """At most a little more than the limit."""
     with (
         _trying_to("read standard input" if path == "-" else f"read '{path}'"),
         nullcontext(_bytes_of(sys.stdin)) if path == "-" else open(path, "rb") as file,
     ):
-        data = b"".join(islice(iter(partial(file.read, _CHUNK), b""), MAX_FILE_BYTES // _CHUNK + 1))
-    return decode("<stdin>" if path == "-" else path, data)
+        return b"".join(islice(iter(partial(file.read, _CHUNK), b""), MAX_FILE_BYTES // _CHUNK + 1))
 
 
 def is_standard_output(path: str) -> bool:
