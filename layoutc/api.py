@@ -228,11 +228,18 @@ def show(
     return Page([Picture(m, e, bits, known, chip) for m, e in zip(maps, encodings, strict=True)])
 
 
-def check(text: str | bytes, *, version: str = "3.9", filename: str = "<input>") -> list[Finding]:
-    """Needless copies and conversions, bank conflicts and memory over budget, each with a cure."""
-    from layoutc.checks.inspection import inspect_source
+def check(
+    text: str | bytes, *, version: str = "3.9", filename: str = "<input>", ordinary: bool = False
+) -> list[Finding]:
+    """Costly conversions, needless copies, bank conflicts and memory over budget, the costliest first.
 
-    return inspect_source(_source(text, filename), TritonVersion.parse(version))
+    With `ordinary`, the conversions that are the usual price of what the kernel does follow them.
+    """
+    from layoutc.checks.inspection import compilations_in, inspect
+    from layoutc.checks.summary import Summary
+
+    compilations = compilations_in(_source(text, filename), TritonVersion.parse(version))
+    return Summary.of([inspect(each) for each in compilations], ordinary).findings
 
 
 def to_triton(layout: LinearLayout) -> Any:

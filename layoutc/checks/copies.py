@@ -9,14 +9,15 @@ from layoutc.analysis.dataflow import allocation_of, views_between
 from layoutc.analysis.mma_layouts import readable_as
 from layoutc.analysis.slices import all_users
 from layoutc.analysis.views import ViewStep, compose, step_of, tma_buffer
-from layoutc.checks.finding import Finding, Kind
+from layoutc.checks.finding import FOR_ENGINEERS, Cause, Finding, Kind
 from layoutc.dialects import tt, ttg, ttng
 from layoutc.dialects.interfaces import buffer_operands
 from layoutc.errors import LayoutError
 from layoutc.ir import Access, AnyValue, BufferType, Effects, Module, Op, TensorType
+from layoutc.ir.types import ShapedType
 from layoutc.layouts import NvmmaShared, SharedEncoding
 from layoutc.layouts.shared import SWIZZLES
-from layoutc.target import TritonVersion
+from layoutc.target import Target, TritonVersion
 
 _Reader = tuple[Op, str, list[ViewStep]]
 """An MMA, the operand that it reads, and the views on the way to that."""
@@ -39,6 +40,12 @@ def copies_into(module: Module, op: Op) -> Iterator[Finding]:
             yield from _copy_for_mmas(module, op, buffer, steps, readers, is_lowered=False)
     else:
         yield from _loaded_scales(module, op, load, readers)
+
+
+def trip_cycles(tensor: ShapedType, op: Op) -> int:
+    """Roughly, for one warp to write its share of a tile to shared memory and to read it."""
+    passes = tensor.bytes // (ttg.warp_count(op) or 1) // Target.shared_bytes_per_cycle
+    return 2 * (passes + Target.synchronization_cycles + Target.shared_latency)
 
 
 def _consumption(op: Op) -> tuple[AnyValue | None, list[_Reader]]:
@@ -102,7 +109,14 @@ def _copy_for_mmas(
     reader = "tcgen05.cp" if are_scales else "the MMA"
     message = f"{noun} a needless round trip through registers: {reader} can read the loaded buffer"
     kind: Kind = "missed-tcgen05-cp" if are_scales and not is_lowered else "round-trip"
-    yield Finding.at(module, op, kind, message, cure)
+    yield Finding.at(module, op, kind, message, _of(readers, cure), trip_cycles(buffer, op))
+
+
+def _of(readers: list[_Reader], cure: str) -> Cause:
+    """One line of the source may copy both sides of a dot, which are no repeats of each other."""
+    operand = readers[0][1]
+    side = "left" if operand.startswith("a") else "right"
+    return Cause(f"{side}-{'scales' if operand.endswith('scale') else 'tile'}", cure)
 
 
 def _readable_swizzle(
@@ -132,8 +146,8 @@ def _plain_copy(
     is_local = isinstance(allocation_of(target).op, ttg.Alloc)
     if is_local and not is_snapshot and all(writer is op for writer in _writers(target)):
         message = "a needless round trip through registers: the two buffers have equivalent layouts"
-        cure = "keep the first buffer and use that, through a view if the spelling matters"
-        yield Finding.at(module, op, "round-trip", message, cure)
+        cure = f"{FOR_ENGINEERS} use the first buffer, through a view if the spelling matters"
+        yield Finding.at(module, op, "round-trip", message, cure, trip_cycles(first, op))
 
 
 def _writers(buffer: AnyValue) -> Iterator[Op]:
@@ -154,4 +168,5 @@ def _loaded_scales(
     if isinstance(load, tt.Load) and isinstance(load.result.type, TensorType) and is_large:
         message = "these scales reach tensor memory through registers, not by tcgen05.cp"
         cure = "store them in blocks of 128x4 as [32, 4, 4], and load them through a descriptor"
-        yield Finding.at(module, op, "missed-tcgen05-cp", message, cure)
+        cycles = trip_cycles(load.result.type, op)
+        yield Finding.at(module, op, "missed-tcgen05-cp", message, _of(readers, cure), cycles)

@@ -4,31 +4,115 @@ from __future__ import annotations
 
 import argparse
 import json
-from collections.abc import Callable
+import os
+import sys
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
-from layoutc.cli.files import read_source, write_output
+from layoutc.cli.files import write_output
 from layoutc.cli.reporting import EXIT_ERROR
+from layoutc.errors import Error, UsageError, printable
 from layoutc.target import TritonVersion
+
+if TYPE_CHECKING:
+    from layoutc.checks.inspection import Inspection
+
+_SHOWN_OF_A_FOLDER = 10
+_MOST_ERRORS = 5
 
 
 def add_to(add_command: Callable[..., argparse.ArgumentParser]) -> None:
-    summary = "find needless copies and conversions, bank conflicts and memory over budget"
+    summary = "find costly conversions, needless copies, bank conflicts and memory over budget"
     parser = add_command("check", help=summary, description=summary)
     add = parser.add_argument
-    add("files", nargs="+", metavar="FILE", help="TTGIR, or a log of dumps; - for stdin")
-    add("--json", action="store_true", help="print a list of objects, for scripts")
+    inputs = "TTGIR, a log of dumps, or a folder such as Triton's cache; - for stdin"
+    add("files", nargs="+", metavar="PATH", help=inputs)
+    add("--json", action="store_true", help="print JSON, for scripts")
     add("--strict", action="store_true", help="exit with 1 if there is any finding")
+    add("--all", action="store_true", help="also list the conversions that are an ordinary price")
+    top = f"list only the N costliest (default: all, but {_SHOWN_OF_A_FOLDER} of a folder)"
+    add("--top", type=int, metavar="N", help=top)
     add("--triton-version", default="3.9", metavar="X.Y", help="if the text does not show its own")
     parser.set_defaults(command=_check)
 
 
 def _check(arguments: argparse.Namespace) -> int:
-    from layoutc.checks.inspection import inspect_source
+    from layoutc.checks.summary import Summary
 
-    version = TritonVersion.parse(arguments.triton_version)
-    found = [f for path in arguments.files for f in inspect_source(read_source(path), version)]
-    if arguments.json:
-        write_output("-", json.dumps([finding.as_json() for finding in found], indent=2) + "\n")
+    if arguments.top is not None and arguments.top < 0:
+        raise UsageError(f"--top takes a count of findings, not {arguments.top}")
+    reading = _Reading(TritonVersion.parse(arguments.triton_version))
+    reading.read(arguments.files)
+    summary, most = Summary.of(reading.inspections, arguments.all), arguments.top
+    if not reading.has_folder:
+        listed = [finding.as_json() for finding in summary.findings[:most]]
+        text = json.dumps(listed, indent=2) if arguments.json else summary.listing(most)
+    elif arguments.json:
+        errors = [_headline(error) for error in reading.errors]
+        left_out = {"errors": errors, "older_tritons": reading.older}
+        text = json.dumps(summary.as_json(most) | left_out, indent=2)
     else:
-        write_output("-", "".join(f"{finding}\n" for finding in found) or "no findings\n")
-    return EXIT_ERROR if found and arguments.strict else 0
+        text = summary.text(_SHOWN_OF_A_FOLDER if most is None else most)
+    write_output("-", text + "\n")
+    return EXIT_ERROR if reading.errors or (summary.faults and arguments.strict) else 0
+
+
+def _headline(error: Error) -> str:
+    place = error.location or "layoutc"
+    return printable(f"{place}: error: {error.message}")
+
+
+class _Reading:
+    """A bad file that was named ends the run. One in a folder does not."""
+
+    def __init__(self, version: TritonVersion) -> None:
+        self.version = version
+        self.inspections: list[Inspection] = []
+        self.errors: list[Error] = []
+        self.older: Counter[str] = Counter()
+        self.has_folder = False
+        self._seen: set[str] = set()
+
+    def read(self, paths: Sequence[str]) -> None:
+        folders = [path for path in paths if path != "-" and os.path.isdir(path)]
+        self.has_folder = bool(folders)
+        for path in paths:
+            if path not in folders:
+                self._read_file(path)
+        for folder in folders:
+            self._read_folder(folder)
+        self._tell_what_is_left_out()
+        if not self.inspections:
+            names = ", ".join(f"'{printable(path)}'" for path in paths)
+            raise Error(f"found no TTGIR to check in {names}")
+
+    def _read_folder(self, folder: str) -> None:
+        from layoutc.cli.caches import ttgir_files
+
+        for path in ttgir_files(folder, self.errors.append):
+            try:
+                self._read_file(path)
+            except Error as error:
+                self.errors.append(error)
+
+    def _read_file(self, path: str) -> None:
+        from layoutc.checks.inspection import inspect
+        from layoutc.cli.caches import OldTriton, compilations_at
+
+        if (real := os.path.realpath(path)) in self._seen:
+            return
+        self._seen.add(real)
+        try:
+            self.inspections += [inspect(each) for each in compilations_at(path, self.version)]
+        except OldTriton as old:
+            self.older[old.message] += 1
+
+    def _tell_what_is_left_out(self) -> None:
+        lines = [_headline(error) for error in self.errors[:_MOST_ERRORS]]
+        if len(self.errors) > _MOST_ERRORS:
+            lines.append(f"layoutc: {len(self.errors)} files in all could not be checked")
+        for version, count in self.older.items():
+            older = f"Triton {printable(version)} is not 3.6 or later"
+            lines.append(f"layoutc: note: passed over {count} of the files, as {older}")
+        sys.stderr.write("".join(f"{line}\n" for line in lines))

@@ -225,9 +225,3 @@ def bank_conflicts(
     if padding:
         return _ways(across, bits, padding, banks.count) - 1
     return sum(offset * bits % (banks.count * BANK_BITS) == 0 for offset in span_of(across)) - 1
-
-
-def fewest_conflicts(
-    registers: LinearLayout, shared: LinearLayout, bits: int, padding: Bases = ()
-) -> int:
-    return access(registers, shared, bits, padding=padding).ways - 1

@@ -49,6 +49,14 @@ def loading(registers, shared, *lines, **options):
     return kernel(load, *lines, arguments=f"%a: {buffer(shared)}", **options)
 
 
+def converting(in_loop=False, **options):
+    lines = [f"%y = ttg.convert_layout %x : {tensor('#rows')} -> {tensor('#down')}"]
+    if in_loop:
+        bounds = [f"%c{n} = arith.constant {n} : i32" for n in (0, 3, 20)]
+        lines = [*bounds, "scf.for %i = %c0 to %c20 step %c3 : i32 {", *lines, "}"]
+    return kernel(*lines, arguments=f"%x: {tensor('#rows')}", **options)
+
+
 def copy_to(shared):
     return f"%b = ttg.local_alloc %x : ({tensor('#rows')}) -> {buffer(shared)}"
 
@@ -143,9 +151,45 @@ def test_a_log_is_checked_once_for_each_compilation():
     ttir, bad = "tt.func public @k() {\ntt.return\n}\n", loading("#down", "#plain")
     dumps = [ttir, bad, bad, ttir, bad, loading("#down", "#swizzled"), ttir, bad]
     log = "".join(f"// -----// IR Dump Before X //----- //\n{dump.lstrip()}\n" for dump in dumps)
-    found = layoutc.check(log)
-    assert len(found) == 2
-    assert all("local_load" in log.splitlines()[f.location.line - 1] for f in found)
+    (finding,) = layoutc.check(log)
+    assert (finding.variants, finding.count) == (2, 2)
+    assert all("local_load" in log.splitlines()[place.line - 1] for place in finding.places)
+
+
+def test_a_log_is_checked_where_it_still_has_loops_with_the_last_count_of_bytes():
+    looped, lowered = converting(in_loop=True), converting(more=", ttg.shared = 240000 : i32")
+    log = "".join(
+        f"// -----// IR Dump Before X //----- //\n{d.lstrip()}\n" for d in (looped, lowered)
+    )
+    found = [(finding.kind, finding.trips) for finding in layoutc.check(log)]
+    assert found == [("over-budget", 1), ("costly-conversion", 7)]
+
+
+def test_a_conversion_of_unknown_cause_is_for_engineers():
+    (finding,) = layoutc.check(converting())
+    assert (finding.kind, finding.cause) == ("costly-conversion", "other")
+    assert finding.cure.startswith("for Gluon and compiler engineers: ")
+
+
+def test_a_conversion_that_triton_will_fold_into_a_load_has_that_loads_conflicts():
+    convert = f"%y = ttg.convert_layout %x : {tensor('#rows')} -> {tensor('#down')}"
+    assert kinds(loading("#rows", "#plain")) == []
+    assert kinds(loading("#rows", "#plain", convert)) == ["bank-conflict"]
+
+
+def test_a_buffers_conflicts_are_one_finding():
+    store = f'ttg.local_store %x, %a : {tensor("#down")} -> {buffer("#plain")} loc("k.py":8:9)'
+    (alone,), (both,) = (layoutc.check(loading("#down", "#plain", *more)) for more in ([], [store]))
+    # Each of a warp's 4 instructions takes 4 passes, and 7 times as many again.
+    assert (alone.cost, both.cost, both.count) == (112, 224, 2)
+
+
+def test_only_a_buffer_that_the_pass_may_change_has_its_flag_for_a_cure():
+    alloc = f"%a = ttg.local_alloc : () -> {buffer('#plain')}"
+    own = kernel(alloc, f"%x = ttg.local_load %a : {buffer('#plain')} -> {tensor('#down')}")
+    for text, helps in (own, True), (loading("#down", "#plain"), False):
+        assert ("--optimize-swizzles" in layoutc.check(text)[0].cure) == helps
+        assert (kinds(layoutc.optimize(text, "optimize-swizzles")) == []) == helps
 
 
 def test_json_is_for_scripts_and_strict_fails_on_a_finding():
@@ -155,7 +199,8 @@ def test_json_is_for_scripts_and_strict_fails_on_a_finding():
     assert (result.returncode, finding["kind"]) == (1, "bank-conflict")
     assert finding["origin"] == {"file": "k.py", "line": 7, "column": 9}
     assert "local_load" in text.splitlines()[finding["location"]["line"] - 1]
-    assert set(finding) == {"kind", "message", "cure", "location", "origin"}
+    assert set(finding) >= {"kind", "message", "cure", "location", "origin"}
+    assert (finding["kernel"], finding["places"]) == ("k", [finding["location"]])
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from layoutc.bridge.toolchain import installed_version
 from layoutc.dialects import scf, ttg, ttng
 from tests.cases import CASES, EVERY_TARGET, scaled
 from tests.cases.model import assemble, finish, simulate, ttgir
+from tests.checks.explained import assert_explained
 from tests.cli.commands import ROOT
 
 MATMULS = ["matmul_f16", "matmul_8_warps", "matmul_f8", "matmul_m64"]
@@ -103,6 +104,13 @@ def test_results_are_unchanged_before_and_after_tritons_remaining_steps(name, ch
     kernel = compiled(name, chip)
     for seed, text in enumerate([kernel.ours, kernel.finished]):
         simulate(text, CASES[name].problem(seed), seed)
+
+
+@pytest.mark.parametrize(("name", "chip"), EVERY_TARGET)
+def test_check_finds_only_the_costs_that_its_manual_explains(name, chip):
+    kernel, version = compiled(name, chip), str(installed_version())
+    for text in kernel.ours, kernel.finished:
+        assert_explained(layoutc.check(text, version=version), name)
 
 
 @pytest.mark.parametrize("name", USUAL)

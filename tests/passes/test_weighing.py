@@ -28,14 +28,14 @@ def product(rows, columns):
     return gemm, (("BM", rows), ("BN", columns), ("BK", 64), ("a_k", 1), ("b_k", 1), ("c_n", 1))
 
 
-def compile_plainly(kernel, constants, warps, stages):
+def compile_plainly(kernel, constants, warps, stages, target=HOPPER):
     constants, names = dict(constants), kernel.arg_names
     signature = {n: "constexpr" if n in constants else TYPES.get(n, "i32") for n in names}
     hinted = (i for i, name in enumerate(names) if signature[name] not in ("constexpr", "fp32"))
     source = ASTSource(
         kernel, signature, constants, {(i,): [["tt.divisibility", 16]] for i in hinted}
     )
-    return triton.compile(source, HOPPER, {"num_warps": warps, "num_stages": stages})
+    return triton.compile(source, target, {"num_warps": warps, "num_stages": stages})
 
 
 @cache
@@ -59,6 +59,13 @@ def test_a_kernel_that_gains_loads_by_tma(work, warps, stages):
     kernel, said = compile_hooked(work, warps, stages)
     assert "specialized the loop" in said
     assert "cp.async.bulk.tensor" in kernel.asm["ptx"]
+    assert layoutc.check(kernel.asm["ttgir"], version=triton.__version__) == []
+
+
+def test_check_finds_nothing_in_attention_for_blackwell():
+    with layoutc.jit_hook(loops="auto"):
+        kernel = compile_plainly(*attention(128, 64, 64), 4, 3, replace(HOPPER, arch=100))
+    assert layoutc.check(kernel.asm["ttgir"], version=triton.__version__) == []
 
 
 def test_a_loop_with_one_stage_gets_a_ring():

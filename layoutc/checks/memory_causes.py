@@ -1,0 +1,129 @@
+"""Conversions that come of how a kernel loads and stores.
+
+Triton gives each access to global memory the layout that coalesces it: lanes along the axis whose
+addresses are adjacent, each with as many elements as it can prove aligned, up to 16 bytes.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from layoutc.analysis.affine.axis_info import AxisInfo
+from layoutc.analysis.dataflow import is_tensor
+from layoutc.analysis.effects import writes_global
+from layoutc.analysis.kernel import target_name
+from layoutc.analysis.triton_pipeliner import could_prefetch, requested_stages
+from layoutc.checks.finding import Cause
+from layoutc.checks.moves import Move, encoding_of
+from layoutc.dialects import scf, tt, ttg
+from layoutc.ir import AnyValue, Op, PointerType
+from layoutc.ir.types import element_of
+from layoutc.layouts import Blocked, LinearLayout
+from layoutc.target import VECTOR_BYTES, capability_of
+
+_FIRST_WITH_ASYNC_COPIES = 80
+_ACCESS = re.compile(r"(?:tt\.|amdg\.buffer_)(load|store|atomic)(?:_rmw|_cas)?")
+"""AMD's take one pointer, and after it a tensor of offsets."""
+
+
+class _Access(NamedTuple):
+    """A load, store or atomic in the layout that Triton has chosen for it."""
+
+    op: Op
+    name: str
+    addresses: AnyValue
+    """Its pointers, or its offsets from one pointer."""
+    element_bits: int
+    axis: int
+    width: int
+
+    @property
+    def is_contiguous(self) -> bool:
+        return self.width > 1 or AxisInfo().run(self.addresses, self.axis, 2).stride == 1
+
+    def fastest(self, layout: LinearLayout) -> tuple[int, ...]:
+        """The step to the next address, in a layout that reshapes and transpositions make of its own."""
+        return layout["register" if self.width > 1 else "lane"][:1]
+
+
+def _access(move: Move, op: Op) -> _Access | None:
+    kind = _ACCESS.fullmatch(op.name)
+    for index, value in enumerate(op.operands if kind else ()):
+        if kind and isinstance(pointer := element_of(value.type), PointerType):
+            addresses = next(filter(is_tensor, op.operands[index:]), value)
+            if isinstance(encoding := encoding_of(addresses), Blocked):
+                name, axis = f"the {kind[1]}{move.line_of(op)}", encoding.order[0]
+                bits = max(pointer.pointee.bits, 8)
+                return _Access(op, name, addresses, bits, axis, encoding.per_thread[axis])
+    return None
+
+
+def _nearest_access(move: Move, ops: list[Op]) -> _Access | None:
+    return next(filter(None, (_access(move, op) for op in ops)), None)
+
+
+def between_accesses(move: Move) -> Cause | None:
+    """A loaded tensor goes to the layout of a store, or of another load that it is combined with."""
+    first = _nearest_access(move, move.makers)
+    second = _nearest_access(move, move.takers + move.partners)
+    if first is None or second is None:
+        return None
+    narrow, wide = sorted([first, second], key=lambda access: access.width)
+    agree = first.fastest(move.layout(move.source)) == second.fastest(move.layout(move.result))
+    turn = move.nearby(lambda op: isinstance(op, tt.Trans))
+    if narrow.width < wide.width and (agree or not narrow.is_contiguous) and not turn:
+        return _unequal_widths(narrow, wide)
+    if turn:
+        cure = (
+            f"drop the transposition{move.line_of(turn)}: load those values from a tensor that has "
+            "the new order in memory, or, in a flat tile, by permuted offsets"
+        )
+        return Cause("transposition", cure, culprit=turn)
+    if not agree and first.is_contiguous and second.is_contiguous:
+        cure = (
+            f"{first.name} has adjacent addresses along axis {first.axis}, and {second.name} along "
+            f"axis {second.axis}: if you are free to, give both tensors one order in memory"
+        )
+        return Cause("order", cure)
+    return None
+
+
+def _unequal_widths(narrow: _Access, wide: _Access) -> Cause:
+    if narrow.width * narrow.element_bits >= 8 * VECTOR_BYTES:
+        cure = (
+            f"{wide.name} takes {wide.width} elements a thread, and {narrow.name} only "
+            f"{narrow.width} of its wider ones: put tl.max_contiguous(..., {narrow.width}) around "
+            "the tl.arange of the axis along which their addresses are adjacent"
+        )
+        return Cause("element-widths", cure, culprit=narrow.op)
+    if narrow.is_contiguous:
+        cure = (
+            f"Triton cannot prove {narrow.name} aligned: make its strides and starting offsets "
+            f"multiples of 16, and say so with tl.multiple_of where they are no plain arguments"
+        )
+        return Cause("alignment", cure, culprit=narrow.op)
+    cure = (
+        f"Triton sees no adjacent addresses in {narrow.name}: give that tensor a stride of 1, or, if "
+        f"its offsets do come in aligned runs of {wide.width}, say so with tl.max_contiguous and "
+        "tl.multiple_of"
+    )
+    return Cause("contiguity", cure, culprit=narrow.op)
+
+
+def late_load(move: Move) -> Cause | None:
+    """A load that Triton prefetches waits in shared memory, and is read from there in any layout."""
+    loop, loads = move.loop, move.makers
+    capability = capability_of(target_name(move.op) or "") or 0
+    if not isinstance(loop, scf.For) or capability < _FIRST_WITH_ASYNC_COPIES or not loads:
+        return None
+    if any(isinstance(outer, ttg.WarpSpecialize) for outer in loop.ancestors()):
+        return None
+    if requested_stages(loop) is not None or not all(could_prefetch(load, loop) for load in loads):
+        return None
+    cure = (
+        f"write the loop{move.line_of(loop)} as tl.range(..., num_stages=3), so that Triton "
+        f"prefetches the load{move.line_of(loads[0])} and reads it in the layout that is needed"
+    )
+    warning = " (only if no trip loads what an earlier one stores)" if writes_global(loop) else ""
+    return Cause("late-load", cure + warning, culprit=loads[0])
