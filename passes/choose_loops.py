@@ -13,7 +13,7 @@ from layoutc.analysis.baseline import (
 )
 from layoutc.analysis.cost_model import chooses_an_operand, waits_for_registers
 from layoutc.analysis.dataflow import shape_of
-from layoutc.analysis.kernel import innermost_loops, loops_around, target_of
+from layoutc.analysis.kernel import amd_refusal, innermost_loops, loops_around, target_of
 from layoutc.analysis.prefetchable_loads import bulk_loads, is_scattered
 from layoutc.analysis.resources.loop_buffers import ring_usage
 from layoutc.analysis.resources.occupancy import fits_twice, resident_programs
@@ -59,6 +59,8 @@ class ChooseLoops(Pass, name="choose-loops"):
     def run(self, module: Module, remarks: Remarks) -> None:
         for function in module.find(tt.Func):
             target = target_of(function)
+            if reason := amd_refusal(function):
+                remarks.missed(function, f"chose no loop: {reason}")
             if target is None:
                 continue
             asked = dict.fromkeys(marks.marked_loops(function))

@@ -26,6 +26,13 @@ def target_of(op: Op) -> Target | None:
     return TARGETS.get(capability_of(target_name(op) or "") or 0)
 
 
+def amd_refusal(op: Op) -> str | None:
+    """The reason to leave an op alone, if it is compiled for one of AMD's chips."""
+    name = target_name(op) or ""
+    reason = f"layoutc does not specialize for AMD: the target {name} is not Hopper or Blackwell"
+    return reason if name.startswith("hip:") else None
+
+
 def kernels_of(module: Module) -> list[tt.Func]:
     return [f for f in module.find(tt.Func) if f.visibility == "public" and f.regions[0].blocks]
 

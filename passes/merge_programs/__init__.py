@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from layoutc.analysis.kernel import is_only_function, target_of
+from layoutc.analysis.kernel import amd_refusal, is_only_function, target_of
 from layoutc.dialects import scf, tt, ttg, ttng
 from layoutc.dialects.interfaces import PointerAccessOp
 from layoutc.dialects.scope_plan import plan_of, set_plan
@@ -161,7 +161,7 @@ class Merger:
 def _why_not_this_kernel(function: tt.Func) -> str | None:
     dots, target = function.find(ttng.WarpGroupDot), target_of(function)
     if not dots or target is None:
-        return "it has none of Hopper's wgmma dots"
+        return amd_refusal(function) or "it has none of Hopper's wgmma dots"
     if any(dot.result.type.shape[0] != WGMMA_ROWS for dot in dots):
         return f"its dots have more than {WGMMA_ROWS} rows, so it can have two consumers as it is"
     if ttg.warp_count(dots[0]) != WARP_GROUP:

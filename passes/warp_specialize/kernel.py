@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from layoutc.analysis.kernel import target_name, target_of
+from layoutc.analysis.kernel import amd_refusal, target_name, target_of
 from layoutc.analysis.resources.shared_memory import SharedMemory
 from layoutc.analysis.resources.tensor_memory import TensorMemory
 from layoutc.dialects import tt, ttg
@@ -67,7 +67,7 @@ class Kernel:
             reason = (
                 f"the target {name} is not Hopper or Blackwell" if name else "it has no ttg.target"
             )
-            raise Declined(self.function, reason)
+            raise Declined(self.function, amd_refusal(self.function) or reason)
         return target
 
     @property

@@ -7,6 +7,7 @@ from functools import partial
 from itertools import filterfalse
 from typing import Any, ClassVar, Generic, TypeVar
 
+from layoutc.analysis.kernel import amd_refusal
 from layoutc.dialects import tt
 from layoutc.dialects.scope_plan import plan_of, set_plan
 from layoutc.ir import Module, Op
@@ -49,7 +50,11 @@ class Step(Generic[S], Pass):
 
     def run(self, module: Module, remarks: Remarks) -> None:
         for function in module.find(tt.Func):
-            self.run_alone(Kernel(module, function, remarks))
+            if reason := amd_refusal(function):
+                for loop in marks.marked_loops(function):
+                    remarks.declined(loop, f"did not specialize the loop: {reason}")
+            else:
+                self.run_alone(Kernel(module, function, remarks))
 
     def run_alone(self, kernel: Kernel) -> None:
         """Goes by the IR alone, whichever steps have made it."""
