@@ -6,11 +6,12 @@ from dataclasses import replace
 
 from layoutc.analysis.dataflow import merged_into, passed_on_as
 from layoutc.analysis.slices import reachable
-from layoutc.dialects import arith, builtin, tt, ttg, ttng
+from layoutc.dialects import amdg, arith, builtin, tt, ttg, ttng
 from layoutc.errors import LayoutError
 from layoutc.ir import AnyValue, Op, TensorType
 from layoutc.ir.attributes import Attribute
-from layoutc.layouts import Slice
+from layoutc.ir.types import UNKNOWN
+from layoutc.layouts import Blocked, Slice
 from layoutc.target import TritonVersion
 
 Retyping = dict[AnyValue, TensorType]
@@ -79,7 +80,7 @@ def _rename(start: AnyValue, new: Attribute | None, version: TritonVersion) -> R
         ties = [merged_into(value) or _tied(value.op)]
         ties += [passed_on_as(value, user) or _tied(user) for user in value.uses]
         renamed = _renamed(value.type, old, new, version)
-        if renamed is None or None in ties:
+        if renamed is None or None in ties or not _is_lowered(value.op, renamed):
             pinned.append(value)
             return []
         retyping[value] = renamed
@@ -87,6 +88,11 @@ def _rename(start: AnyValue, new: Attribute | None, version: TritonVersion) -> R
 
     reachable([start], named_alike)
     return None if pinned else retyping
+
+
+def _is_lowered(maker: Op | None, type_: TensorType) -> bool:
+    """Triton's verifier takes a scan in any encoding, but its lowering only in a `blocked` one."""
+    return not isinstance(maker, tt.Scan) or isinstance(type_.encoding, Blocked)
 
 
 def _renamed(
@@ -104,6 +110,9 @@ def _tied(op: Op | None) -> list[AnyValue] | None:
     """The values that an op wants named alike. None if it may depend on the name itself."""
     if isinstance(op, _TAKE_ANY_NAME) or (isinstance(op, ttng.TmemLoad) and not op.reduced):
         return []
+    if op and amdg.accessed_tensor(op):
+        values = [*op.operands, *op.results]
+        return None if any(value.type is UNKNOWN for value in values) else values
     return [*op.operands, *op.results] if isinstance(op, _WANT_ONE_NAME) else None
 
 

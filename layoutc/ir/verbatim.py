@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from layoutc.ir.graph import AnyValue, Argument, Block, Region
 from layoutc.ir.op import UnknownOp
 from layoutc.ir.scanner import NAME, SPACE, STRING, SUFFIX
-from layoutc.ir.types import UNKNOWN
+from layoutc.ir.types import UNKNOWN, TensorType
 from layoutc.limits import MAX_LIST
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ class _Name(NamedTuple):
 
 
 class VerbatimOp(UnknownOp):
-    template: tuple[str | tuple[str, int, int], ...] = ()
+    template: tuple[str | tuple[str, int, int] | TensorType, ...] = ()
     """Text, and slots such as ("operand", 2, 0) or ("argument", region, 1)."""
 
     @classmethod
@@ -65,6 +65,16 @@ class VerbatimOp(UnknownOp):
         op.name, op.template = name, tuple(template)
         return op
 
+    @property
+    def tensor_starts(self) -> list[int]:
+        """Where the template spells out a tensor type."""
+        pieces = enumerate(self.template)
+        return [i for i, piece in pieces if piece == "tensor" or isinstance(piece, TensorType)]
+
+    def end_with(self, type_: TensorType) -> None:
+        """Puts another type in place of the tensor type with which the text ends."""
+        self.template = (*self.template[: self.tensor_starts[-1]], type_)
+
     def print(self, printer: Printer) -> None:
         printer.write(self.name)
         declared = set()
@@ -79,6 +89,8 @@ class VerbatimOp(UnknownOp):
                     printer.write(printer.label(self.successors[index]))
                 case ("region", index, _):
                     printer.region(self.regions[index], show_arguments=index not in declared)
+                case TensorType():
+                    printer.write(printer.spell(piece))
                 case _:
                     printer.write(str(piece))
 

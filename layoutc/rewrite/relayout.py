@@ -8,9 +8,10 @@ from dataclasses import replace
 from layoutc.analysis.dataflow import tensors_of
 from layoutc.analysis.special_registers import only_controls_the_grid, why_tied_to_thread
 from layoutc.analysis.views import step_of
-from layoutc.dialects import arith, tt, ttg, ttng
+from layoutc.dialects import amdg, arith, tt, ttg, ttng
 from layoutc.ir import AnyValue, Builder, Op, TensorType, Type, UnknownOp
 from layoutc.ir.attributes import Dense
+from layoutc.ir.verbatim import VerbatimOp
 from layoutc.layouts import Blocked, DotOperand, Linear, LinearLayout, NvidiaMma, Slice
 from layoutc.layouts.linear import Shape
 from layoutc.layouts.pairs import paired, unpaired
@@ -146,7 +147,10 @@ def converted(builder: Builder, value: AnyValue, type_: Type) -> AnyValue:
 
 
 def retype(value: AnyValue, type_: TensorType) -> None:
-    """Changes a tensor's type. A constant's attribute, which repeats it, follows."""
+    """Changes a tensor's type. A constant's attribute and AMD's ops, which repeat it, follow."""
     value.type = type_
     if isinstance(value.op, arith.Constant) and isinstance(value.op.value, Dense):
         value.op.attributes["value"] = Dense(value.op.value.literal, type_)
+    for op in value.op, *value.uses:
+        if isinstance(op, VerbatimOp) and amdg.accessed_tensor(op) is value:
+            op.end_with(type_)
