@@ -142,6 +142,10 @@ class _Problem:
     def _is_one_row(self) -> bool:
         return self._row == len(self._index_bits)
 
+    def _unseen(self, is_store: bool) -> int:
+        """The highest bits of the bank, which gfx950's stores do not tell apart."""
+        return log2(self.banks.count // self.banks.store_count) if is_store else 0
+
     def _patterns(self, vector: Vector) -> list[Pattern]:
         pairs = zip(self.copies, self._threads, strict=True)
         return [threads.pattern(vector, copy.in_order) for copy, threads in pairs]
@@ -182,8 +186,9 @@ class _Problem:
     def _bound(self, vector: Vector, patterns: list[Pattern]) -> Cost:
         """The cost if each copy had the banks to itself, which is the true one for up to two."""
         spare, accesses = self._row - max(len(vector), self._word), []
-        for pattern in patterns:
-            excess = len(self._left_to_tell_apart(pattern, vector)) - spare
+        for copy, pattern in zip(self.copies, patterns, strict=True):
+            left = self._left_to_tell_apart(pattern, vector)
+            excess = len(left) + self._unseen(copy.is_store) - spare
             accesses.append(pattern.with_conflicts(1 if self._is_one_row else 1 << max(0, excess)))
         return Cost.of(self.copies, accesses)
 
@@ -199,13 +204,14 @@ class _Problem:
             masks.append(mask or _independent([*masks, *rest])[len(masks)])
             left = [_kernel(bases, masks[-1]) for bases in left]
         rows = _independent([*masks, *reversed(rest)])[len(masks) :]
-        masks.sort(key=lambda mask: [not mask & bit for bit in rest])
+        seen = len(masks) - self._unseen(is_store=True)
+        masks[:seen] = sorted(masks[:seen], key=lambda mask: [not mask & bit for bit in rest])
         return self._from_masks([*vector, *masks, *reversed(rows)])
 
     def _halving_mask(self, left: list[list[int]], usable: list[int], spare: int) -> int:
         """One that halves each subspace that has no bit to spare, or else the costliest of them."""
         pairs = zip(self.copies, left, strict=True)
-        tight = [(copy.weight, bases) for copy, bases in pairs if len(bases) >= spare]
+        tight = [(c.weight, bases) for c, bases in pairs if len(bases) >= spare - self._unseen(c.is_store)]
 
         def halved(mask: int) -> int:
             return sum(weight for weight, bases in tight if any(_parity(mask & b) for b in bases))
