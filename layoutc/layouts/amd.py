@@ -11,7 +11,7 @@ from layoutc.layouts.encoding import Encoding, Speller, spell_value, spelled
 from layoutc.layouts.linear import LinearLayout, Shape
 from layoutc.layouts.recipe import Bases, Recipe
 from layoutc.layouts.registers import THREAD_INPUTS, RegisterEncoding, unsplit
-from layoutc.target import TRITON_3_6, TRITON_3_8, WAVE_SIZE, TritonVersion
+from layoutc.target import TRITON_3_8, WAVE_SIZE, TritonVersion
 
 MFMA_TILES = (32, 32), (16, 16), (4, 64), (64, 4)
 _WMMA_TILES = (16, 16), (32, 16)
@@ -155,8 +155,9 @@ class _Wmma(AmdMatrix):
         recipe.take("register", down, instruction[0] // _WMMA_SIDE)
 
     def _operand_tile(
-        self, recipe: Recipe, instruction: Shape, index: int, width: int, version: TritonVersion
+        self, recipe: Recipe, instruction: Shape, index: int, width: int, depth: int
     ) -> None:
+        """It spans `depth` of K if that is more than the instruction's: before 3.8, all of K."""
         reduced, kept = self._axes(is_row_major=index == 0)
         recipe.take("register", reduced, width)
         recipe.take("lane", kept, _WMMA_SIDE)
@@ -164,10 +165,7 @@ class _Wmma(AmdMatrix):
             recipe.repeat("lane", 2)
         else:
             recipe.take("lane", reduced, 2)
-        depth = instruction[2]
-        if version < TRITON_3_8:  # All of K comes before a warp's further tiles.
-            depth = max(depth, (recipe.shape if version > TRITON_3_6 else recipe.tile)[reduced])
-        recipe.take("register", reduced, depth // (2 * width))
+        recipe.take("register", reduced, max(depth, instruction[2]) // (2 * width))
         side = instruction[1 - index if self.transposed else index]
         recipe.take("register", kept, side // _WMMA_SIDE)
 
@@ -220,7 +218,8 @@ class AmdWmma(_Wmma):
         reduced = self.rank - 1 - index
         cluster = unsplit(self.cluster, reduced) if version >= TRITON_3_8 else self.cluster
         recipe = Recipe(THREAD_INPUTS, shape, cluster)
-        self._operand_tile(recipe, self.instruction, index, width, version)
+        depth = shape[reduced] if version < TRITON_3_8 else 0
+        self._operand_tile(recipe, self.instruction, index, width, depth)
         register = tuple(filter(any, unsplit(self.register, reduced)))
         recipe.tile_by({"register": register, "warp": unsplit(self.warp, reduced)})
         return self._whole(recipe, is_row_major=index == 0)
@@ -270,6 +269,7 @@ class AmdWmmaGrid(_Wmma):
         self, index: int, width: int, shape: Shape, version: TritonVersion
     ) -> LinearLayout:
         recipe = Recipe(THREAD_INPUTS, shape, self.cluster)
-        self._operand_tile(recipe, self.instruction, index, width, version)
+        depth = shape[-1 - index] if self.tiles and self.tiles[index - 2] > 1 else 0
+        self._operand_tile(recipe, self.instruction, index, width, depth)
         self._place_operand_tiles(recipe, self.warps, self.tiles, index)
         return self._filled(recipe, is_row_major=index == 0)

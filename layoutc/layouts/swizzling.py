@@ -211,7 +211,11 @@ class _Problem:
     def _halving_mask(self, left: list[list[int]], usable: list[int], spare: int) -> int:
         """One that halves each subspace that has no bit to spare, or else the costliest of them."""
         pairs = zip(self.copies, left, strict=True)
-        tight = [(c.weight, bases) for c, bases in pairs if len(bases) >= spare - self._unseen(c.is_store)]
+        tight = [
+            (c.weight, bases)
+            for c, bases in pairs
+            if len(bases) >= spare - self._unseen(c.is_store)
+        ]
 
         def halved(mask: int) -> int:
             return sum(weight for weight, bases in tight if any(_parity(mask & b) for b in bases))

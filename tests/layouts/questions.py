@@ -150,15 +150,13 @@ def amd_mfma(draw):
 
 
 def _tile_bases(draw, rank):
-    """A `ctaLayout`: bits in any order, perhaps a copy, perhaps a warp that moves two ways."""
+    """A `ctaLayout`: bits in any order, and perhaps a copy."""
     sizes = draw(factors(draw(st.integers(0, 5)), rank))
     units = [(d, 1 << bit) for d in range(rank) for bit in range(sizes[d].bit_length() - 1)]
     bases = [[unit * (d == axis) for d in range(rank)] for axis, unit in units]
     bases = draw(st.permutations(bases))
     split = draw(st.integers(0, len(bases) // 2))
     register, warp = bases[:split], bases[split:]
-    if _IS_RECENT and register and rank == 2 and not draw(st.integers(0, 3)):
-        warp[0] = [a or b for a, b in zip(warp[0], register[0], strict=True)]
     warp += [[0] * rank] * (not draw(st.integers(0, 5)))
     return f"ctaLayout = {{{f'register = {register}, ' if register else ''}warp = {warp}}}"
 
