@@ -78,7 +78,8 @@ def _is_tiled_by(layout: LinearLayout, encoding: NvmmaShared, depth: int) -> boo
         reach = _INSTRUCTION_DEPTH_BITS // encoding.element_bits
         reach = min(size, reach if dimension == depth else _INSTRUCTION_ROWS)
         shift = log2(layout.shape[1]) if dimension == 0 else 0
-        places = [rest.index(1 << bit + shift) for bit in range(log2(tile[dimension]), log2(reach))]
+        steps = [1 << bit + shift for bit in range(log2(tile[dimension]), log2(reach))]
+        places = [rest.index(step) for step in steps if step in rest]  # Others tell CTAs apart.
         if any(second != first + 1 for first, second in pairwise(places)):
             return False
     return True

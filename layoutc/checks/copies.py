@@ -82,7 +82,14 @@ def _is_readable(
         layout = compose(buffer.layout(version), steps)
     except LayoutError:
         return False
-    return all(readable_as(mma, name, compose(layout, more)) for mma, name, more in readers)
+    for mma, name, more in readers:
+        seen = compose(layout, more)
+        # A copy that deals the elements out among a cluster's CTAs in another way is needed.
+        if seen["block"] != getattr(mma, name).type.layout(version)["block"]:
+            return False
+        if not readable_as(mma, name, seen):
+            return False
+    return True
 
 
 def _copy_for_mmas(

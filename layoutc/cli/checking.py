@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from layoutc.cli.files import write_output
-from layoutc.cli.reporting import EXIT_ERROR
+from layoutc.cli.reporting import EXIT_ERROR, internal_fault
 from layoutc.errors import Error, UsageError, printable
 from layoutc.target import TritonVersion
 
@@ -95,6 +95,8 @@ class _Reading:
                 self._read_file(path)
             except Error as error:
                 self.errors.append(error)
+            except Exception as fault:
+                self.errors.append(internal_fault(fault, f" on '{path}'"))
 
     def _read_file(self, path: str) -> None:
         from layoutc.checks.inspection import inspect

@@ -59,8 +59,13 @@ def guarded(program: str, command: Callable[[], int]) -> int:
         report(program, Error(str(error)))
         return EXIT_USAGE
     except Exception as fault:
-        if os.environ.get("LAYOUTC_TRACEBACK"):
-            raise
-        advice = "set LAYOUTC_TRACEBACK=1 to see where"
-        report(program, Error(f"internal fault, {type(fault).__name__}: {fault} ({advice})"))
+        report(program, internal_fault(fault))
         return EXIT_ERROR
+
+
+def internal_fault(fault: Exception, where: str = "") -> Error:
+    """Raises the fault again if its stack is wanted."""
+    if os.environ.get("LAYOUTC_TRACEBACK"):
+        raise fault
+    advice = "set LAYOUTC_TRACEBACK=1 to see where"
+    return Error(f"internal fault{where}, {type(fault).__name__}: {fault} ({advice})")

@@ -100,6 +100,30 @@ def test_a_copy_is_needed_if_either_buffer_changes(name, shared):
     assert kinds(loading("#rows", "#nvmma", copy_to("#swizzled"), zeros, store)) == []
 
 
+@pytest.mark.parametrize(("first", "expected"), [("[1, 0]", ["round-trip"]), ("[0, 0]", [])])
+def test_a_copy_is_needed_if_it_divides_a_tile_among_ctas(first, expected):
+    def tile(ctas, shape="128x64"):
+        swizzle = "swizzlingByteWidth = 128, transposed = false, elementBitWidth = 16"
+        return buffer(f"#ttg.nvmma_shared<{{{swizzle}, CGALayout = [{ctas}]}}>", shape)
+
+    threads = (
+        "sizePerThread = [1, 8], threadsPerWarp = [4, 8], warpsPerCTA = [4, 1], order = [1, 0]"
+    )
+    rows = f"tensor<128x64xf16, #ttg.blocked<{{{threads}, CGALayout = [[1, 0]]}}>>"
+    warps = "warpsPerCTA = [4, 1], CGALayout = [[1, 0]], instrShape = [16, 64, 16]"
+    sums = f"tensor<128x64xf32, #ttg.nvidia_mma<{{versionMajor = 3, versionMinor = 0, {warps}}}>>"
+    left, right = tile("[1, 0]"), tile("[0, 0]", "64x64")
+    text = kernel(
+        f"%x = ttg.local_load %a : {tile(first)} -> {rows}",
+        f"%copy = ttg.local_alloc %x : ({rows}) -> {left}",
+        f"%d = ttng.warp_group_dot %copy, %b, %c : {left} * {right} -> {sums}",
+        arguments=f"%a: {tile(first)}, %b: {right}, %c: {sums}",
+        target="cuda:90",
+        more=', "ttg.num-ctas" = 2 : i32',
+    )
+    assert kinds(text) == expected
+
+
 def test_a_conversion_between_equivalent_layouts_goes_with_its_cure():
     convert = f"%y = ttg.convert_layout %x : {tensor('#rows')} -> {tensor('%s')}"
     text = loading("#rows", "#nvmma", convert.replace("%s", "#same"))

@@ -115,6 +115,17 @@ def test_a_damaged_file_gets_one_line_and_the_rest_is_checked(cache, check):
     assert json.loads(check(cache, "--json").stdout)["errors"] == [gone, damaged]
 
 
+def test_a_fault_of_ours_on_one_file_names_it_and_spares_the_rest(cache, check, monkeypatch):
+    def failing(module, op):
+        return [1 / 0] if "strided" in module.source.name else []
+
+    monkeypatch.setattr("layoutc.checks.inspection.staged", failing)
+    monkeypatch.delenv("LAYOUTC_TRACEBACK")
+    result = check(cache)
+    assert (result.returncode, "checked 1 kernel " in result.stdout) == (1, True)
+    assert "internal fault on " in result.stderr and "strided.ttgir" in result.stderr
+
+
 def test_an_older_tritons_kernels_are_counted_and_left_out(cache, check):
     edit_metadata(cache, "strided", triton_version="3.2.0")
     result = check(cache)
