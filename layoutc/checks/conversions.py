@@ -98,6 +98,8 @@ def _cause(move: Move, cost: Conversion) -> Cause:
         return _OPERAND
     if _is_vector(move):
         return memory_causes.late_load(move) or _VECTOR
+    if not move.loop and move.nearby(lambda op: isinstance(op, tt.Gather)):
+        return memory_causes.INDEXED
     product = dot_causes.scan_of_product(move)
     diagnoses: list[_Diagnosis]
     if not (move.dot_before or move.dot_after or product):
@@ -133,7 +135,7 @@ def _other(move: Move) -> Cause:
     first = _named(move, move.dot_before, move.makers, "its source")
     second = _named(move, move.dot_after, move.takers, "its users")
     cure = f"give {first} and {second} layouts in which each thread holds the same elements"
-    return Cause("other", f"{FOR_ENGINEERS} {cure}")
+    return Cause("other", f"{FOR_ENGINEERS} {cure}", culprit=dot_causes.scan_of_product(move))
 
 
 def _named(move: Move, dot: Op | None, ops: list[Op], otherwise: str) -> str:

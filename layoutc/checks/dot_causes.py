@@ -32,14 +32,19 @@ def _splits_rows(move: Move) -> bool:
 
 
 def stored_product(move: Move) -> Cause | None:
-    store = next(iter(move.takers), None)
-    if store is None or not store.name.endswith(("tt.store", "buffer_store")):
+    """It has no cure if the product is combined with loaded tiles, or is used in other ways."""
+    if not move.takers or not all(
+        op.name.endswith(("tt.store", "buffer_store")) for op in move.takers
+    ):
         return None
     if _capability(move) < FIRST_WITH_TMA:
         return Cause("coalescing", "this chip has no other way to store it in whole lines", True)
+    if any(isinstance(op, tt.Load) for op in move.partners):
+        return None
+    store = move.takers[0]
     cure = (
         f"make the store{move.line_of(store)} through a tensor descriptor, which takes a dot's "
-        "result as it lies (its rows must start at multiples of 16 bytes)"
+        "result as it lies (the tile's rows must be evenly spaced, at multiples of 16 bytes)"
     )
     return Cause("stored-product", cure, culprit=store)
 

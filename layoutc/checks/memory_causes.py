@@ -7,24 +7,29 @@ addresses are adjacent, each with as many elements as it can prove aligned, up t
 from __future__ import annotations
 
 import re
+from math import prod
 from typing import NamedTuple
 
 from layoutc.analysis.affine.axis_info import AxisInfo
-from layoutc.analysis.dataflow import is_tensor
+from layoutc.analysis.dataflow import is_tensor, shape_of
 from layoutc.analysis.effects import writes_global
 from layoutc.analysis.kernel import target_name
+from layoutc.analysis.slices import backward_slice
 from layoutc.analysis.triton_pipeliner import could_prefetch, requested_stages
 from layoutc.checks.finding import Cause
 from layoutc.checks.moves import Move, encoding_of
 from layoutc.dialects import scf, tt, ttg
+from layoutc.dialects.interfaces import LoadOp
 from layoutc.ir import AnyValue, Op, PointerType
 from layoutc.ir.types import element_of
 from layoutc.layouts import Blocked, LinearLayout
 from layoutc.target import VECTOR_BYTES, capability_of
 
 _FIRST_WITH_ASYNC_COPIES = 80
+_GIVE_DATA = LoadOp | ttg.LocalLoad | tt.Scan | tt.Atomic
 _ACCESS = re.compile(r"(?:tt\.|amdg\.buffer_)(load|store|atomic)(?:_rmw|_cas)?")
 """AMD's take one pointer, and after it a tensor of offsets."""
+INDEXED = Cause("indexed", "an access by indices from data has a layout of its own", True)
 
 
 class _Access(NamedTuple):
@@ -41,6 +46,15 @@ class _Access(NamedTuple):
     @property
     def is_contiguous(self) -> bool:
         return self.width > 1 or AxisInfo().run(self.addresses, self.axis, 2).stride == 1
+
+    @property
+    def is_scattered(self) -> bool:
+        """Whether each element's address comes from data."""
+        size, sources = prod(shape_of(self.addresses)), backward_slice([self.addresses], is_tensor)
+        is_indexed = any(
+            isinstance(v.op, _GIVE_DATA) and prod(shape_of(v)) == size for v in sources
+        )
+        return is_indexed and not self.is_contiguous
 
     def fastest(self, layout: LinearLayout) -> tuple[int, ...]:
         """The step to the next address, in a layout that reshapes and transpositions make of its own."""
@@ -60,7 +74,9 @@ def _access(move: Move, op: Op) -> _Access | None:
 
 
 def _nearest_access(move: Move, ops: list[Op]) -> _Access | None:
-    return next(filter(None, (_access(move, op) for op in ops)), None)
+    """Of a whole tile: one that is broadcast has no order to compare."""
+    accesses = filter(None, (_access(move, op) for op in ops))
+    return next((a for a in accesses if prod(shape_of(a.addresses)) == move.tensor.size), None)
 
 
 def between_accesses(move: Move) -> Cause | None:
@@ -69,6 +85,8 @@ def between_accesses(move: Move) -> Cause | None:
     second = _nearest_access(move, move.takers + move.partners)
     if first is None or second is None:
         return None
+    if first.is_scattered or second.is_scattered:
+        return INDEXED
     narrow, wide = sorted([first, second], key=lambda access: access.width)
     agree = first.fastest(move.layout(move.source)) == second.fastest(move.layout(move.result))
     turn = move.nearby(lambda op: isinstance(op, tt.Trans))

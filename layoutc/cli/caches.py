@@ -7,6 +7,7 @@ succeeded, NAME.json. It writes each file in a `tmp.*` folder first.
 from __future__ import annotations
 
 import json
+import operator
 import os
 from collections.abc import Callable, Iterator
 
@@ -33,28 +34,22 @@ def ttgir_files(folder: str, on_error: Callable[[Error], object]) -> Iterator[st
         yield from (path for path in paths if os.path.isfile(path) or not os.path.exists(path))
 
 
-def compilations_at(path: str, version: TritonVersion) -> list[Compilation]:
+def compilations_at(
+    path: str, version: TritonVersion, on_damage: Callable[[str], object]
+) -> list[Compilation]:
     """Triton's metadata, if that lies beside the file, overrules `version`."""
-    source, metadata = read_source(path), _metadata_of(path)
-    if "triton_version" not in metadata:
+    source, beside = read_source(path), path.removesuffix(_SUFFIX) + ".json"
+    if not path.endswith(_SUFFIX) or not os.path.isfile(beside):
         return compilations_in(source, version)
     try:
-        version = TritonVersion.parse(str(metadata["triton_version"]))
-    except UsageError:
-        raise OldTriton(str(metadata["triton_version"])) from None
-    shared = metadata.get("shared")
-    known = shared if isinstance(shared, int) else None
-    found = compilations_in(source, version)
-    return [each._replace(is_finished=True, shared_bytes=known) for each in found]
-
-
-def _metadata_of(path: str) -> dict[str, object]:
-    """Nothing, if the compilation failed or was cut short. The IR can be checked without it."""
-    beside = path.removesuffix(_SUFFIX) + ".json"
-    if not path.endswith(_SUFFIX) or not os.path.isfile(beside):
-        return {}
-    try:
         metadata = json.loads(read_bytes(beside))
-    except (ValueError, RecursionError, UsageError):
-        return {}
-    return metadata if isinstance(metadata, dict) else {}
+        written_by, shared = str(metadata["triton_version"]), operator.index(metadata["shared"])
+    except (ValueError, TypeError, KeyError, RecursionError, UsageError):
+        on_damage(beside)
+        return compilations_in(source, version)
+    try:
+        version = TritonVersion.parse(written_by)
+    except UsageError:
+        raise OldTriton(written_by) from None
+    found = compilations_in(source, version)
+    return [each._replace(is_finished=True, shared_bytes=shared) for each in found]

@@ -71,6 +71,7 @@ class _Reading:
         self.inspections: list[Inspection] = []
         self.errors: list[Error] = []
         self.older: Counter[str] = Counter()
+        self.damaged: list[str] = []
         self.has_folder = False
         self._seen: set[str] = set()
 
@@ -85,7 +86,7 @@ class _Reading:
         self._tell_what_is_left_out()
         if not self.inspections:
             names = ", ".join(f"'{printable(path)}'" for path in paths)
-            raise Error(f"found no TTGIR to check in {names}")
+            raise Error(f"found no TTGIR that it can check in {names}")
 
     def _read_folder(self, folder: str) -> None:
         from layoutc.cli.caches import ttgir_files
@@ -106,7 +107,8 @@ class _Reading:
             return
         self._seen.add(real)
         try:
-            self.inspections += [inspect(each) for each in compilations_at(path, self.version)]
+            found = compilations_at(path, self.version, self.damaged.append)
+            self.inspections += [inspect(each) for each in found]
         except OldTriton as old:
             self.older[old.message] += 1
 
@@ -114,6 +116,10 @@ class _Reading:
         lines = [_headline(error) for error in self.errors[:_MOST_ERRORS]]
         if len(self.errors) > _MOST_ERRORS:
             lines.append(f"layoutc: {len(self.errors)} files in all could not be checked")
+        if self.damaged:
+            more = f" and {len(self.damaged) - 1} more" if self.damaged[1:] else ""
+            unused = f"'{printable(self.damaged[0])}'{more} gave no version and count of bytes"
+            lines.append(f"layoutc: note: {unused}, so the IR was checked alone")
         for version, count in self.older.items():
             older = f"Triton {printable(version)} is not 3.6 or later"
             lines.append(f"layoutc: note: passed over {count} of the files, as {older}")

@@ -61,6 +61,12 @@ def wrapped(x, y, n, CURED: tl.constexpr):
 
 
 @triton.jit
+def scattered(x, y, n, CURED: tl.constexpr):
+    i = tl.arange(0, 2048)
+    tl.store(y + tl.load(x + i), tl.load(x + 2048 + i))
+
+
+@triton.jit
 def widened(x, y, n, CURED: tl.constexpr):
     columns = tl.arange(0, 128)
     if CURED:

@@ -3,6 +3,8 @@
 from functools import cache
 
 import pytest
+import triton
+from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
 import layoutc
@@ -96,6 +98,20 @@ def test_the_conversion_of_a_finished_product_is_an_ordinary_price():
     (note,) = findings("crosswise_operand", HALVES, ordinary=True)
     assert (note.kind, note.cause, note.is_ordinary) == ("costly-conversion", "once-a-tile", True)
     assert ": note: " in str(note)
+
+
+def test_a_scatter_is_not_told_to_be_contiguous():
+    assert {note.cause for note in findings("scattered", "*i32 *i32", ordinary=True)} == {"indexed"}
+
+
+def test_amds_buffer_accesses_have_the_same_causes():
+    signature = {"x": "*fp32", "y": "*fp32", "n": "i32", "CURED": "constexpr"}
+    small = {(index,): [["tt.divisibility", 16], ["tt.pointer_range", 32]] for index in (0, 1)}
+    for cured, causes in (False, ["alignment"]), (True, []):
+        source = ASTSource(kernels.unaligned, signature, {"CURED": cured}, small)
+        text = triton.compile(source, GPUTarget("hip", "gfx942", 64)).asm["ttgir"]
+        assert "buffer_load" in text
+        assert [finding.cause for finding in layoutc.check(text, version=VERSION)] == causes
 
 
 def test_a_loop_ranks_by_its_trips_and_an_unrolled_line_is_one_finding():

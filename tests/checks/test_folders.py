@@ -100,7 +100,9 @@ def test_what_else_lies_in_a_cache_is_passed_over(cache, check):
 def test_a_kernel_is_checked_without_its_metadata(text, cache, check):
     for path in cache.glob("*/unaligned.json"):
         path.unlink() if text is None else path.write_text(text)
-    assert "2 variants of unaligned" in check(cache).stdout
+    result = check(cache)
+    assert (result.returncode, "2 variants of unaligned" in result.stdout) == (0, True)
+    assert ("unaligned.json' and 1 more" in result.stderr) == (text is not None)
 
 
 def test_a_damaged_file_gets_one_line_and_the_rest_is_checked(cache, check):
