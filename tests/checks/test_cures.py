@@ -16,9 +16,12 @@ VERSION = str(installed_version())
 
 
 @cache
-def ttgir(name, types, chip=90, warps=4, cured=False):
+def ttgir(name, types, chip=90, warps=4, cured=False, stages=3):
     """Triton knows the two arrays to be aligned, and nothing of `n`."""
-    kernel, toolchain = getattr(kernels, name), Toolchain.create(chip, num_warps=warps)
+    kernel, toolchain = (
+        getattr(kernels, name),
+        Toolchain.create(chip, num_warps=warps, num_stages=stages),
+    )
     signature = dict(zip(kernel.arg_names, [*types.split(), "i32", "constexpr"], strict=True))
     aligned = {(index,): [["tt.divisibility", 16]] for index in (0, 1)}
     ttir = toolchain.ttir_of(ASTSource(kernel, signature, {"CURED": cured}, aligned))
@@ -84,6 +87,12 @@ def test_one_warp_also_keeps_few_rows_in_registers():
 def test_halves_also_cure_a_crosswise_operand():
     assert "16-bit" in findings("crosswise_operand", FLOATS)[0].cure
     assert findings("crosswise_operand", HALVES) == []
+
+
+def test_fewer_stages_bring_a_kernel_within_its_budget():
+    first, *_ = findings("crosswise_operand", FLOATS, stages=4)
+    assert (first.kind, first.cost, "lower num_stages" in first.cure) == ("over-budget", None, True)
+    assert "over-budget" not in {finding.kind for finding in findings("crosswise_operand", FLOATS)}
 
 
 def test_a_conversion_says_how_its_data_moves():
