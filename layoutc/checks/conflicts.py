@@ -25,7 +25,7 @@ from layoutc.layouts.linear import pack_all
 from layoutc.layouts.naming import names_of, spelled_out
 from layoutc.layouts.shared import SWIZZLES
 from layoutc.layouts.swizzling import synthesize
-from layoutc.target import VECTOR_BYTES, Banks, TritonVersion, banks_of
+from layoutc.target import VECTOR_BYTES, Banks, TritonVersion, amd_chip_of, banks_of
 
 _TMA = ttng.TmaLoad | ttng.TmaGather | ttng.TmaWrite | ttng.TmaScatter
 _FIX_A_LAYOUT = MmaOp | _TMA | ttng.TmemCopy | VerbatimOp
@@ -99,7 +99,7 @@ def conflicts_in(module: Module, op: Op, is_finished: bool) -> Iterator[Finding]
 
 def _copies(op: Op, is_finished: bool) -> list[_Copy]:
     """Before it has finished, Triton folds a conversion into the copy next to it."""
-    if not (sides := sides_of(op)):
+    if not (sides := sides_of(op)) or _is_direct(op):
         return []
     tensors = [sides[0]]
     if not is_finished and isinstance(op, ttg.LocalLoad) and op.result.uses:
@@ -109,6 +109,11 @@ def _copies(op: Op, is_finished: bool) -> list[_Copy]:
         maker = op.source.op
         tensors = [maker.source.type] if isinstance(maker, ttg.ConvertLayout) else tensors
     return [_Copy(op, tensor, sides[1]) for tensor in dict.fromkeys(tensors)]
+
+
+def _is_direct(op: Op) -> bool:
+    """AMD's copies from global memory write a warp's lanes side by side, whatever the swizzle."""
+    return isinstance(op, ttg.AsyncCopy) and amd_chip_of(target_name(op)) is not None
 
 
 def _conflict(
@@ -171,7 +176,7 @@ def _carried_views(buffer: AnyValue) -> list[AnyValue]:
 
 
 def _by_hand(worst: _Copy, copies: list[_Copy], version: TritonVersion, banks: Banks) -> Cause:
-    is_fixed = any(isinstance(user, _FIX_A_LAYOUT) for user in _users(worst))
+    is_fixed = any(isinstance(user, _FIX_A_LAYOUT) or _is_direct(user) for user in _users(worst))
     # Another layout might not allow a slice, and the copies through other views might suffer.
     is_whole = not worst.buffer.whole and all(
         copy.buffer.shape == worst.buffer.shape for copy in copies

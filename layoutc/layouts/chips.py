@@ -26,6 +26,12 @@ def implied_target(encodings: Sequence[Encoding], layouts: Sequence[LinearLayout
     return "gfx942" if is_amds or has_waves else DEFAULT_TARGET
 
 
+def is_wmma(encoding: Encoding | None) -> bool:
+    """Whether it is for AMD's chips of 32 lanes, whose banks layoutc does not know."""
+    root = encoding and _root(encoding)
+    return isinstance(root, AmdMatrix) and not isinstance(root, AmdMfma)
+
+
 def _root(encoding: Encoding) -> Encoding:
     return _root(encoding.base) if isinstance(encoding, DotOperand | Slice) else encoding
 

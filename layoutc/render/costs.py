@@ -5,17 +5,21 @@ from __future__ import annotations
 from layoutc.errors import LayoutError
 from layoutc.layouts import RegisterEncoding, SharedEncoding
 from layoutc.layouts.banks import access
-from layoutc.layouts.chips import check_lanes
+from layoutc.layouts.chips import check_lanes, is_wmma
 from layoutc.layouts.conversions import conversion
 from layoutc.layouts.named_swizzle import named_swizzle
 from layoutc.render.gluon_code import gluon_code
 from layoutc.render.picture import Picture
+
+_UNKNOWN_CHIP = "no cost: layoutc does not know the banks of the chips that amd_wmma is for"
 
 
 def conversion_lines(first: Picture, second: Picture) -> list[str]:
     """One for two register layouts, and none for any others."""
     if not all(isinstance(each.encoding, RegisterEncoding) for each in (first, second)):
         return []
+    if is_wmma(first.encoding) or is_wmma(second.encoding):
+        return [_UNKNOWN_CHIP]
     bits = _bits(first, second)
     try:
         cost = conversion(first.layout, second.layout, bits, first.version, banks=first.banks)
@@ -33,7 +37,11 @@ def cost_lines(first: Picture, second: Picture) -> list[str]:
             return _copy_lines(registers, shared)
     lines = conversion_lines(first, second)
     is_on_chip = all(each.layout.size("lane") == each.banks.lanes for each in (first, second))
-    return lines + _buffer_lines(first, second) if lines and is_on_chip else lines
+    return (
+        lines + _buffer_lines(first, second)
+        if lines not in ([], [_UNKNOWN_CHIP]) and is_on_chip
+        else lines
+    )
 
 
 def _bits(first: Picture, second: Picture) -> int:
@@ -45,6 +53,8 @@ def _setting(picture: Picture, bits: int) -> str:
 
 
 def _copy_lines(registers: Picture, shared: Picture) -> list[str]:
+    if is_wmma(registers.encoding):
+        return [_UNKNOWN_CHIP]
     try:
         check_lanes(registers.layout, registers.banks)
     except LayoutError as error:
