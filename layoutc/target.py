@@ -167,7 +167,7 @@ NVIDIA_BANKS = Banks()
 class AmdChip:
     """What one workgroup may use. layoutc checks kernels for these chips, and specializes none.
 
-    The sizes are those in AMD's ISA manuals. docs/amd.md has the source of each group of lanes.
+    The sizes are those of ROCm's "AMD GPU specifications". docs/amd.md has each figure's source.
     """
 
     name: str

@@ -7,6 +7,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import layoutc
+from layoutc.cli.main import main
 from layoutc.dialects.reading import read_encoding
 from layoutc.layouts import Blocked, DotOperand, Linear, LinearLayout, SharedLinear, SwizzledShared
 from layoutc.layouts.banks import access
@@ -174,3 +175,28 @@ def test_a_swizzle_is_found_that_spares_the_writer_and_an_operand_all_conflicts(
 @pytest.mark.parametrize("chip", ["hip:gfx90a", "hip:gfx1100", "hip:gfx1250"])
 def test_no_banks_are_claimed_for_other_chips(chip):
     assert banks_of(chip) is None
+
+
+def test_equiv_claims_no_cost_for_the_chips_of_wmma(capsys):
+    operand = f"#ttg.dot_op<{{opIdx = 1, parent = {WMMA}, kWidth = 8}}>"
+    assert main(["equiv", WMMA, operand, "--shape", "64x64"]) == 1
+    assert capsys.readouterr().out.splitlines()[-1].startswith("no cost: layoutc does not know")
+
+
+def test_a_copy_straight_into_shared_memory_has_no_conflicts_of_its_own():
+    text = """
+    #rows = #ttg.blocked<{sizePerThread = [1, 1], threadsPerWarp = [64, 1], warpsPerCTA = [1, 1],
+                          order = [0, 1]}>
+    #plain = #ttg.swizzled_shared<{vec = 1, perPhase = 1, maxPhase = 1, order = [1, 0]}>
+    !tile = !ttg.memdesc<64x64xf32, #plain, #ttg.shared_memory, mutable>
+    module attributes {"ttg.num-warps" = 1 : i32, ttg.target = "hip:gfx950"} {
+      tt.func public @f(%from: tensor<64x64x!tt.ptr<f32>, #rows>) {
+        %tile = ttg.local_alloc : () -> !tile
+        %token = ttg.async_copy_global_to_local %from, %tile : tensor<64x64x!tt.ptr<f32>, #rows> -> !tile
+        %x = ttg.local_load %tile : !tile -> tensor<64x64xf32, #rows>
+        tt.return
+      }
+    }"""
+    (finding,) = layoutc.check(text)
+    assert (finding.message, finding.count) == ("this load has 16-way bank conflicts", 1)
+    assert "other ops depend on the buffer's layout" in finding.cure
