@@ -168,7 +168,7 @@ def _trip(
     source, result = (each.transpose(range(len(each.shape))[::-1]) for each in (source, result))
     if _has_single_bits(source, result):
         buffer = staging(source, result, bits, version, banks)
-    else:  # Only older Tritons take such a layout. This is an upper bound on their scratch.
+    else:  # An estimate: Triton refuses such a `linear`, or may abort on it.
         buffer = Staging(synthesize([source], [result], bits, banks=banks)["offset"], rounds=())
     columns = (*buffer.offsets, *buffer.rounds), source["block"]
     shared = LinearLayout(("offset", "block"), columns, source.outputs, source.shape)

@@ -14,8 +14,8 @@ from layoutc.target import VECTOR_BYTES, Banks
 
 _WORD_BYTES = 4
 _DEFINITION = re.compile(r"^\s*(%\w+) = (?:llvm|nvvm|rocdl)\.([\w.]+)(.*) loc\(", re.MULTILINE)
-_STORE = re.compile(r"(?:llvm\.store %\w+,|nvvm\.stmatrix) (%\w+)")
-_LOAD = re.compile(r"(?:llvm\.load|nvvm\.ldmatrix) (%\w+)")
+_STORE = re.compile(r'(?:llvm\.store %\w+,|nvvm\.stmatrix|st\.shared.*") (%\w+)')
+_LOAD = re.compile(r'(?:llvm\.load|nvvm\.ldmatrix|ld\.shared.*") (%\w+)')
 _ARITHMETIC: dict[str, Callable[..., int]] = {
     "and": operator.and_,
     "or": operator.or_,
