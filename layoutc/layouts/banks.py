@@ -14,7 +14,7 @@ from layoutc.layouts.recipe import Bases
 from layoutc.layouts.shared import address
 from layoutc.target import NVIDIA_BANKS, VECTOR_BYTES, Banks
 
-BANKS, BANK_BITS = 32, 32
+BANK_BITS = 32
 _MOST_LANES = 64
 
 Instruction = Literal["vector", "matrix", "transposed matrix"]
