@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from layoutc.analysis.buffer_swizzles import buffers_in, sides_of
+from layoutc.analysis.buffer_swizzles import buffers_in
 from layoutc.dialects import tt
 from layoutc.ir import Module
 from layoutc.passmanager import Pass, Remarks
@@ -34,5 +34,7 @@ class OptimizeSwizzles(Pass, name="optimize-swizzles"):
             for buffer in buffers_in(function, module.version, will_fold=False):
                 if gain := swizzle(buffer):
                     remarks.applied(buffer.alloc, gain)
-                elif buffer.obstacle and any(map(sides_of, buffer.ops)):
-                    remarks.missed(buffer.alloc, f"kept the buffer's layout: {buffer.obstacle}")
+                elif buffer.obstacle and buffer.has_conflicts:
+                    remarks.missed(
+                        buffer.alloc, f"kept the buffer's bank conflicts: {buffer.obstacle}"
+                    )

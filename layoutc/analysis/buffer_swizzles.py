@@ -9,16 +9,19 @@ from functools import cached_property
 from layoutc.analysis.dataflow import aliases_in_workers
 from layoutc.analysis.frequency import frequency
 from layoutc.analysis.kernel import target_name
-from layoutc.analysis.slices import reachable, web_of
+from layoutc.analysis.shared_copies import SharedCopy, copies_of, padding_of
+from layoutc.analysis.slices import reachable, users_through, web_of
 from layoutc.dialects import arith, scf, tt, ttg
 from layoutc.dialects.interfaces import MmaOp
 from layoutc.errors import LayoutError
-from layoutc.ir import AnyValue, BufferType, Op, TensorType
-from layoutc.layouts import LinearLayout, SharedEncoding, SharedLinear, SwizzledShared
-from layoutc.layouts.linear import is_power_of_two, log2, pack, pack_all
+from layoutc.ir import AnyValue, BufferType, Op
+from layoutc.layouts import LinearLayout, SharedLinear, SwizzledShared
+from layoutc.layouts.copies import Copy, Cost, cost_of
+from layoutc.layouts.linear import is_power_of_two, pack
 from layoutc.layouts.naming import names_of
-from layoutc.layouts.swizzling import Copy, Cost, best_layout
-from layoutc.target import VECTOR_BYTES, Banks, TritonVersion, banks_of, capability_of
+from layoutc.layouts.recipe import Bases
+from layoutc.layouts.swizzling import best_layout, reswizzled
+from layoutc.target import Banks, TritonVersion, capability_of
 
 _VIEWS = ttg.MemdescIndex | ttg.MemdescSubslice | ttg.MemdescTrans | ttg.MemdescReshape
 _COPIES = ttg.LocalAlloc | ttg.LocalLoad | ttg.LocalStore | ttg.AsyncCopy
@@ -68,10 +71,10 @@ class Buffer:
         target = target_name(self.alloc)
         if target and capability_of(target) is None:
             return f"layoutc changes no swizzle for {target}, whose copies it has never timed"
-        for op in self.ops:
-            if not isinstance(op, _TAKE_ANY_LAYOUT):
-                reads = "the tensor core reads it" if isinstance(op, MmaOp) else None
-                return reads or f"'{op.name}' depends on its layout"
+        if any(isinstance(op, MmaOp) for op in self.ops):
+            return "the tensor core reads it"
+        if other := next((op for op in self.ops if not isinstance(op, _TAKE_ANY_LAYOUT)), None):
+            return f"'{other.name}' depends on its layout"
         if any(v.op is None and not isinstance(v.block.op, _TAKE_ANY_LAYOUT) for v in self.values):
             return "it is merged with a buffer from outside"
         try:
@@ -79,103 +82,95 @@ class Buffer:
         except LayoutError as error:
             return error.message
 
+    @property
+    def has_conflicts(self) -> bool:
+        try:
+            return any(each.access().wasted_passes for each in self.transfers)
+        except LayoutError:
+            return False
+
     def _odd_layout(self) -> str | None:
         layouts = [type_.layout(self.version) for type_ in self._types]
-        if 0 in layouts[0]["offset"]:
+        if "offset" not in layouts[0].inputs or 0 in layouts[0]["offset"]:
             return "its layout has holes"
         is_tiled = len({len(layout.all_columns) for layout in layouts}) == 1
         for op in self.ops:
             if isinstance(op, ttg.MemdescIndex | ttg.MemdescSubslice):
                 is_tiled &= op.source.type.encoding is op.result.type.encoding
-        for _, tensor, buffer in self._transfers():
-            is_tiled &= len(tensor.layout(self.version).shape) == _encoding(buffer).rank
-        return None if is_tiled else "its views do not all see one tile"
-
-    @property
-    def _bits(self) -> int:
-        return max(self.alloc.result.type.element.bits, 8)
+        if not is_tiled or not all(map(is_power_of_two, self._cuts)):
+            return "its views do not all see one tile"
+        return None if self.copies else "nothing copies to it or from it"
 
     @cached_property
     def _layout(self) -> LinearLayout:
         return self.alloc.result.type.layout(self.version)
 
-    def _transfers(self) -> Iterator[tuple[Op, TensorType, BufferType]]:
-        for op in self.ops:
-            if sides := sides_of(op):
-                yield from ((op, each, sides[1]) for each in self._folded(op, sides[0]))
-
-    def _folded(self, op: Op, tensor: TensorType) -> list[TensorType]:
-        if self.will_fold and isinstance(op, ttg.LocalLoad):
-            users = op.result.uses
-            seen = (u.result.type if isinstance(u, ttg.ConvertLayout) else tensor for u in users)
-            return list(dict.fromkeys(seen))
-        source = op.source if isinstance(op, ttg.LocalAlloc | ttg.LocalStore) else None
-        if self.will_fold and source and isinstance(source.op, ttg.ConvertLayout):
-            return [source.op.source.type]
-        return [tensor]
+    @cached_property
+    def transfers(self) -> list[SharedCopy]:
+        return [each for op in self.ops for each in copies_of(op, self.version, self.will_fold)]
 
     def _from_view(self, layout: LinearLayout, view: BufferType) -> LinearLayout:
-        """In the coordinates of the allocation. A slice has those of the tile that it is cut from."""
-        tile = view.layout(self.version)
-        columns = tuple(pack_all(bases, tile.shape) for bases in layout.bases.values())
-        in_tile = LinearLayout(layout.inputs, columns, tile.outputs, tile.shape)
-        return in_tile.compose(tile.invert()).compose(self._layout)
+        """From the coordinates of a view's tile to those of the allocation's."""
+        return layout.compose(view.layout(self.version).invert()).compose(self._layout)
 
     @cached_property
     def copies(self) -> list[Copy]:
-        """Those that are alike are one, with the weight of all. There must be no `obstacle`."""
+        """Those that are alike are one, with the weight of all."""
         weights: dict[Copy, int] = {}
-        for op, tensor, view in self._transfers():
-            registers = self._from_view(tensor.layout(self.version), view)
-            copy = Copy(registers, is_store=not isinstance(op, ttg.LocalLoad))
-            if isinstance(op, ttg.AsyncCopy):
-                copy = self._as_wide_as_now(copy, op)
-            warps = registers.size("warp")
-            weights[copy] = weights.get(copy, 0) + frequency(op) * warps
+        for each in self.transfers:
+            copy = each.copy
+            copy = replace(copy, registers=self._from_view(copy.registers, each.view.type))
+            weights[copy] = weights.get(copy, 0) + frequency(each.op) * copy.registers.size("warp")
         return [replace(copy, weight=weight) for copy, weight in weights.items()]
 
-    def _as_wide_as_now(self, copy: Copy, op: ttg.AsyncCopy) -> Copy:
-        """Without a `contiguity`, the addresses may allow any width that the layout does."""
-        most = op.contiguity if op.contiguity > 1 else 8 * VECTOR_BYTES // self._bits
-        now = replace(copy, in_order=most).access(self._layout, self._bits, self._banks)
-        return replace(copy, in_order=8 * now.vector_bytes // self._bits)
-
-    @property
-    def _banks(self) -> Banks:
-        return banks_of(target_name(self.alloc)) or Banks()
-
     @cached_property
-    def _cuts(self) -> list[int]:
+    def _cuts(self) -> set[int]:
         """The bits of the index that tell one slice from another."""
-        cuts = []
+        cuts = set[int]()
         for view in self._types:
-            tile = view.layout(self.version).shape
-            for axis, size in enumerate(view.shape[-len(tile) :]):
-                for bit in range(log2(size), log2(tile[axis])):
-                    at = pack([(d == axis) << bit for d in range(len(tile))], tile)
-                    cuts.append(self._in_allocation(at, view))
+            tile = view.layout(self.version)
+            within = pack([size - 1 for size in view.shape[-len(tile.shape) :]], tile.shape)
+            bits = tuple(bit for bit in tile.index_bits if not bit & within)
+            slices = LinearLayout(("slice",), (bits,), tile.outputs, tile.shape)
+            cuts.update(self._from_view(slices, view)["slice"])
         return cuts
-
-    def _in_allocation(self, index: int, view: BufferType) -> int:
-        tile = view.layout(self.version)
-        point = LinearLayout(("point",), ((index,),), tile.outputs, tile.shape)
-        return self._from_view(point, view)["point"][0]
 
     @cached_property
     def better(self) -> Swizzle | None:
-        """None if there is an `obstacle`, or if no layout takes fewer passes or instructions."""
-        if self.obstacle or not self.copies or not all(map(is_power_of_two, self._cuts)):
+        """None if there is an `obstacle`, or if no other layout gains enough."""
+        if self.obstacle:
             return None
-        copies, bits, banks = self.copies, self._bits, self._banks
-        padding = _encoding(self.alloc.result.type).padding
-        before = Cost.of(copies, (c.access(self._layout, bits, banks, padding) for c in copies))
-        best = best_layout(copies, bits, banks, self._layout["block"], sum(set(self._cuts)))
-        after = Cost.of(copies, (copy.access(best, bits, banks) for copy in copies))
-        if (after.passes, after.instructions) >= (before.passes, before.instructions):
+        before = self._cost(self._layout, padding_of(self.alloc.result.type))
+        best = min(self._candidates(), key=lambda layout: self._merit(self._cost(layout)))
+        after = self._cost(best)
+        if self._merit(after) >= self._merit(before):
             return None
         moved = best.compose(self._layout.invert())
         types = {old: self._renamed(old, moved) for old in self._types}
         return Swizzle(types, before, after) if self._triton_takes(types) else None
+
+    def _cost(self, layout: LinearLayout, padding: Bases = ()) -> Cost:
+        return cost_of(self.copies, layout, *self._bits_and_banks, padding)
+
+    @property
+    def _bits_and_banks(self) -> tuple[int, Banks]:
+        return self.transfers[0].bits, self.transfers[0].banks
+
+    def _candidates(self) -> Iterator[LinearLayout]:
+        """The smaller change first. `cp.async` slows down if it scatters a line over several rows."""
+        chip = self._bits_and_banks
+        yield reswizzled(self._layout, self.copies, *chip, sum(self._cuts))
+        if not any(copy.in_order for copy in self.copies):
+            yield best_layout(self.copies, *chip, self._layout["block"], sum(self._cuts))
+
+    def _merit(self, cost: Cost) -> tuple[int, int]:
+        """A wider vector in place of several narrow ones takes a thread's elements in another order.
+
+        Where a dot wants them in its own, the moves between registers cost more than that saves.
+        """
+        loaded = (op.result for op in self.ops if isinstance(op, ttg.LocalLoad))
+        users = (user for tensor in loaded for user in users_through(tensor, _is_conversion))
+        return cost.passes, 0 if any(isinstance(op, MmaOp) for op in users) else cost.instructions
 
     def _renamed(self, view: BufferType, moved: LinearLayout) -> BufferType:
         layout = moved.compose(view.layout(self.version))
@@ -200,22 +195,8 @@ def buffers_in(function: tt.Func, version: TritonVersion, will_fold: bool) -> It
             yield buffer
 
 
-def sides_of(op: Op) -> tuple[TensorType, BufferType] | None:
-    """The registers and the shared memory between which an op copies."""
-    if isinstance(op, ttg.LocalLoad):
-        return op.result.type, op.source.type
-    if isinstance(op, ttg.LocalStore):
-        return op.source.type, op.destination.type
-    if isinstance(op, ttg.AsyncCopy):
-        return op.pointer.type, op.destination.type
-    if isinstance(op, ttg.LocalAlloc) and op.source:
-        return op.source.type, op.result.type
-    return None
-
-
-def _encoding(buffer: BufferType) -> SharedEncoding:
-    assert isinstance(buffer.encoding, SharedEncoding)
-    return buffer.encoding
+def _is_conversion(op: Op) -> bool:
+    return isinstance(op, ttg.ConvertLayout)
 
 
 def _tied_to(value: AnyValue) -> list[AnyValue]:

@@ -169,6 +169,11 @@ class LinearLayout:
     def all_columns(self) -> tuple[int, ...]:
         return sum(self.columns, ())
 
+    @property
+    def index_bits(self) -> list[int]:
+        """1, 2, 4 and so on: the bits of a row-major index into `shape`."""
+        return [1 << bit for bit in range(log2(prod(self.shape)))]
+
     def apply(self, **location: int) -> tuple[int, ...]:
         """The coordinate held at a location. Inputs left out are 0."""
         index = 0

@@ -17,14 +17,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from itertools import chain
+from itertools import chain, takewhile
 from operator import or_
-from typing import NamedTuple
 
 from layoutc.errors import LayoutError
-from layoutc.layouts.banks import BANK_BITS, Access, Pattern, Threads, access
-from layoutc.layouts.linear import LinearLayout, Span, is_power_of_two, log2, unpack
-from layoutc.layouts.recipe import Bases
+from layoutc.layouts.banks import BANK_BITS, Pattern, Threads
+from layoutc.layouts.copies import Copy, Cost, cost_of
+from layoutc.layouts.linear import LinearLayout, Span, combine, is_power_of_two, log2, unpack
 from layoutc.target import NVIDIA_BANKS, VECTOR_BYTES, Banks
 
 _MOST_BUILT = 8
@@ -32,46 +31,6 @@ _MOST_BUILT = 8
 
 Vector = tuple[int, ...]
 """The bits of the index that lie at the offsets 1, 2, 4 and so on."""
-
-
-@dataclass(frozen=True)
-class Copy:
-    """A load or store, with its register layout in the coordinates of the buffer."""
-
-    registers: LinearLayout
-    is_store: bool
-    weight: int = 1
-    """How often it runs."""
-    in_order: int | None = None
-    """For a copy from global memory, the elements that it takes at once. They stay together."""
-
-    def access(self, shared: LinearLayout, bits: int, banks: Banks, padding: Bases = ()) -> Access:
-        return access(
-            self.registers,
-            shared,
-            bits,
-            is_store=self.is_store,
-            padding=padding,
-            banks=banks,
-            in_order=self.in_order,
-        )
-
-
-class Cost(NamedTuple):
-    """Of several copies, each as often as it runs. Less is better, in this order."""
-
-    wasted_passes: int
-    passes: int
-    instructions: int
-
-    @classmethod
-    def of(cls, copies: Sequence[Copy], accesses: Iterable[Access]) -> Cost:
-        wasted = passes = instructions = 0
-        for copy, each in zip(copies, accesses, strict=True):
-            wasted += copy.weight * each.wasted_passes
-            passes += copy.weight * each.passes
-            instructions += copy.weight * each.instructions
-        return cls(wasted, passes, instructions)
 
 
 def synthesize(
@@ -99,11 +58,29 @@ def best_layout(
         if best and best[0] <= bound:
             break
         layout = problem.layout(vector)
-        cost = Cost.of(copies, (copy.access(layout, problem.bits, banks) for copy in copies))
+        cost = problem.cost(layout)
         if not best or cost < best[0]:
             best = cost, layout
     assert best is not None
     return best[1]
+
+
+def reswizzled(
+    layout: LinearLayout, copies: Sequence[Copy], bits: int, banks: Banks, apart: int = 0
+) -> LinearLayout:
+    """The best of those in which each row of the banks holds what it does now, in some XORed order."""
+    problem = _Problem(copies, max(bits, 8), banks, layout["block"], apart)
+    row, rows = layout["offset"][: problem.row], layout["offset"][problem.row :]
+    whole = tuple(takewhile(is_power_of_two, row[: log2(8 * VECTOR_BYTES // problem.bits)]))
+    least = max(log2(copy.in_order or 1) for copy in copies)
+    candidates = [layout]
+    for length in range(len(whole), least - 1, -1):
+        free = problem.layout(whole[:length], row)["offset"][problem.row :]
+        span = Span((*free, *row))
+        if span.dimension == len(layout["offset"]):
+            swizzled = (combine(free, span.solve(basis) or 0) for basis in rows)
+            candidates.append(layout.replacing(offset=(*row, *swizzled)))
+    return min(candidates, key=problem.cost)
 
 
 @dataclass(frozen=True)
@@ -121,8 +98,8 @@ class _Problem:
     @cached_property
     def _index_bits(self) -> list[int]:
         """Those that lie within one block."""
-        shape, top_bits = self.copies[0].registers.shape, {c.bit_length() for c in self.block}
-        return [1 << bit for bit in range(sum(map(log2, shape))) if bit + 1 not in top_bits]
+        across = {basis.bit_length() for basis in self.block}
+        return [b for b in self.copies[0].registers.index_bits if b.bit_length() not in across]
 
     @cached_property
     def _free(self) -> int:
@@ -134,17 +111,22 @@ class _Problem:
         return log2(max(1, BANK_BITS // self.bits))
 
     @cached_property
-    def _row(self) -> int:
+    def row(self) -> int:
         """And those that stay within a row of all the banks."""
         return min(log2(self.banks.count * BANK_BITS // self.bits), len(self._index_bits))
 
     @property
     def _is_one_row(self) -> bool:
-        return self._row == len(self._index_bits)
+        return self.row == len(self._index_bits) and not any(self._unseen)
 
-    def _unseen(self, is_store: bool) -> int:
-        """The highest bits of the bank, which gfx950's stores do not tell apart."""
-        return log2(self.banks.count // self.banks.store_count) if is_store else 0
+    @cached_property
+    def _unseen(self) -> list[int]:
+        """For each copy, the top bits of a row that choose no bank: a chip may store to fewer."""
+        fewer = self.row - log2(self.banks.store_count * BANK_BITS // self.bits)
+        return [max(0, fewer) * copy.is_store for copy in self.copies]
+
+    def cost(self, layout: LinearLayout) -> Cost:
+        return cost_of(self.copies, layout, self.bits, self.banks)
 
     def _patterns(self, vector: Vector) -> list[Pattern]:
         pairs = zip(self.copies, self._threads, strict=True)
@@ -175,47 +157,45 @@ class _Problem:
         for bit in unlike.values():
             yield from self._continuations((*vector, bit))
 
-    def _left_to_tell_apart(self, pattern: Pattern, vector: Vector) -> list[int]:
+    def _left_to_tell_apart(self, across: Sequence[int], vector: Vector) -> list[int]:
         """A basis of the lanes of a pass that are in other words, and so far in the same bank."""
         in_word = sum(vector[: self._word])
-        left = _independent(basis & ~in_word for basis in pattern.across)
+        left = _independent(basis & ~in_word for basis in across)
         for bit in vector[self._word :]:
             left = _kernel(left, bit)
         return left
 
     def _bound(self, vector: Vector, patterns: list[Pattern]) -> Cost:
         """The cost if each copy had the banks to itself, which is the true one for up to two."""
-        spare, accesses = self._row - max(len(vector), self._word), []
-        for copy, pattern in zip(self.copies, patterns, strict=True):
-            left = self._left_to_tell_apart(pattern, vector)
-            excess = len(left) + self._unseen(copy.is_store) - spare
-            accesses.append(pattern.with_conflicts(1 if self._is_one_row else 1 << max(0, excess)))
+        spare, accesses = self.row - max(len(vector), self._word), []
+        for pattern, unseen in zip(patterns, self._unseen, strict=True):
+            excess = len(self._left_to_tell_apart(pattern.across, vector)) - spare + unseen
+            accesses.append(pattern.with_conflicts(1 << max(0, excess)))
         return Cost.of(self.copies, accesses)
 
-    def layout(self, vector: Vector) -> LinearLayout:
-        order = self._natural_order(vector)
+    def layout(self, vector: Vector, row: Sequence[int] = ()) -> LinearLayout:
+        """The bases in `row` get banks of their own, whatever that costs the copies."""
+        order = list(dict.fromkeys([*filter(is_power_of_two, row), *self._natural_order(vector)]))
         rest = [bit for bit in order if bit not in vector]
         vector += tuple(rest[: max(0, self._word - len(vector))])
         rest = [bit for bit in order if bit not in vector]
-        left = [self._left_to_tell_apart(pattern, vector) for pattern in self._patterns(vector)]
+        passes = [pattern.across for pattern in self._patterns(vector)]
+        left = [self._left_to_tell_apart(across, vector) for across in (*passes, row)]
         usable, masks = [bit for bit in rest if bit & self._free], list[int]()
-        for spare in range(self._row - len(vector), 0, -1):
+        for spare in range(self.row - len(vector), 0, -1):
             mask = 0 if self._is_one_row else self._halving_mask(left, usable, spare)
             masks.append(mask or _independent([*masks, *rest])[len(masks)])
             left = [_kernel(bases, masks[-1]) for bases in left]
         rows = _independent([*masks, *reversed(rest)])[len(masks) :]
-        seen = len(masks) - self._unseen(is_store=True)
+        seen = len(masks) - max(self._unseen)
         masks[:seen] = sorted(masks[:seen], key=lambda mask: [not mask & bit for bit in rest])
         return self._from_masks([*vector, *masks, *reversed(rows)])
 
     def _halving_mask(self, left: list[list[int]], usable: list[int], spare: int) -> int:
         """One that halves each subspace that has no bit to spare, or else the costliest of them."""
-        pairs = zip(self.copies, left, strict=True)
-        tight = [
-            (c.weight, bases)
-            for c, bases in pairs
-            if len(bases) >= spare - self._unseen(c.is_store)
-        ]
+        weights = [copy.weight for copy in self.copies]
+        each = zip([*weights, 2 * sum(weights)], left, [*self._unseen, 0], strict=True)
+        tight = [(w, bases) for w, bases, unseen in each if len(bases) >= spare - unseen > 0]
 
         def halved(mask: int) -> int:
             return sum(weight for weight, bases in tight if any(_parity(mask & b) for b in bases))

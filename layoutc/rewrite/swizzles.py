@@ -16,7 +16,7 @@ def swizzle(buffer: Buffer) -> str | None:
         value.type = better.types[value.type]
     before, after = better.before, better.after
     return (
-        f"laid the buffer out as {buffer.alloc.result.type.encoding}: its copies take "
+        "swizzled a buffer anew: its copies take "
         f"{after.passes / before.passes:.0%} of the passes through shared memory, "
         f"and {after.instructions / before.instructions:.0%} of the instructions"
     )
