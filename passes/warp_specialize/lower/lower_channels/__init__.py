@@ -9,12 +9,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from layoutc.analysis.buffer_swizzles import Buffer
+from layoutc.analysis.dataflow import underlying
 from layoutc.dialects import arith, builtin, lc, ttg, ttng
 from layoutc.dialects.lc import channels_of
 from layoutc.ir import Block, Builder, Op
 from layoutc.rewrite.common_subexpressions import eliminate_common_subexpressions
 from layoutc.rewrite.dead_code import erase_unused
 from layoutc.rewrite.names import forget_numbering
+from layoutc.rewrite.swizzles import swizzle
 from layoutc.target import TRITON_3_8
 
 from ... import marks
@@ -46,6 +49,7 @@ class LowerChannels(Step[ttg.WarpSpecialize], name="lower-channels"):
     ...
     ttng.arrive_barrier %a_empty[%slot], 1
     ```
+    A ring that only threads write and read gets the swizzle that suits them.
     The plan goes, and what is left is Triton's own IR.
     """
 
@@ -76,11 +80,20 @@ class LowerChannels(Step[ttg.WarpSpecialize], name="lower-channels"):
         lower_register_cap(kernel, scope)
         for block in blocks:
             _gather_constants(block)
+        _swizzle_shared_buffers(kernel, scope)
 
     def finish(self, kernel: Kernel) -> None:
         if leftover := kernel.function.find(lc.ChannelOp):
             raise Declined(leftover[0], "this channel belongs to no ttg.warp_specialize")
         forget_numbering(kernel.function)
+
+
+def _swizzle_shared_buffers(kernel: Kernel, scope: ttg.WarpSpecialize) -> None:
+    """Only now is it known in which layouts each is written and read."""
+    makers = dict.fromkeys(underlying(value).op for value in scope.operands)
+    for alloc in (op for op in makers if isinstance(op, ttg.LocalAlloc)):
+        if gain := swizzle(Buffer(alloc, kernel.version, will_fold=True)):
+            kernel.remarks.applied(alloc, gain)
 
 
 def _meet_before_releases(ops: list[lc.ChannelOp], block: Block) -> None:
