@@ -41,6 +41,7 @@ class Build:
     """What the stages after TTGIR have added or changed."""
     excess: str | None
     shared_bytes: int
+    warps: int
     usage: Usage
 
     @property
@@ -67,7 +68,7 @@ class Builder:
 
     def build(self) -> Build | None:
         """None leaves the kernel to Triton's own stage."""
-        passes = list(self.route.passes)
+        passes = [current for current in self.route.passes if not current.takes_finished]
         unserved = self._why_not_served()
         if unserved:
             passes = [p for p in passes if p.name not in IN_PLACE_OF_TRITONS]
@@ -83,7 +84,7 @@ class Builder:
                 ours = self._unless_it_loses(passes, ours)
             if ours is None and is_mended:
                 text = without_marks(self.ttir) if self.route.is_rewritten else self.ttir
-                return self._assemble(self.toolchain.stock, text)
+                return self.assemble(self.toolchain.stock, text)
         except Exception as fault:  # Whatever went wrong, the kernel itself may be fine.
             return self._fall_back(describe(fault), bool(unserved))
         if ours and ours.excess:
@@ -133,7 +134,7 @@ class Builder:
             return None
         self.remarks += mend(result.module)
         finish = partial(toolchain.back_half, specializes=is_unserved)
-        return self._assemble(finish, str(result.module), may_lose=self._is_unasked(passes))
+        return self.assemble(finish, str(result.module), may_lose=self._is_unasked(passes))
 
     def _unspecialized(self, passes: Sequence[Pass]) -> Build | None:
         """Starts anew with the user's other passes. Of the specializers, only their reasons stay."""
@@ -142,7 +143,7 @@ class Builder:
         self.remarks = [r for r in self._remarks_of_no_change() if r.pass_name not in names]
         build = self._rewrite(others, without_marks(self.ttir), is_unserved=False)
         if build is None and self._is_marked:
-            return self._assemble(self.toolchain.unspecialized, self.ttir)
+            return self.assemble(self.toolchain.unspecialized, self.ttir)
         return build
 
     def _remarks_of_no_change(self) -> list[Remark]:
@@ -153,7 +154,7 @@ class Builder:
         return any(each.baseline and each.cost_model for each in choosers) and not self._is_marked
 
     def _as_tritons(self) -> Build:
-        self._plain = self._plain or self._assemble(self.toolchain.stock, self.ttir)
+        self._plain = self._plain or self.assemble(self.toolchain.stock, self.ttir)
         return self._plain
 
     def _unless_it_loses(self, passes: Sequence[Pass], ours: Build) -> Build | None:
@@ -230,13 +231,13 @@ class Builder:
         toolchain, plain = self.toolchain, None
         if (self._is_marked or self._mends) and not is_unserved:
             with suppress(Exception):  # Triton's own stage is left, and needs nothing of ours.
-                plain = self._assemble(toolchain.unspecialized, self.ttir)
+                plain = self.assemble(toolchain.unspecialized, self.ttir)
         has_reason = any(remark.kind == "declined" for remark in self.remarks)
         if not (too_large and plain and plain.excess and has_reason):
             self.remarks.append(hook_remark("declined", f"compiled without layoutc: {reason}"))
         if plain and plain.excess and self._may_try_tritons():
             with suppress(Exception):
-                if not self._assemble(toolchain.stock, self.ttir).excess:
+                if not self.assemble(toolchain.stock, self.ttir).excess:
                     return None
         return plain
 
@@ -245,7 +246,7 @@ class Builder:
         target = TARGETS.get(self.toolchain.capability)
         return bool(target and target.has_tensor_memory) and not self.route.is_rewritten
 
-    def _assemble(
+    def assemble(
         self,
         finish: Callable[[TritonModule, Metadata], TritonModule],
         text: str,
@@ -269,4 +270,5 @@ class Builder:
 
         code["cubin"], usage = self.toolchain.cubin_and_usage(code["ptx"], metadata, meanwhile)
         added = {k: v for k, v in metadata.items() if k not in before or before[k] != v}
-        return Build(ttgir, code, added, self.toolchain.excess(metadata), metadata["shared"], usage)
+        needs = self.toolchain.excess(metadata), metadata["shared"], metadata["num_warps"]
+        return Build(ttgir, code, added, *needs, usage)

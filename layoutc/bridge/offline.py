@@ -100,7 +100,8 @@ def _compile(
         module = read_module(Source(f"{source.name} (as TTGIR)", text), version)
     is_finished = _is_pipelined(module)
     module.num_stages = request.num_stages
-    for remark in [] if is_finished else PassManager(passes).run(module) + mend(module):
+    early = [current for current in passes if not current.takes_finished]
+    for remark in [] if is_finished else PassManager(early).run(module) + mend(module):
         on_remark(remark)
     for op in module.walk():
         if op.name.startswith("lc."):
@@ -109,8 +110,14 @@ def _compile(
     with _blaming_triton(source):
         result = toolchain.parse(str(module))
         ttgir = text_of(result if is_finished else toolchain.back_half(result, {}))
-        if request.output == "ttgir":
-            return ttgir
+    if late := [current for current in passes if current.takes_finished]:
+        module = read_module(Source(f"{source.name} (as finished)", ttgir), version)
+        for remark in PassManager(late).run(module):
+            on_remark(replace(remark, location=remark.origin, origin=None))
+        ttgir = str(module)
+    if request.output == "ttgir":
+        return ttgir
+    with _blaming_triton(source):
         product: str | bytes = toolchain.assemble(ttgir, metadata, request.output)[request.output]
     if excess := toolchain.excess(metadata):
         on_remark(

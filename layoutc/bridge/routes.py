@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 _UNIQUE_TO_THIS_PROCESS = os.urandom(16).hex()
 CHOOSER, MERGER = "choose-loops", "merge-programs"
 WINDOWS, PLANNER = "pointers-to-descriptors", "warp-specialize"
+SWIZZLER = "optimize-swizzles"
 _CHOICES = "marked", "auto", "forced"
 _TAG = re.compile(r"(layoutc-[0-9a-f]+)\.[0-9a-f]{16}")
 
@@ -106,7 +107,10 @@ class Route:
 
 
 def with_preparation(passes: Sequence[Pass], loops: str) -> tuple[Pass, ...]:
-    """With the choice of loops, the merging of programs, and the windows, in front of the planner."""
+    """With the choice of loops, the merging of programs, and the windows, in front of the planner.
+
+    Where unmarked loops are taken, so are the buffers of Triton's own pipeliner.
+    """
     if loops not in _CHOICES:
         raise UsageError(f"loops is one of {', '.join(map(repr, _CHOICES))}, not {loops!r}")
     passes, names = list(passes), [current.name for current in passes]
@@ -120,6 +124,8 @@ def with_preparation(passes: Sequence[Pass], loops: str) -> tuple[Pass, ...]:
             disjoint = str(getattr(specializer, "assume_disjoint", True)).lower()
             options = f"marked=true stores=false paying-stores=true assume-disjoint={disjoint}"
             passes.insert(passes.index(specializer), *parse_pipeline(f"{WINDOWS}{{{options}}}"))
+        if loops == "auto" and SWIZZLER not in names:
+            passes += parse_pipeline(SWIZZLER)
     return tuple(passes)
 
 

@@ -20,6 +20,7 @@ from layoutc.bridge import compat, scratch
 from layoutc.bridge.building import Build, Builder
 from layoutc.bridge.compat import Metadata, TritonModule
 from layoutc.bridge.device import multiprocessors
+from layoutc.bridge.late_passes import with_late_passes
 from layoutc.bridge.overrides import is_layoutcs, launch_note, overrides_of, with_launch_note
 from layoutc.bridge.provenance import EXPLANATION, SMALL_GRID
 from layoutc.bridge.rewriting import LaunchLimits, hook_remark
@@ -100,7 +101,7 @@ class Compilation:
             self._report([_overridden("ttgir")], prefix)
             return toolchain.parse(file.read_text())
         builder = Builder(toolchain, self._route, stock, metadata, self._limits, self._source)
-        build = builder.build()
+        build = with_late_passes(builder, builder.build())
         if build and self._overrides:
             stage, file = list(self._overrides.items())[-1]
             if not is_layoutcs(stage, file, build.code["cubin"]):

@@ -162,6 +162,7 @@ class StockStage:
         self._toolchain, self._module = toolchain, module
         self.ttir = compat.text_of(module)
         self._half_way: str | None = None
+        self._is_finished = False
 
     def front_half(self) -> str:
         if self._half_way is None:
@@ -173,6 +174,8 @@ class StockStage:
         return self._half_way
 
     def finish(self, metadata: Metadata) -> TritonModule:
-        if self._half_way is None:
-            return self._toolchain.stock(self._module, metadata)
-        return self._toolchain.stock_back_half(self._module, metadata)
+        if not self._is_finished:
+            toolchain = self._toolchain
+            steps = toolchain.stock if self._half_way is None else toolchain.stock_back_half
+            self._module, self._is_finished = steps(self._module, metadata), True
+        return self._module
