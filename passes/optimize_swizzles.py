@@ -20,9 +20,9 @@ class OptimizeSwizzles(Pass, name="optimize-swizzles"):
     %tile = ttg.local_alloc %by_rows : (...) -> !ttg.memdesc<32x32xf32, #shared, #smem>
     %by_columns = ttg.local_load %tile
     ```
-    becomes
+    becomes, if each thread has four adjacent elements of a row on both sides,
     ```mlir
-    #shared = #ttg.swizzled_shared<{vec = 1, perPhase = 1, maxPhase = 32, order = [1, 0]}>
+    #shared = #ttg.swizzled_shared<{vec = 4, perPhase = 1, maxPhase = 8, order = [1, 0]}>
     ```
     The buffer's views change with it. One that TMA or the tensor core uses keeps its layout.
     """

@@ -25,8 +25,8 @@ from layoutc.target import Banks, TritonVersion, capability_of
 
 _VIEWS = ttg.MemdescIndex | ttg.MemdescSubslice | ttg.MemdescTrans | ttg.MemdescReshape
 _COPIES = ttg.LocalAlloc | ttg.LocalLoad | ttg.LocalStore | ttg.AsyncCopy
-_CARRIERS = scf.Structured | scf.While | scf.Return | scf.Condition | arith.Select
-_TAKE_ANY_LAYOUT = _VIEWS | _COPIES | _CARRIERS | ttg.WarpSpecialize | ttg.LocalDealloc
+_CARRIERS = scf.Structured | scf.While | arith.Select
+_MAKERS = ttg.LocalAlloc | _VIEWS | _CARRIERS
 _ALIGNMENT = 16
 
 
@@ -73,9 +73,9 @@ class Buffer:
             return f"layoutc changes no swizzle for {target}, whose copies it has never timed"
         if any(isinstance(op, MmaOp) for op in self.ops):
             return "the tensor core reads it"
-        if other := next((op for op in self.ops if not isinstance(op, _TAKE_ANY_LAYOUT)), None):
+        if other := next((op for op in self.ops if not _takes_any_layout(op)), None):
             return f"'{other.name}' depends on its layout"
-        if any(v.op is None and not isinstance(v.block.op, _TAKE_ANY_LAYOUT) for v in self.values):
+        if not all(isinstance(v.op, _MAKERS) or _is_passed_in(v) for v in self.values):
             return "it is merged with a buffer from outside"
         try:
             return self._odd_layout()
@@ -193,6 +193,16 @@ def buffers_in(function: tt.Func, version: TritonVersion, will_fold: bool) -> It
             buffer = Buffer(alloc, version, will_fold)
             seen.update(buffer.values)
             yield buffer
+
+
+def _takes_any_layout(op: Op) -> bool:
+    if op.is_terminator:
+        return isinstance(op.parent, _CARRIERS)
+    return isinstance(op, _MAKERS | _COPIES | ttg.WarpSpecialize | ttg.LocalDealloc)
+
+
+def _is_passed_in(value: AnyValue) -> bool:
+    return value.op is None and isinstance(value.block.op, _CARRIERS | ttg.WarpSpecialize)
 
 
 def _is_conversion(op: Op) -> bool:
