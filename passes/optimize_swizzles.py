@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from layoutc.analysis.buffer_swizzles import buffers_in
-from layoutc.dialects import tt
+from layoutc.dialects import tt, ttg
 from layoutc.ir import Module
 from layoutc.passmanager import Pass, Remarks
-from layoutc.rewrite.swizzles import swizzle
+from layoutc.rewrite.swizzles import relay, swizzle
 
 
 @dataclass(frozen=True)
@@ -25,11 +25,15 @@ class OptimizeSwizzles(Pass, name="optimize-swizzles"):
     #shared = #ttg.swizzled_shared<{vec = 4, perPhase = 1, maxPhase = 8, order = [1, 0]}>
     ```
     The buffer's views change with it. One that TMA or the tensor core uses keeps its layout.
+    Where threads only carry a tile from one buffer to another, their own layout is chosen too.
     """
 
     takes_finished = True
 
     def run(self, module: Module, remarks: Remarks) -> None:
+        for load in module.find(ttg.LocalLoad):
+            if gain := relay(load, module.version):
+                remarks.applied(load, gain)
         for function in module.find(tt.Func):
             for buffer in buffers_in(function, module.version, will_fold=False):
                 if gain := swizzle(buffer):

@@ -8,9 +8,10 @@ from dataclasses import replace
 from itertools import filterfalse
 
 from layoutc.analysis.buffer_swizzles import Buffer, buffers_in
-from layoutc.analysis.dataflow import allocation_of
+from layoutc.analysis.dataflow import allocation_of, unconverted
 from layoutc.analysis.frequency import frequency
 from layoutc.analysis.kernel import target_name
+from layoutc.analysis.relays import better_relay
 from layoutc.analysis.shared_copies import SharedCopy, copies_of
 from layoutc.analysis.slices import all_users, reachable, web_of
 from layoutc.checks.finding import FOR_ENGINEERS, Cause, Finding
@@ -29,6 +30,7 @@ from layoutc.target import amd_chip_of
 
 _TMA = ttng.TmaLoad | ttng.TmaGather | ttng.TmaWrite | ttng.TmaScatter
 _FIX_A_LAYOUT = MmaOp | _TMA | ttng.TmemCopy | VerbatimOp
+_HOW = 'run it with layoutc-opt, or use layoutc.jit_hook(loops="auto")'
 
 
 def conflicts_in(module: Module, op: Op, is_finished: bool) -> Iterator[Finding]:
@@ -48,7 +50,9 @@ def conflicts_in(module: Module, op: Op, is_finished: bool) -> Iterator[Finding]
     for buffer, group in groups.items():
         if slow := [copy for copy in group if copy in conflicts]:
             worst = max(slow, key=lambda copy: conflicts[copy].wasted_passes * frequency(copy.op))
-            cause = _by_our_pass(buffer) or _turned(worst) or _by_hand(worst, group)
+            cause = (
+                _by_our_pass(buffer) or _relayed(worst) or _turned(worst) or _by_hand(worst, group)
+            )
             yield added_up(_finding(module, copy, conflicts[copy], cause) for copy in slow)
 
 
@@ -77,11 +81,16 @@ def _by_our_pass(buffer: Buffer | AnyValue) -> Cause | None:
     if better is None or better.after.wasted_passes >= better.before.wasted_passes:
         return None
     left = "fewer" if better.after.wasted_passes else "none"
-    cure = (
-        f"--optimize-swizzles gives the buffer a layout that has {left}: run it with layoutc-opt, "
-        "or add it to the pipeline of layoutc.jit_hook()"
+    return Cause(
+        "swizzle", f"--optimize-swizzles gives the buffer a layout that has {left}: {_HOW}"
     )
-    return Cause("swizzle", cure)
+
+
+def _relayed(copy: SharedCopy) -> Cause | None:
+    load = unconverted(copy.op.operands[0]).op if copy.is_store else copy.op
+    if load is None or better_relay(load, copy.version) is None:
+        return None
+    return Cause("swizzle", f"--optimize-swizzles has threads carry the tile with fewer: {_HOW}")
 
 
 def _turned(copy: SharedCopy) -> Cause | None:

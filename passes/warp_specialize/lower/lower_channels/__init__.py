@@ -17,7 +17,7 @@ from layoutc.ir import Block, Builder, Op
 from layoutc.rewrite.common_subexpressions import eliminate_common_subexpressions
 from layoutc.rewrite.dead_code import erase_unused
 from layoutc.rewrite.names import forget_numbering
-from layoutc.rewrite.swizzles import swizzle
+from layoutc.rewrite.swizzles import relay, swizzle
 from layoutc.target import TRITON_3_8
 
 from ... import marks
@@ -90,6 +90,9 @@ class LowerChannels(Step[ttg.WarpSpecialize], name="lower-channels"):
 
 def _swizzle_shared_buffers(kernel: Kernel, scope: ttg.WarpSpecialize) -> None:
     """Only now is it known in which layouts each is written and read."""
+    for load in scope.find(ttg.LocalLoad):
+        if gain := relay(load, kernel.version):
+            kernel.remarks.applied(load, gain)
     makers = dict.fromkeys(underlying(value).op for value in scope.operands)
     for alloc in (op for op in makers if isinstance(op, ttg.LocalAlloc)):
         if gain := swizzle(Buffer(alloc, kernel.version, will_fold=True)):
