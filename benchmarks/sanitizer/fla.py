@@ -44,7 +44,7 @@ _INPUTS: dict[str, Callable[[], Tensor]] = {
     "k": _keys,
     "v": _tokens,
     "g": _decays,
-    "G": partial(_decays, D),
+    "G": lambda: _decays(D),
     "b": _rates,
 }
 """`g` decays each head, and `G` each of its keys' channels. `b` is the delta rule's rate."""
