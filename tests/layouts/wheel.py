@@ -1,35 +1,21 @@
 """Asks the installed Triton about encodings."""
 
-from functools import cache
 from tempfile import NamedTemporaryFile
 
 import triton
-from triton._C.libtriton import gluon_ir, ir
+from triton._C.libtriton import ir
 
-from layoutc.bridge.toolchain import Toolchain
 from layoutc.target import TRITON_3_6, TritonVersion
+from tools.swizzles.compat import scratch
 
 VERSION = triton.__version__
 IS_OLDEST = TritonVersion.parse(VERSION) == TRITON_3_6
 
 
-@cache
-def _scratch():
-    """Triton 3.9 crashes on some questions unless the builder stands in a function."""
-    module = Toolchain.create(100).parse("module {}")
-    builder = gluon_ir.GluonOpBuilder(module.context)
-    function = builder.get_or_insert_function(
-        module, "f", builder.get_function_ty([], []), "public", False
-    )
-    module.push_back(function)
-    builder.set_insertion_point_to_start(function.add_entry_block())
-    return builder, module
-
-
 def _parse(text):
     with NamedTemporaryFile("w", suffix=".mlir") as file:
         print(text, file=file, flush=True)
-        return ir.parse_mlir_module(file.name, _scratch()[1].context)
+        return ir.parse_mlir_module(file.name, scratch()[1].context)
 
 
 def _type(encoding, shape):
@@ -50,7 +36,7 @@ def reprinted(encoding, shape):
 
 def gluon_layout(encoding, shape):
     """The object that Triton itself makes of an encoding's text."""
-    builder, type_ = _scratch()[0], _type(encoding, shape)
+    builder, type_ = scratch()[0], _type(encoding, shape)
     module = _parse(f"tt.func @f(%x: {type_}) {{ tt.return }}")
     value = module.get_function("f").args(0)
     if type_.startswith("tensor"):
@@ -74,7 +60,7 @@ def same_buffer(a, b, shape):
 
 def bases_of(layout, shape):
     """Triton 3.6 answers only for registers."""
-    builder, _ = _scratch()
+    builder, _ = scratch()
     linear = builder.to_linear_layout(layout._to_ir(builder), list(shape))
     if hasattr(linear, "rows"):
         return {"row": linear.rows, "col": linear.cols, "block": []}
@@ -90,12 +76,12 @@ def bases(encoding, shape):
 
 def spelling(layout, shape):
     """The text that Triton prints for a Gluon layout."""
-    builder, _ = _scratch()
+    builder, _ = scratch()
     type_ = builder.get_distributed_ty(builder.get_int8_ty(), list(shape), layout._to_ir(builder))
     return str(type_).split(", ", 1)[1].removesuffix(">")
 
 
 def bank_conflicts(registers, shared, shape, bits):
-    builder, _ = _scratch()
+    builder, _ = scratch()
     attributes = (gluon_layout(text, shape)._to_ir(builder) for text in (registers, shared))
     return builder.get_shared_bank_conflicts(*attributes, list(shape), bits)
