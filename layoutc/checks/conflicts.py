@@ -15,13 +15,14 @@ from layoutc.analysis.relays import better_relay
 from layoutc.analysis.shared_copies import SharedCopy, copies_of
 from layoutc.analysis.slices import all_users, reachable, web_of
 from layoutc.checks.finding import FOR_ENGINEERS, Cause, Finding
+from layoutc.checks.moves import encoding_of
 from layoutc.checks.ranking import added_up
 from layoutc.dialects import tt, ttg, ttng
 from layoutc.dialects.interfaces import MmaOp
 from layoutc.errors import LayoutError
 from layoutc.ir import AnyValue, BufferType, Module, Op
 from layoutc.ir.verbatim import VerbatimOp
-from layoutc.layouts import Blocked, Encoding, NvmmaShared
+from layoutc.layouts import Blocked, DotOperand, Encoding, NvmmaShared, SwizzledShared
 from layoutc.layouts.banks import Access
 from layoutc.layouts.naming import names_of, spelled_out
 from layoutc.layouts.shared import SWIZZLES
@@ -50,9 +51,8 @@ def conflicts_in(module: Module, op: Op, is_finished: bool) -> Iterator[Finding]
     for buffer, group in groups.items():
         if slow := [copy for copy in group if copy in conflicts]:
             worst = max(slow, key=lambda copy: conflicts[copy].wasted_passes * frequency(copy.op))
-            cause = (
-                _by_our_pass(buffer) or _relayed(worst) or _turned(worst) or _by_hand(worst, group)
-            )
+            cause = _by_our_pass(buffer) or _relayed(worst) or _turned(worst)
+            cause = cause or _transposed_after(worst) or _by_hand(worst, group)
             yield added_up(_finding(module, copy, conflicts[copy], cause) for copy in slow)
 
 
@@ -107,6 +107,21 @@ def _turned(copy: SharedCopy) -> Cause | None:
     )
     is_operand = any(isinstance(user, MmaOp) for user in _users(copy))
     return Cause("operand-order", cure) if is_operand else None
+
+
+def _transposed_after(copy: SharedCopy) -> Cause | None:
+    """For AMD, Triton chooses no swizzle if a transposition lies between a buffer and its dot."""
+    shared = copy.view.type.encoding
+    is_plain = isinstance(shared, SwizzledShared) and shared.max_phase == 1
+    if copy.is_store or not is_plain or amd_chip_of(target_name(copy.op)) is None:
+        return None
+    turns = (user for user in copy.op.result.uses if isinstance(user, tt.Trans))
+    turn = next((op for op in turns if isinstance(encoding_of(op.result), DotOperand)), None)
+    cure = (
+        "Triton does not swizzle an operand that is transposed after its load: drop the "
+        "transposition, and swap the two axes of the load's offsets"
+    )
+    return Cause("transposed-operand", cure, culprit=turn) if turn else None
 
 
 def _users(copy: SharedCopy) -> list[Op]:

@@ -94,16 +94,21 @@ def _will_fold(move: Move) -> bool:
 def _cause(move: Move, cost: Conversion) -> Cause:
     if cost.kind == "shuffles" and (cost.shuffles < _MANY_SHUFFLES or not move.loop):
         return _FEW_SHUFFLES
+    if _is_vector(move):
+        return memory_causes.late_load(move) or memory_causes.broadcast_load(move) or _VECTOR
     if dot_causes.gives_operand(move) and not move.dot_before:
         return _OPERAND
-    if _is_vector(move):
-        return memory_causes.late_load(move) or _VECTOR
     if not move.loop and move.nearby(lambda op: isinstance(op, tt.Gather)):
         return memory_causes.INDEXED
     product = dot_causes.scan_of_product(move)
     diagnoses: list[_Diagnosis]
     if not (move.dot_before or move.dot_after or product):
-        diagnoses = [memory_causes.between_accesses, memory_causes.late_load]
+        diagnoses = [
+            memory_causes.between_accesses,
+            memory_causes.between_halves,
+            memory_causes.late_load,
+            memory_causes.broadcast_load,
+        ]
     elif not move.loop:
         return _ONCE
     elif product:

@@ -118,7 +118,7 @@ class Finding:
             return ""
         lines = sorted({place.line for place in self.places})
         shown = ", ".join(map(str, lines[:_MOST_LINES])) + ", ..." * (len(lines) > _MOST_LINES)
-        return f"{self.count} places, at lines {shown}"
+        return f"{self.count} places, at lines {shown} of the IR"
 
     def as_json(self) -> dict[str, object]:
         return {

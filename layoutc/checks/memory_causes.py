@@ -73,16 +73,16 @@ def _access(move: Move, op: Op) -> _Access | None:
     return None
 
 
-def _nearest_access(move: Move, ops: list[Op]) -> _Access | None:
-    """Of a whole tile: one that is broadcast has no order to compare."""
+def _nearest_access(move: Move, ops: list[Op], size: int) -> _Access | None:
+    """Of so many elements: one that is broadcast has no order to compare."""
     accesses = filter(None, (_access(move, op) for op in ops))
-    return next((a for a in accesses if prod(shape_of(a.addresses)) == move.tensor.size), None)
+    return next((a for a in accesses if prod(shape_of(a.addresses)) == size), None)
 
 
 def between_accesses(move: Move) -> Cause | None:
     """A loaded tensor goes to the layout of a store, or of another load that it is combined with."""
-    first = _nearest_access(move, move.makers)
-    second = _nearest_access(move, move.takers + move.partners)
+    first = _nearest_access(move, move.makers, move.tensor.size)
+    second = _nearest_access(move, move.takers + move.partners, move.tensor.size)
     if first is None or second is None:
         return None
     if first.is_scattered or second.is_scattered:
@@ -107,12 +107,45 @@ def between_accesses(move: Move) -> Cause | None:
     return None
 
 
+def between_halves(move: Move) -> Cause | None:
+    """A loaded tile is split and its halves are stored, or the other way round."""
+    ops = [value.op for value in move.before + move.after]
+    pair = next((op for op in ops if isinstance(op, tt.Split | tt.Join)), None)
+    if pair is None:
+        return None
+    sides, is_split = (move.makers, move.takers + move.partners), isinstance(pair, tt.Split)
+    size = max(prod(shape_of(value)) for value in (*pair.operands, *pair.results))
+    whole = _nearest_access(move, sides[not is_split], size)
+    half = _nearest_access(move, sides[is_split], size // 2)
+    if whole is None or half is None or whole.is_scattered or half.is_scattered:
+        return None
+    if any(isinstance(op, tt.Trans) for op in ops):
+        verb, function = ("load", "tl.split") if is_split else ("store", "tl.join")
+        cure = f"{verb} each half by its own offsets, without the {function}{move.line_of(pair)}"
+        return Cause("halves", cure, culprit=whole.op)
+    if not 1 < whole.width < 2 * half.width:
+        return None
+    cure = (
+        f"{whole.name} takes {whole.width // 2} pairs a thread, and {half.name} {half.width} "
+        f"elements of each half: {_narrowing(whole.width // 2, half)}"
+    )
+    return Cause("element-widths", cure, culprit=half.op)
+
+
+def _narrowing(width: int, access: _Access) -> str:
+    return (
+        f"put tl.max_contiguous(..., {width}) around the tl.arange of the axis along which "
+        f"{access.name} has adjacent addresses"
+    )
+
+
 def _unequal_widths(narrow: _Access, wide: _Access) -> Cause:
-    if narrow.width * narrow.element_bits >= 8 * VECTOR_BYTES:
+    is_full = narrow.width * narrow.element_bits >= 8 * VECTOR_BYTES
+    # Most atomics take one element at a time, however well they are aligned.
+    if is_full or ("atomic" in narrow.op.name and narrow.is_contiguous):
         cure = (
             f"{wide.name} takes {wide.width} elements a thread, and {narrow.name} only "
-            f"{narrow.width} of its wider ones: put tl.max_contiguous(..., {narrow.width}) around "
-            "the tl.arange of the axis along which their addresses are adjacent"
+            f"{narrow.width}: {_narrowing(narrow.width, wide)}"
         )
         return Cause("element-widths", cure, culprit=narrow.op)
     if narrow.is_contiguous:
@@ -145,3 +178,25 @@ def late_load(move: Move) -> Cause | None:
     )
     warning = " (only if no trip loads what an earlier one stores)" if writes_global(loop) else ""
     return Cause("late-load", cure + warning, culprit=loads[0])
+
+
+def broadcast_load(move: Move) -> Cause | None:
+    """Triton lays out a loaded row by itself, but a loaded tile like the tiles that it meets."""
+    makers = move.makers
+    if len(makers) == 1 and isinstance(first := makers[0], ttg.ConvertLayout):
+        makers = Move(move.module, first, first.source, first.result).makers
+    load = _nearest_access(move, makers, move.tensor.size)
+    spread = next((v.op for v in move.after if isinstance(v.op, tt.Broadcast)), None)
+    if not (move.loop and load and spread) or move.dot_after or len(makers) > 1:
+        return None
+    row, tile = shape_of(spread.operands[0]), shape_of(spread.result)
+    other = _nearest_access(move, move.partners, prod(tile))
+    if other is None or shape_of(other.addresses) != tile or row[other.axis] == 1:
+        return None
+    if not load.is_contiguous or move.loop not in load.op.ancestors():
+        return None
+    cure = (
+        f"give {load.name} the whole tile's pointers, with tl.broadcast_to(..., {tile}), so that "
+        "each thread loads the elements that it needs"
+    )
+    return Cause("broadcast-load", cure, culprit=load.op)

@@ -76,6 +76,74 @@ def widened(x, y, n, CURED: tl.constexpr):
 
 
 @triton.jit
+def maxima(x, y, n, CURED: tl.constexpr):
+    i = tl.arange(0, 1024)
+    if CURED:
+        i = tl.max_contiguous(i, 1)
+    tl.atomic_max(y + i, tl.load(x + i).to(tl.int32))
+
+
+@triton.jit
+def split_halves(x, y, n, CURED: tl.constexpr):
+    if CURED:
+        at = x + tl.arange(0, 32)[:, None] * 128 + tl.arange(0, 64)[None, :]
+        left, right = tl.load(at), tl.load(at + 64)
+    else:
+        left, right = tl.load(tile(x, 32, 128)).reshape(32, 2, 64).permute(0, 2, 1).split()
+    tl.store(tile(y, 32, 64), left * right)
+
+
+@triton.jit
+def joined_halves(x, y, n, CURED: tl.constexpr):
+    left = tl.load(tile(x, 32, 64))
+    if CURED:
+        at = y + tl.arange(0, 32)[:, None] * 128 + tl.arange(0, 64)[None, :]
+        tl.store(at, left)
+        tl.store(at + 64, left * left)
+    else:
+        tl.store(tile(y, 32, 128), tl.join(left, left * left).permute(0, 2, 1).reshape(32, 128))
+
+
+@triton.jit
+def interleaved(x, y, n, CURED: tl.constexpr):
+    i = tl.arange(0, 2048)
+    if CURED:
+        i = tl.max_contiguous(i, 4)
+    even = tl.load(x + i)
+    tl.store(y + tl.arange(0, 4096), tl.interleave(even, even * even))
+
+
+@triton.jit
+def deinterleaved(x, y, n, CURED: tl.constexpr):
+    i = tl.arange(0, 2048)
+    if CURED:
+        i = tl.max_contiguous(i, 4)
+    even, odd = tl.load(x + tl.arange(0, 4096)).reshape(2048, 2).split()
+    tl.store(y + i, even * odd)
+
+
+@triton.jit
+def weighted_rows(x, y, n, CURED: tl.constexpr):
+    k = 0
+    while k < n:
+        at = y + k * 512 + tl.arange(0, 512)[None, :]
+        weights = tl.load(tl.broadcast_to(at, (8, 512)) if CURED else at)
+        rows = tile(x + k * 4096, 8, 512)
+        tl.store(rows, tl.load(rows) * weights)
+        k += 1
+
+
+@triton.jit
+def turned_keys(x, y, n, CURED: tl.constexpr):
+    query, total = tl.load(tile(x, 64, 64)), tl.zeros((64, 64), tl.float32)
+    for k in range(n):
+        at = y + k * 4096
+        keys = tl.load(turned_tile(at, 64, 64)) if CURED else tl.load(tile(at, 64, 64)).T
+        total += tl.exp2(tl.dot(query, keys))
+    tl.store(tile(y, 64, 64), total)
+
+
+@triton.jit
 def stored_products(x, y, n, CURED: tl.constexpr):
     out = tl.make_tensor_descriptor(y, [n * 128, 64], [64, 1], [128, 64])
     weights = tl.load(tile(x, 64, 64))

@@ -47,6 +47,12 @@ def source_of(finding):
         (("strided", FLOATS), "contiguity", "a stride of 1", "tl.store"),
         (("wrapped", FLOATS), "contiguity", "tl.max_contiguous", "tl.store"),
         (("widened", MIXED), "element-widths", "tl.max_contiguous(..., 4)", "tl.store"),
+        (("maxima", "*i16 *i32"), "element-widths", "tl.max_contiguous", "tl.atomic_max"),
+        (("interleaved", HALVES), "element-widths", "tl.max_contiguous(..., 4)", "even = "),
+        (("deinterleaved", HALVES), "element-widths", "tl.max_contiguous(..., 4)", "tl.store"),
+        (("split_halves", HALVES), "halves", "load each half", ".split()"),
+        (("joined_halves", HALVES), "halves", "store each half", "tl.join"),
+        (("weighted_rows", MIXED), "broadcast-load", "(..., (8, 512))", "weights = "),
         (("gated", HALVES), "late-load", "num_stages=3", "gate = "),
         (("scaled_rows", MIXED), "late-load", "num_stages=3", "gate = "),
         (("stored_products", HALVES), "stored-product", "descriptor", "tl.store"),
@@ -113,11 +119,20 @@ def test_a_scatter_is_not_told_to_be_contiguous():
     assert {note.cause for note in findings("scattered", "*i32 *i32", ordinary=True)} == {"indexed"}
 
 
-def test_amds_buffer_accesses_have_the_same_causes():
-    signature = {"x": "*fp32", "y": "*fp32", "n": "i32", "CURED": "constexpr"}
+@pytest.mark.parametrize(
+    ("name", "types", "cause"),
+    [
+        ("unaligned", FLOATS, "alignment"),
+        ("weighted_rows", MIXED, "broadcast-load"),
+        ("turned_keys", HALVES, "transposed-operand"),
+    ],
+)
+def test_a_finding_for_amd_goes_with_its_cure(name, types, cause):
+    kernel = getattr(kernels, name)
+    signature = dict(zip(kernel.arg_names, [*types.split(), "i32", "constexpr"], strict=True))
     small = {(index,): [["tt.divisibility", 16], ["tt.pointer_range", 32]] for index in (0, 1)}
-    for cured, causes in (False, ["alignment"]), (True, []):
-        source = ASTSource(kernels.unaligned, signature, {"CURED": cured}, small)
+    for cured, causes in (False, [cause]), (True, []):
+        source = ASTSource(kernel, signature, {"CURED": cured}, small)
         text = triton.compile(source, GPUTarget("hip", "gfx942", 64)).asm["ttgir"]
         assert "buffer_load" in text
         assert [finding.cause for finding in layoutc.check(text, version=VERSION)] == causes
