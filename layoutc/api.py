@@ -154,6 +154,8 @@ def _in_registers(given: AnyEncoding | Sequence[AnyEncoding]) -> list[Encoding]:
     for encoding in encodings:
         if not isinstance(encoding, layouts.RegisterEncoding):
             raise LayoutError(f"expected a register encoding, not one for {encoding.memory}")
+        if chips.is_wmma(encoding):
+            raise LayoutError(chips.UNKNOWN_BANKS)
     return encodings
 
 

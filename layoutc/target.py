@@ -145,7 +145,7 @@ class Banks:
     merges_pairs: bool = True
     """Whether a wide load serves two groups at once if lanes 1 or 2 apart read the same address."""
     has_matrix_copies: bool = True
-    """`ldmatrix` and `stmatrix`."""
+    """`ldmatrix`, which came with sm_75, and `stmatrix`."""
     stores_matrices: bool = True
     """`stmatrix` came with sm_90."""
     transposes_bytes: bool = False
@@ -174,8 +174,6 @@ class AmdChip:
     shared_bytes: int
     banks: Banks
     warps: int = 16
-    thread_registers: int = 512
-    """Vector and accumulator registers together, which the warps on one of four SIMDs share."""
 
     def __str__(self) -> str:
         return self.name
@@ -201,7 +199,8 @@ AMD_CHIPS = {
 
 def amd_chip_of(name: str | None) -> AmdChip | None:
     """The chip in `gfx942`, `hip:gfx942` or `hip:gfx942:xnack-`, if layoutc knows it."""
-    return AMD_CHIPS.get((name or "").removeprefix("hip:").partition(":")[0])
+    match = re.fullmatch(r"(?:hip:)?(gfx\w+)(?::[a-z]+[+-]?)*", name or "")
+    return AMD_CHIPS.get(match[1]) if match else None
 
 
 def banks_of(target_name: str | None) -> Banks | None:
@@ -211,7 +210,11 @@ def banks_of(target_name: str | None) -> Banks | None:
     capability = capability_of(target_name or "sm_90")
     if capability is None:
         return None
-    return Banks(stores_matrices=capability >= 90, transposes_bytes=capability >= 100)
+    return Banks(
+        has_matrix_copies=capability >= 75,
+        stores_matrices=capability >= 90,
+        transposes_bytes=capability >= 100,
+    )
 
 
 def capability_of(name: str) -> int | None:

@@ -13,6 +13,7 @@ from layoutc.layouts.shared import AmdRotatingShared
 from layoutc.target import AMD_CHIPS, WAVE_SIZE, Banks, banks_of
 
 DEFAULT_TARGET = "sm_90"
+UNKNOWN_BANKS = "layoutc does not know the banks of the chips that amd_wmma is for"
 _MFMA_OF_GFX950 = 4
 
 
@@ -49,3 +50,9 @@ def check_lanes(registers: LinearLayout, banks: Banks) -> None:
         raise LayoutError(
             f"a warp of this chip has {banks.lanes} lanes, and the layout has {lanes}"
         )
+
+
+def check_cluster(*layouts: LinearLayout) -> None:
+    """Warps may differ between the users of a buffer, but all are in one cluster."""
+    if len(counts := sorted({layout.size("block") for layout in layouts})) > 1:
+        raise LayoutError(f"the layouts are for clusters of {counts[0]} and of {counts[1]} CTAs")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from layoutc.layouts.chips import check_lanes
+from layoutc.layouts.chips import check_cluster, check_lanes
 from layoutc.layouts.encoding import Encoding
 from layoutc.layouts.linear import LinearLayout
 from layoutc.layouts.naming import names_of, spelled_out
@@ -23,6 +23,7 @@ def named_swizzle(
     """Under its simplest name, or else with its bases spelled out."""
     for registers in *writers, *readers:
         check_lanes(registers, banks)
+    check_cluster(*writers, *readers)
     layout = synthesize(writers, readers, bits, banks=banks)
     foreign = NvmmaShared if banks.lanes == WAVE_SIZE else AmdRotatingShared
     names = (name for name in names_of(layout, max(bits, 8), version) if type(name) is not foreign)

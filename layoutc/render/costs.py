@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 from layoutc.errors import LayoutError
 from layoutc.layouts import RegisterEncoding, SharedEncoding
 from layoutc.layouts.banks import access
-from layoutc.layouts.chips import check_lanes, is_wmma
+from layoutc.layouts.chips import UNKNOWN_BANKS, check_cluster, check_lanes, is_wmma
 from layoutc.layouts.conversions import conversion
 from layoutc.layouts.named_swizzle import named_swizzle
 from layoutc.render.gluon_code import gluon_code
 from layoutc.render.picture import Picture
 
-_UNKNOWN_CHIP = "no cost: layoutc does not know the banks of the chips that amd_wmma is for"
+_WIDTHS = 4, 8, 16, 32, 64
 
 
 def conversion_lines(first: Picture, second: Picture) -> list[str]:
     """One for two register layouts, and none for any others."""
     if not all(isinstance(each.encoding, RegisterEncoding) for each in (first, second)):
         return []
-    if is_wmma(first.encoding) or is_wmma(second.encoding):
-        return [_UNKNOWN_CHIP]
+    if refusal := _refusal(first, second):
+        return refusal
     bits = _bits(first, second)
     try:
         cost = conversion(first.layout, second.layout, bits, first.version, banks=first.banks)
@@ -34,14 +36,20 @@ def cost_lines(first: Picture, second: Picture) -> list[str]:
         if isinstance(registers.encoding, RegisterEncoding) and isinstance(
             shared.encoding, SharedEncoding
         ):
-            return _copy_lines(registers, shared)
+            return _refusal(registers, shared) or _copy_lines(registers, shared)
     lines = conversion_lines(first, second)
-    is_on_chip = all(each.layout.size("lane") == each.banks.lanes for each in (first, second))
-    return (
-        lines + _buffer_lines(first, second)
-        if lines not in ([], [_UNKNOWN_CHIP]) and is_on_chip
-        else lines
-    )
+    if lines and not _refusal(first, second):
+        with suppress(LayoutError):  # The conversion's line has said what does not fit.
+            lines += _buffer_lines(first, second)
+    return lines
+
+
+def _refusal(first: Picture, second: Picture) -> list[str]:
+    if is_wmma(first.encoding) or is_wmma(second.encoding):
+        return [f"no cost: {UNKNOWN_BANKS}"]
+    if (bits := _bits(first, second)) not in _WIDTHS:
+        return [f"no cost: layoutc has no model of elements of {bits} bits"]
+    return []
 
 
 def _bits(first: Picture, second: Picture) -> int:
@@ -53,10 +61,9 @@ def _setting(picture: Picture, bits: int) -> str:
 
 
 def _copy_lines(registers: Picture, shared: Picture) -> list[str]:
-    if is_wmma(registers.encoding):
-        return [_UNKNOWN_CHIP]
     try:
         check_lanes(registers.layout, registers.banks)
+        check_cluster(registers.layout, shared.layout)
     except LayoutError as error:
         return [f"no copy on {registers.target}: {error.message}"]
     bits = _bits(registers, shared)

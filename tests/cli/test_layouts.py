@@ -168,3 +168,27 @@ def test_show_gives_the_cost_of_a_copy(command, pair):
     output = command("show", *pair, "--shape", "64x32", "--bits", "32").stdout
     assert "store: 16-byte vectors with 8-way bank conflicts" in output
     assert "load: 16-byte vectors with 8-way bank conflicts" in output
+
+
+CLUSTERED = BLOCKED.replace("}>", ", CGALayout = [[1, 0]]}>")
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "last_line"),
+    [
+        (BLOCKED, CLUSTERED, "no conversion on sm_90: a conversion keeps its threads"),
+        (CLUSTERED, PLAIN, "no copy on sm_90: the layouts are for clusters of 1 and of 2 CTAs"),
+        (f"tensor<128x16xi24, {BLOCKED}>", ACROSS, "no cost: layoutc has no model of elements"),
+        (f"tensor<128x16xi24, {BLOCKED}>", PLAIN, "no cost: layoutc has no model of elements"),
+    ],
+)
+def test_show_gives_no_figures_for_what_no_kernel_can_do(command, first, second, last_line):
+    result = command("show", first, second, "--shape", "128x16")
+    assert (result.returncode, result.stderr) == (0, "")
+    assert result.stdout.splitlines()[-1].startswith(last_line)
+
+
+def test_only_features_may_follow_an_amd_chips_name(command):
+    arguments = "equiv", WAVES, WAVES, "--shape", "64x16", "--target"
+    assert "on gfx942:sramecc+:xnack-: " in command(*arguments, "gfx942:sramecc+:xnack-").stdout
+    assert_one_error(command(*arguments, "gfx942:\x1b[2J"), 2, "unknown target")

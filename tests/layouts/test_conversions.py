@@ -170,3 +170,23 @@ def test_gluon_code_gives_the_same_map_in_gluon():
         assert isinstance(theirs, gl.SharedLinearLayout) or not isinstance(best, SharedLinear)
         kinds.add((type(theirs), bool(layout["block"])))
     assert len(kinds) == 4
+
+
+def test_no_matrices_are_copied_before_sm_75():
+    turned = ROWS.replace("[1, 8]", "[8, 1]").replace("[1, 0]", "[0, 1]")
+    costs = [
+        layoutc.conversion_cost(ROWS, turned, (64, 64), 16, target=t) for t in ("sm_70", "sm_75")
+    ]
+    assert [each.load.instruction for each in costs] == ["vector", "transposed matrix"]
+
+
+@pytest.mark.parametrize("ask", [layoutc.conversion_cost, layoutc.best_swizzle])
+def test_the_chips_of_wmma_are_said_to_be_unknown(ask):
+    wmma = "#ttg.amd_wmma<{version = 2, isTranspose = true, warpsPerCTA = [4, 1]}>"
+    with pytest.raises(LayoutError, match="does not know the banks"):
+        ask(wmma, ROWS, (64, 64), 16)
+
+
+def test_a_buffer_is_for_one_cluster():
+    with pytest.raises(LayoutError, match="clusters of 1 and of 2 CTAs"):
+        layoutc.best_swizzle(ROWS, ROWS.replace("}>", ", CGALayout = [[1, 0]]}>"), (64, 64), 16)
