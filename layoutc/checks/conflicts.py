@@ -115,7 +115,7 @@ def _transposed_after(copy: SharedCopy) -> Cause | None:
     is_plain = isinstance(shared, SwizzledShared) and shared.max_phase == 1
     if copy.is_store or not is_plain or amd_chip_of(target_name(copy.op)) is None:
         return None
-    turns = (user for user in copy.op.result.uses if isinstance(user, tt.Trans))
+    turns = (user for user in copy.op.results[0].uses if isinstance(user, tt.Trans))
     turn = next((op for op in turns if isinstance(encoding_of(op.result), DotOperand)), None)
     cure = (
         "Triton does not swizzle an operand that is transposed after its load: drop the "

@@ -12,6 +12,7 @@ from layoutc.checks.finding import FOR_ENGINEERS, Cause, Finding
 from layoutc.checks.moves import Move
 from layoutc.dialects import scf, tt, ttg
 from layoutc.dialects.interfaces import DotOp
+from layoutc.errors import LayoutError
 from layoutc.ir import Module, Op
 from layoutc.layouts import DotOperand, Slice
 from layoutc.layouts.conversions import Conversion, conversion
@@ -52,8 +53,10 @@ def no_op(module: Module, op: Op, is_finished: bool) -> Iterator[Finding]:
 
 
 def costly(module: Module, op: Op, is_finished: bool) -> Iterator[Finding]:
-    if not isinstance(op, ttg.ConvertLayout) or not (banks := banks_of(target_name(op))):
+    if not isinstance(op, ttg.ConvertLayout):
         return
+    if (banks := banks_of(target_name(op))) is None:
+        raise LayoutError(f"layoutc does not know the banks of {target_name(op)}")
     move = Move(module, op, op.source, op.result)
     layouts = move.layout(op.source), move.layout(op.result)
     cost = conversion(*layouts, move.tensor.element.bits, module.version, banks=banks)

@@ -44,6 +44,8 @@ class Inspection(NamedTuple):
     kernels: list[str]
     findings: list[Finding]
     """Folded and ranked, with the ordinary costs last."""
+    gaps: list[str]
+    """For each conversion that could not be priced, the reason."""
 
 
 def compilations_in(source: Source, version: TritonVersion) -> list[Compilation]:
@@ -80,15 +82,22 @@ def inspect(compilation: Compilation) -> Inspection:
     if compilation.shared_bytes is not None:
         for kernel in kernels:
             kernel.attributes["ttg.shared"] = Integer(compilation.shared_bytes, I32)
-    findings = fold_lines(_findings(module, compilation.is_finished))
-    return Inspection([kernel.function_name for kernel in kernels], findings)
+    findings, gaps = _findings(module, compilation.is_finished)
+    return Inspection([kernel.function_name for kernel in kernels], fold_lines(findings), gaps)
 
 
-def _findings(module: Module, is_finished: bool) -> Iterator[Finding]:
+def _findings(module: Module, is_finished: bool) -> tuple[list[Finding], list[str]]:
     """An op whose encodings layoutc has no model of is passed over."""
     checks = [over_budget, copies_into, staged]
-    checks += [partial(check, is_finished=is_finished) for check in (no_op, costly, conflicts_in)]
+    checks += [partial(check, is_finished=is_finished) for check in (no_op, conflicts_in)]
+    findings: list[Finding] = []
+    gaps = []
     for op in module.walk():
         for check in checks:
             with suppress(LayoutError):
-                yield from check(module, op)
+                findings += check(module, op)
+        try:
+            findings += costly(module, op, is_finished)
+        except LayoutError as error:
+            gaps.append(error.message)
+    return findings, gaps

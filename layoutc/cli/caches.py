@@ -9,6 +9,7 @@ from __future__ import annotations
 import json
 import operator
 import os
+import re
 from collections.abc import Callable, Iterator
 
 from layoutc.checks.inspection import Compilation, compilations_in
@@ -17,6 +18,8 @@ from layoutc.errors import Error, UsageError
 from layoutc.target import TritonVersion
 
 _SUFFIX = ".ttgir"
+_VERSION = re.compile(r"\d\.\d")
+_BYTE_COUNTS = range(1 << 31)
 
 
 class OldTriton(Error):
@@ -41,15 +44,24 @@ def compilations_at(
     source, beside = read_source(path), path.removesuffix(_SUFFIX) + ".json"
     if not path.endswith(_SUFFIX) or not os.path.isfile(beside):
         return compilations_in(source, version)
-    try:
-        metadata = json.loads(read_bytes(beside))
-        written_by, shared = str(metadata["triton_version"]), operator.index(metadata["shared"])
-    except (ValueError, TypeError, KeyError, RecursionError, UsageError):
+    if (metadata := _metadata(beside)) is None:
         on_damage(beside)
         return compilations_in(source, version)
+    written_by, shared = metadata
     try:
         version = TritonVersion.parse(written_by)
     except UsageError:
         raise OldTriton(written_by) from None
     found = compilations_in(source, version)
     return [each._replace(is_finished=True, shared_bytes=shared) for each in found]
+
+
+def _metadata(path: str) -> tuple[str, int] | None:
+    """Triton's version, and its count of bytes."""
+    try:
+        metadata = json.loads(read_bytes(path))
+        written_by, shared = metadata["triton_version"], operator.index(metadata["shared"])
+        is_sound = _VERSION.match(written_by) and shared in _BYTE_COUNTS
+    except (ValueError, TypeError, KeyError, RecursionError, UsageError):
+        return None
+    return (written_by, shared) if is_sound else None

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from layoutc.cli.files import write_output
+from layoutc.cli.files import read_source, write_output
 from layoutc.cli.reporting import EXIT_ERROR, internal_fault
 from layoutc.errors import Error, UsageError, printable
 from layoutc.target import TritonVersion
@@ -80,7 +80,7 @@ class _Reading:
         self.has_folder = bool(folders)
         for path in paths:
             if path not in folders:
-                self._read_file(path)
+                self._read_file(path, is_named=True)
         for folder in folders:
             self._read_folder(folder)
         self._tell_what_is_left_out()
@@ -93,14 +93,14 @@ class _Reading:
 
         for path in ttgir_files(folder, self.errors.append):
             try:
-                self._read_file(path)
+                self._read_file(path, is_named=False)
             except Error as error:
                 self.errors.append(error)
             except Exception as fault:
                 self.errors.append(internal_fault(fault, f" on '{path}'"))
 
-    def _read_file(self, path: str) -> None:
-        from layoutc.checks.inspection import inspect
+    def _read_file(self, path: str, is_named: bool) -> None:
+        from layoutc.checks.inspection import compilations_in, inspect
         from layoutc.cli.caches import OldTriton, compilations_at
 
         if (real := os.path.realpath(path)) in self._seen:
@@ -108,9 +108,12 @@ class _Reading:
         self._seen.add(real)
         try:
             found = compilations_at(path, self.version, self.damaged.append)
-            self.inspections += [inspect(each) for each in found]
         except OldTriton as old:
-            self.older[old.message] += 1
+            if not is_named:
+                self.older[old.message] += 1
+                return
+            found = compilations_in(read_source(path), self.version)
+        self.inspections += [inspect(each) for each in found]
 
     def _tell_what_is_left_out(self) -> None:
         lines = [_headline(error) for error in self.errors[:_MOST_ERRORS]]
@@ -123,4 +126,8 @@ class _Reading:
         for version, count in self.older.items():
             older = f"Triton {printable(version)} is not 3.6 or later"
             lines.append(f"layoutc: note: passed over {count} of the files, as {older}")
+        gaps = Counter(reason for each in self.inspections for reason in each.gaps)
+        for reason, count in gaps.most_common(_MOST_ERRORS):
+            ops = "1 conversion was" if count == 1 else f"{count} conversions were"
+            lines.append(printable(f"layoutc: note: {ops} not priced: {reason}"))
         sys.stderr.write("".join(f"{line}\n" for line in lines))

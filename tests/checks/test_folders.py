@@ -96,7 +96,17 @@ def test_what_else_lies_in_a_cache_is_passed_over(cache, check):
     assert (result.returncode, result.stdout, result.stderr) == (0, before, "")
 
 
-@pytest.mark.parametrize("text", ["", '{"triton_version": "3.', "[]", None])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        '{"triton_version": "3.',
+        "[]",
+        '{"triton_version": null, "shared": 0}',
+        '{"triton_version": "3.9.0", "shared": -1}',
+        None,
+    ],
+)
 def test_a_kernel_is_checked_without_its_metadata(text, cache, check):
     for path in cache.glob("*/unaligned.json"):
         path.unlink() if text is None else path.write_text(text)
@@ -133,6 +143,29 @@ def test_an_older_tritons_kernels_are_counted_and_left_out(cache, check):
     result = check(cache)
     assert (result.returncode, "checked 1 kernel " in result.stdout) == (0, True)
     assert "passed over 1 of the files, as Triton 3.2.0" in result.stderr
+
+
+def test_an_older_tritons_file_is_checked_if_it_is_named(cache, check):
+    edit_metadata(cache, "strided", triton_version="3.5.0")
+    result = check(*cache.glob("*/strided.ttgir"))
+    assert (result.returncode, result.stdout, result.stderr) == (0, "no findings\n", "")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "reason"),
+    [
+        ("cuda:90", "hip:gfx90a", "layoutc does not know the banks of hip:gfx90a"),
+        ("cuda:90", "hip:gfx942", "a warp of this chip has 64 lanes"),
+        ("warpsPerCTA = [4]", "warpsPerCTA = [2]", "a conversion keeps its threads"),
+    ],
+)
+def test_a_conversion_without_a_price_is_not_passed_over_in_silence(old, new, reason, cache, check):
+    for path in cache.glob("*/unaligned.ttgir"):
+        if "warpsPerCTA = [4]" in (text := path.read_text()):
+            (cache / "edited.ttgir").write_text(text.replace(old, new, 1))
+    result = check(cache / "edited.ttgir")
+    assert (result.returncode, result.stdout) == (0, "no findings\n")
+    assert result.stderr.startswith(f"layoutc: note: 1 conversion was not priced: {reason}")
 
 
 def test_files_and_folders_make_one_summary(cache, check):
