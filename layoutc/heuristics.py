@@ -17,6 +17,8 @@ FEWEST_SPECIALIZED_TRIPS = 4
 """A shorter loop does not pay for the start of its workers."""
 LONGEST_TRIP = 1400
 """A thread's instructions on floats in one trip, beyond which a loop is left to Triton."""
+TURNED_SHARE = 0.25
+"""If Triton turns so much of a trip's bytes word by word, a loader wins whatever else is resident."""
 DEEP_ENOUGH_RING = 3
 """A kernel is not made persistent if that leaves its innermost rings fewer slots.
 

@@ -144,7 +144,7 @@ def _best_outlook(
         consumers=consumers,
         warps=max(warps, consumers * WARP_GROUP),
         slots=DEEP_ENOUGH_RING,
-        saves_a_copy=bool(baseline.copies),
+        saves_a_copy=bool(baseline.copies or baseline.turns),
     )
 
 

@@ -11,6 +11,7 @@ from layoutc.analysis.cost_model import (
     chains_dots,
     copies_an_operand,
     instructions_per_trip,
+    turned_loads,
     waits_for_registers,
 )
 from layoutc.analysis.dataflow import shape_of
@@ -56,6 +57,7 @@ def baseline_of(function: tt.Func, module: Module, target: Target) -> Baseline:
     programs = min(programs, MOST_RESIDENT_PROGRAMS)
     by_pointers = any(isinstance(op, tt.Load) for loads in operands.values() for op in loads)
     copies = any(map(copies_an_operand, loops))
+    turns = max(stages) > 1 and any(turned_loads(loop, module.version) for loop in loops)
     may_gain = (by_pointers or all(map(chains_dots, loops))) and not copies
     is_crowded = may_gain and programs * warps > 2 * WARP_GROUP
     return Baseline(
@@ -64,6 +66,7 @@ def baseline_of(function: tt.Func, module: Module, target: Target) -> Baseline:
         prefetches=max(stages) > 1,
         by_pointers=by_pointers,
         copies=copies,
+        turns=turns or None,
         spills=needed > most,
         is_crowded=is_crowded and _has_room_for_loaders(function, target, programs, warps, needed),
     )
@@ -103,7 +106,8 @@ class Outlook(NamedTuple):
     slots: int
     """Of the shallowest ring that every trip takes from."""
     saves_a_copy: bool
-    """Whether an operand stays in registers, where Triton sends it through shared memory."""
+    """Whether an operand stays in registers, where Triton sends it through shared memory; or comes
+    by TMA, where Triton turns it word by word."""
 
 
 def why_no_better(baseline: Baseline, outlook: Outlook, loops: list[scf.For]) -> str | None:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from layoutc.analysis.resources.loop_buffers import tile_bytes
+from layoutc.analysis.resources.loop_buffers import bytes_of, tile_bytes
 from layoutc.analysis.resources.registers import held_elements
+from layoutc.analysis.shared_copies import copies_of
 from layoutc.analysis.slices import backward_slice
 from layoutc.analysis.views import trace
 from layoutc.dialects import arith, scf, tt, ttng
-from layoutc.heuristics import RING_BYTES, ROOMY_RING
+from layoutc.heuristics import RING_BYTES, ROOMY_RING, TURNED_SHARE
 from layoutc.ir import FloatType, Op, TensorType
-from layoutc.target import INSTRUCTIONS, TritonVersion
+from layoutc.target import INSTRUCTIONS, LEAST_COPY_BYTES, TritonVersion
 
 
 def waits_for_registers(loop: scf.For) -> bool:
@@ -45,6 +46,24 @@ def chains_dots(loop: scf.For) -> bool:
 def copies_an_operand(loop: scf.For) -> bool:
     """Whether threads compute a dot's right operand in each trip, and write it to shared memory."""
     return any(isinstance(op, arith.Elementwise | tt.Join) for op in _right_makers(loop))
+
+
+def turned_loads(loop: scf.For, version: TritonVersion) -> list[tt.Load]:
+    """Those of 32-bit operands that do not lie along K, if they are much of what a trip loads.
+
+    Triton turns such a tile by `cp.async`, word by word and with many bank conflicts.
+    """
+    allocs = (
+        trace(side).only_buffer for dot in loop.find(ttng.WarpGroupDot) for side in (dot.a, dot.b)
+    )
+    turned = []
+    for alloc in dict.fromkeys(filter(None, allocs)):
+        load, (copy,) = alloc.operands[0].op, copies_of(alloc, version)
+        if isinstance(load, tt.Load) and loop.contains(load) and copy.bits == 32:
+            access = copy.access()
+            turned += [load] * (access.vector_bytes == LEAST_COPY_BYTES and access.ways > 2)
+    is_much = bytes_of({load.result for load in turned}) >= TURNED_SHARE * tile_bytes(loop)
+    return turned if is_much else []
 
 
 def chooses_an_operand(loop: scf.For) -> bool:

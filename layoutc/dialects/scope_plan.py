@@ -67,6 +67,8 @@ class Baseline:
     """Whether over eight warps are resident, and would still fit beside the smallest loaders."""
     merges: bool | None = _truth()
     """Whether only a plan that merges neighbouring programs would do better."""
+    turns: bool | None = _truth()
+    """Whether `cp.async` transposes an operand word by word."""
 
     @property
     def programs_to_keep(self) -> int:

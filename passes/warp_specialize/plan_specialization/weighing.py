@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from layoutc.analysis.affine.alignment import Alignment
 from layoutc.analysis.baseline import Outlook, why_no_better
-from layoutc.analysis.cost_model import copies_an_operand
+from layoutc.analysis.cost_model import copies_an_operand, turned_loads
 from layoutc.analysis.kernel import innermost_loops, loops_around
 from layoutc.analysis.prefetchable_loads import is_small_operand
 from layoutc.dialects import lc, tt, ttg, ttng
@@ -47,12 +47,15 @@ def _weigh(kernel: Kernel, scope: Op, plan: ScopePlan, programs: int, slots: int
     baseline, consumers = plan.options.baseline, plan.consumers or 1
     assert baseline is not None
     loops = [loop for loop in innermost_loops(scope) if loop.find(ttng.WarpGroupDot)]
+    turned = (load for loop in loops for load in turned_loads(loop, kernel.version))
+    saves_turning = bool(baseline.turns) and slots > 1 and all(map(window_of, turned))
     outlook = Outlook(
         programs=programs,
         consumers=consumers,
         warps=consumers * (plan.warps or kernel.warps),
         slots=slots,
-        saves_a_copy=bool(baseline.copies) and not any(map(copies_an_operand, loops)),
+        saves_a_copy=saves_turning
+        or (bool(baseline.copies) and not any(map(copies_an_operand, loops))),
     )
     if reason := why_no_better(baseline, outlook, loops):
         raise NoGain(scope, reason)
