@@ -37,7 +37,7 @@ from layoutc.target import TritonVersion
 from tools.swizzles.pairs import drawn_case
 
 _SIZE, _SECONDS = 256, 200
-_USE = gl.constexpr("mov.b64 $0, $1;")
+_STORE = gl.constexpr("st.global.b64 [$1], $2; mov.b32 $0, 0;")
 _PASSES = "smsp__sass_l1tex_data_pipe_lsu_wavefronts_mem_shared_op_{}.sum"
 _CONFLICTS = "l1tex__data_bank_conflicts_pipe_lsu_mem_shared_op_{}.sum"
 _OWN_CONFLICTS = "smsp__sass_l1tex_data_bank_conflicts_pipe_lsu_mem_shared_op_{}.sum"
@@ -65,9 +65,9 @@ def relay(x, y, SHAPE: gl.constexpr, A: gl.constexpr, B: gl.constexpr, SHARED: g
         moved = gl.convert_layout(tile, B)
     else:
         moved = gl.allocate_shared_memory(tile.dtype, SHAPE, SHARED, tile).load(B)
-    # Of the threads that hold an element only one stores it, and the others would not load it.
-    used = gl.inline_asm_elementwise(_USE, "=l,l", [moved.to(gl.int64)], gl.int64, False, 1)
-    gl.store(y + _places(SHAPE, B), used.to(tile.dtype))
+    # `gl.store` would leave an element to one of the threads that hold it, and ptxas its load too.
+    operands = [y + _places(SHAPE, B), moved.to(gl.int64)]
+    gl.inline_asm_elementwise(_STORE, "=r,l,l", operands, gl.int32, False, 1)
 
 
 def _relay(seed: int) -> tuple[Any, int]:
@@ -81,9 +81,12 @@ def _relay(seed: int) -> tuple[Any, int]:
     best = SharedLinear.of(synthesize(sides[:1], sides[1:], case.bits), 16)
     shared = [layoutc.to_gluon(best), layoutc.to_gluon(swizzled), None][seed % 3]
     x = torch.randint(100, shape, dtype=getattr(torch, f"int{case.bits}")).cuda()
-    y, layouts = torch.empty_like(x), [layoutc.to_gluon(Linear.of(each)) for each in sides]
+    y, layouts = (
+        torch.empty_like(x, dtype=torch.int64),
+        [layoutc.to_gluon(Linear.of(each)) for each in sides],
+    )
     kernel = relay[(1,)](x, y, shape, *layouts, shared, num_warps=case.writer.size("warp"))
-    assert torch.equal(x.cpu(), y.cpu())
+    assert torch.equal(x.cpu().long(), y.cpu())
     return kernel, 1
 
 
