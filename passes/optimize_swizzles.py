@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from layoutc.analysis.buffer_swizzles import buffers_in
+from layoutc.analysis.buffer_swizzles import Buffer, buffers_in
 from layoutc.dialects import tt, ttg
 from layoutc.ir import Module
 from layoutc.passmanager import Pass, Remarks
 from layoutc.rewrite.swizzles import relay, swizzle
+
+_NO_BETTER = "of the layouts that its copies and views allow, none was found that costs less"
 
 
 @dataclass(frozen=True)
@@ -29,16 +31,16 @@ class OptimizeSwizzles(Pass, name="optimize-swizzles"):
     """
 
     takes_finished = True
+    needs_op = ttg.LocalLoad.name
 
     def run(self, module: Module, remarks: Remarks) -> None:
         for load in module.find(ttg.LocalLoad):
             if gain := relay(load, module.version):
                 remarks.applied(load, gain)
         for function in module.find(tt.Func):
-            for buffer in buffers_in(function, module.version, will_fold=False):
+            for buffer in buffers_in(function, module.version):
                 if gain := swizzle(buffer):
                     remarks.applied(buffer.alloc, gain)
-                elif buffer.obstacle and buffer.has_conflicts:
-                    remarks.missed(
-                        buffer.alloc, f"kept the buffer's bank conflicts: {buffer.obstacle}"
-                    )
+                if Buffer(buffer.alloc, module.version).has_conflicts:
+                    reason = buffer.obstacle or _NO_BETTER
+                    remarks.missed(buffer.alloc, f"a buffer still has bank conflicts: {reason}")

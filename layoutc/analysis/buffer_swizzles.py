@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from layoutc.analysis.dataflow import aliases_in_workers
+from layoutc.analysis.buffer_webs import buffer_web, ops_around, why_spelled_so
 from layoutc.analysis.frequency import frequency
 from layoutc.analysis.kernel import target_name
 from layoutc.analysis.shared_copies import SharedCopy, copies_of, padding_of
-from layoutc.analysis.slices import reachable, users_through, web_of
-from layoutc.dialects import arith, scf, tt, ttg
+from layoutc.analysis.slices import users_through
+from layoutc.analysis.views import step_of
+from layoutc.dialects import tt, ttg
 from layoutc.dialects.interfaces import MmaOp
 from layoutc.errors import LayoutError
 from layoutc.ir import AnyValue, BufferType, Op
@@ -20,13 +21,9 @@ from layoutc.layouts.copies import Copy, Cost, cost_of
 from layoutc.layouts.linear import is_power_of_two, pack
 from layoutc.layouts.naming import names_of
 from layoutc.layouts.recipe import Bases
-from layoutc.layouts.swizzling import best_layout, reswizzled
+from layoutc.layouts.swizzling import best_layout, is_simple, reswizzled
 from layoutc.target import Banks, TritonVersion, capability_of
 
-_VIEWS = ttg.MemdescIndex | ttg.MemdescSubslice | ttg.MemdescTrans | ttg.MemdescReshape
-_COPIES = ttg.LocalAlloc | ttg.LocalLoad | ttg.LocalStore | ttg.AsyncCopy
-_CARRIERS = scf.Structured | scf.While | arith.Select
-_MAKERS = ttg.LocalAlloc | _VIEWS | _CARRIERS
 _ALIGNMENT = 16
 
 
@@ -53,13 +50,11 @@ class Buffer:
 
     @cached_property
     def values(self) -> list[AnyValue]:
-        return reachable([self.alloc.result], _tied_to)
+        return buffer_web(self.alloc.result)
 
     @cached_property
     def ops(self) -> list[Op]:
-        """Those that make or take any of the values."""
-        around = (op for value in self.values for op in (value.op, *value.uses) if op)
-        return list(dict.fromkeys(around))
+        return ops_around(self.values)
 
     @cached_property
     def _types(self) -> list[BufferType]:
@@ -71,12 +66,8 @@ class Buffer:
         target = target_name(self.alloc)
         if target and capability_of(target) is None:
             return f"layoutc changes no swizzle for {target}, whose copies it has never timed"
-        if any(isinstance(op, MmaOp) for op in self.ops):
-            return "the tensor core reads it"
-        if other := next((op for op in self.ops if not _takes_any_layout(op)), None):
-            return f"'{other.name}' depends on its layout"
-        if not all(isinstance(v.op, _MAKERS) or _is_passed_in(v) for v in self.values):
-            return "it is merged with a buffer from outside"
+        if reason := why_spelled_so(self.values):
+            return reason
         try:
             return self._odd_layout()
         except LayoutError as error:
@@ -97,6 +88,9 @@ class Buffer:
         for op in self.ops:
             if isinstance(op, ttg.MemdescIndex | ttg.MemdescSubslice):
                 is_tiled &= op.source.type.encoding is op.result.type.encoding
+            elif isinstance(op, ttg.View) and (step := step_of(op)):
+                seen = step.apply(op.source.type.layout(self.version))
+                is_tiled &= seen == op.result.type.layout(self.version)
         if not is_tiled or not all(map(is_power_of_two, self._cuts)):
             return "its views do not all see one tile"
         return None if self.copies else "nothing copies to it or from it"
@@ -143,7 +137,7 @@ class Buffer:
         before = self._cost(self._layout, padding_of(self.alloc.result.type))
         best = min(self._candidates(), key=lambda layout: self._merit(self._cost(layout)))
         after = self._cost(best)
-        if self._merit(after) >= self._merit(before):
+        if self._merit(after) >= self._merit(before) or not is_simple(best):
             return None
         moved = best.compose(self._layout.invert())
         types = {old: self._renamed(old, moved) for old in self._types}
@@ -185,42 +179,15 @@ class Buffer:
         )
 
 
-def buffers_in(function: tt.Func, version: TritonVersion, will_fold: bool) -> Iterator[Buffer]:
+def buffers_in(function: tt.Func, version: TritonVersion) -> Iterator[Buffer]:
     """Allocations that must share a layout are one."""
     seen: set[AnyValue] = set()
     for alloc in function.find(ttg.LocalAlloc):
         if alloc.result not in seen:
-            buffer = Buffer(alloc, version, will_fold)
+            buffer = Buffer(alloc, version)
             seen.update(buffer.values)
             yield buffer
 
 
-def _takes_any_layout(op: Op) -> bool:
-    if op.is_terminator:
-        return isinstance(op.parent, _CARRIERS)
-    return isinstance(op, _MAKERS | _COPIES | ttg.WarpSpecialize | ttg.LocalDealloc)
-
-
-def _is_passed_in(value: AnyValue) -> bool:
-    return value.op is None and isinstance(value.block.op, _CARRIERS | ttg.WarpSpecialize)
-
-
 def _is_conversion(op: Op) -> bool:
     return isinstance(op, ttg.ConvertLayout)
-
-
-def _tied_to(value: AnyValue) -> list[AnyValue]:
-    tied = web_of([value]) + aliases_in_workers(value)
-    for op in value.op or value.block.op, *value.uses:
-        if isinstance(op, _VIEWS | arith.Select):
-            tied += [v for v in (*op.operands, *op.results) if isinstance(v.type, BufferType)]
-        loop = op.parent if op and op.is_terminator else op
-        if isinstance(loop, scf.While):
-            tied += [other for other in _carried_by(loop) if other.type is value.type]
-    return tied
-
-
-def _carried_by(loop: scf.While) -> Iterator[AnyValue]:
-    yield from (*loop.operands, *loop.results)
-    for block in (region.blocks[0] for region in loop.regions):
-        yield from (*block.arguments, *block.terminator.operands)

@@ -12,6 +12,7 @@ from layoutc.errors import LayoutError
 from layoutc.ir import Op, TensorType
 from layoutc.layouts import Linear
 from layoutc.layouts.relaying import best_relay, relay_cost
+from layoutc.layouts.swizzling import is_simple
 from layoutc.target import TritonVersion, amd_chip_of
 
 
@@ -40,7 +41,8 @@ def better_relay(load: Op, version: TritonVersion) -> Relay | None:
         has_gaps = any(padding_of(view.type) for view in views)
     except LayoutError:
         return None
-    if has_gaps or not source.shape == result.shape == load.result.type.shape:
+    is_whole = source.shape == result.shape == load.result.type.shape
+    if has_gaps or not (is_whole and is_simple(source) and is_simple(result)):
         return None
     question = source, result, reading.bits, reading.banks
     best = best_relay(now, *question)

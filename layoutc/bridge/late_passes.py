@@ -7,12 +7,11 @@ from collections.abc import Sequence
 from layoutc.analysis.resources.occupancy import resident_programs
 from layoutc.bridge.building import Build, Builder
 from layoutc.bridge.compat import Metadata, TritonModule, installed_version, text_of
-from layoutc.bridge.rewriting import hook_remark
-from layoutc.bridge.routes import SWIZZLER
 from layoutc.bridge.toolchain import without_marks
 from layoutc.dialects.reading import read_module
 from layoutc.errors import Source, describe
 from layoutc.passmanager import Pass, PassManager, Remark
+from layoutc.passmanager.remarks import Kind
 from layoutc.target import TARGETS, Target
 
 
@@ -24,17 +23,23 @@ def with_late_passes(builder: Builder, build: Build | None) -> Build | None:
     if build is None and builder.route.is_rewritten:
         build = builder.assemble(builder.toolchain.stock, without_marks(builder.ttir))
     text = build.code["ttgir"] if build else text_of(builder.stock.finish(builder.metadata))
-    passes = [p for p in passes if p.name != SWIZZLER or "ttg.local_load" in text]
-    left_out = "left out " + ", ".join(f"'{current.name}'" for current in passes)
+    passes = [p for p in passes if p.needs_op in text]
+    if not passes:
+        return build
+
+    def left_out(kind: Kind, reason: str) -> None:
+        for name in (current.name for current in passes):
+            builder.remarks.append(Remark(kind, name, f"left out '{name}': {reason}", None, None))
+
     try:
-        changed, remarks = _run(passes, text) if passes else (None, [])
+        changed, remarks = _run(passes, text)
         ours = builder.assemble(_as_it_is, changed) if changed else None
         loss = ours and _loss(builder, ours, build or builder.assemble(_as_it_is, text))
     except Exception as fault:  # The kernel is as good as it was without them.
-        builder.remarks.append(hook_remark("declined", f"{left_out}: {describe(fault)}"))
+        left_out("declined", describe(fault))
         return build
     if loss:
-        builder.remarks.append(hook_remark("missed", f"{left_out}: {loss}"))
+        left_out("missed", loss)
         return build
     builder.remarks += remarks
     return ours or build

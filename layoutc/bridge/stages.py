@@ -150,7 +150,10 @@ class Compilation:
         cubin = self._lower("cubin", ptx, metadata, options, chip)
         if metadata["global_scratch_size"] and not (self._is_stock or self._author_gives_scratch):
             metadata[scratch.LENT] = True
-        explanation = explain(self._remarks, not self._is_stock, self._ttir, self._why_unasked())
+        late = [current.name for current in self._route.passes if current.takes_finished]
+        explanation = explain(
+            self._remarks, not self._is_stock, self._ttir, self._why_unasked(), late
+        )
         metadata[EXPLANATION], self.has_run = explanation, True
         return cubin
 

@@ -44,7 +44,7 @@ def conflicts_in(module: Module, op: Op, is_finished: bool) -> Iterator[Finding]
     conflicts = {copy: found for copy in copies if (found := _conflict(copy))}
     if not conflicts:
         return
-    buffers = {v: b for b in buffers_in(op, version, will_fold=False) for v in b.values}
+    buffers = {v: b for b in buffers_in(op, version) for v in b.values}
     groups: dict[Buffer | AnyValue, list[SharedCopy]] = {}
     for copy in copies:
         groups.setdefault(buffers.get(copy.view) or allocation_of(copy.view), []).append(copy)

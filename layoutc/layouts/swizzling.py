@@ -10,6 +10,8 @@ some bits of the index: a *mask*. The layout is built from the lowest bit of the
   left of every such subspace. For two, one always exists: a bit that halves both, or else the XOR of a
   bit for each. That XOR is the swizzle.
 - The remaining bits number the rows, and cost nothing.
+
+No bit of the index is in two masks, so that `is_simple` holds.
 """
 
 from __future__ import annotations
@@ -17,7 +19,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from itertools import chain, takewhile
+from itertools import chain, combinations, takewhile
 from operator import or_
 
 from layoutc.errors import LayoutError
@@ -50,7 +52,7 @@ def synthesize(
 def best_layout(
     copies: Sequence[Copy], bits: int, banks: Banks, block: Sequence[int] = (), apart: int = 0
 ) -> LinearLayout:
-    """`block` is the result's own. No swizzle takes in the bits of the index that `apart` has."""
+    """`block` is the result's own. The bits in `apart` tell slices apart, and get offsets of one bit."""
     problem = _Problem(copies, max(bits, 8), banks, tuple(block), apart)
     ranked = sorted(problem.vectors(), key=lambda pair: pair[0])
     best: tuple[Cost, LinearLayout] | None = None
@@ -73,14 +75,32 @@ def reswizzled(
     row, rows = layout["offset"][: problem.row], layout["offset"][problem.row :]
     whole = tuple(takewhile(is_power_of_two, row[: log2(8 * VECTOR_BYTES // problem.bits)]))
     least = max(log2(copy.in_order or 1) for copy in copies)
-    candidates = [layout]
+    candidates = []
     for length in range(len(whole), least - 1, -1):
         free = problem.layout(whole[:length], row)["offset"][problem.row :]
         span = Span((*free, *row))
         if span.dimension == len(layout["offset"]):
             swizzled = (combine(free, span.solve(basis) or 0) for basis in rows)
             candidates.append(layout.replacing(offset=(*row, *swizzled)))
-    return min(candidates, key=problem.cost)
+    cuts = [bit for bit in layout.index_bits if bit & apart]
+    legal = (c for c in candidates if is_simple(c) and all(map(is_power_of_two, _offsets(c, cuts))))
+    return min([layout, *legal], key=problem.cost)
+
+
+def is_simple(shared: LinearLayout) -> bool:
+    """Whether the offset of each bit of the index is one bit, or one of its own and one more.
+
+    Triton before 3.9 adds some of the offsets of a thread's registers, where it should XOR them. For
+    some register layouts that is wrong with any other shared layout, and for none with these.
+    """
+    offsets = [offset for offset in _offsets(shared, shared.index_bits) if offset]
+    shared_bits = reduce(or_, (a & b for a, b in combinations(offsets, 2)), 0)
+    return all(is_power_of_two(o) or (o.bit_count() == 2 and o & ~shared_bits) for o in offsets)
+
+
+def _offsets(shared: LinearLayout, bits: Sequence[int]) -> list[int]:
+    span = Span(shared["offset"])
+    return [span.solve(bit) or 0 for bit in bits]
 
 
 @dataclass(frozen=True)
@@ -114,10 +134,6 @@ class _Problem:
     def row(self) -> int:
         """And those that stay within a row of all the banks."""
         return min(log2(self.banks.count * BANK_BITS // self.bits), len(self._index_bits))
-
-    @property
-    def _is_one_row(self) -> bool:
-        return self.row == len(self._index_bits) and not any(self._unseen)
 
     @cached_property
     def _unseen(self) -> list[int]:
@@ -181,23 +197,33 @@ class _Problem:
         rest = [bit for bit in order if bit not in vector]
         passes = [pattern.across for pattern in self._patterns(vector)]
         left = [self._left_to_tell_apart(across, vector) for across in (*passes, row)]
-        usable, masks = [bit for bit in rest if bit & self._free], list[int]()
+        pinned = reduce(or_, filter(is_power_of_two, row), 0) or self.apart
+        unused, masks, rows = list(rest), list[int](), list(rest)
         for spare in range(self.row - len(vector), 0, -1):
-            mask = 0 if self._is_one_row else self._halving_mask(left, usable, spare)
-            masks.append(mask or _independent([*masks, *rest])[len(masks)])
+            usable = [bit for bit in unused if bit & (self._free | pinned)]
+            mask = self._halving_mask(left, usable, spare, pinned, len(unused) - spare + 1)
+            masks.append(mask or unused[0])
             left = [_kernel(bases, masks[-1]) for bases in left]
-        rows = _independent([*masks, *reversed(rest)])[len(masks) :]
+            rows.remove(masks[-1] & pinned or next(bit for bit in unused if bit & masks[-1]))
+            unused = [bit for bit in unused if not bit & masks[-1]]
         seen = len(masks) - max(self._unseen)
         masks[:seen] = sorted(masks[:seen], key=lambda mask: [not mask & bit for bit in rest])
-        return self._from_masks([*vector, *masks, *reversed(rows)])
+        return self._from_masks([*vector, *masks, *rows])
 
-    def _halving_mask(self, left: list[list[int]], usable: list[int], spare: int) -> int:
-        """One that halves each subspace that has no bit to spare, or else the costliest of them."""
+    def _halving_mask(
+        self, left: list[list[int]], usable: list[int], spare: int, pinned: int, most: int
+    ) -> int:
+        """One that halves each subspace that has no bit to spare, or else the costliest of them.
+
+        It has so many bits at `most`, and at most one that is `pinned` to a bank of its own.
+        """
         weights = [copy.weight for copy in self.copies]
         each = zip([*weights, 2 * sum(weights)], left, [*self._unseen, 0], strict=True)
         tight = [(w, bases) for w, bases, unseen in each if len(bases) >= spare - unseen > 0]
 
         def halved(mask: int) -> int:
+            if mask.bit_count() > most or (mask & pinned).bit_count() > 1:
+                return 0
             return sum(weight for weight, bases in tight if any(_parity(mask & b) for b in bases))
 
         support = [bit for bit in usable if any(bit & b for _, bases in tight for b in bases)]

@@ -50,6 +50,8 @@ class Pass:
     """Where a pipeline is part of a compilation, such a pass runs before layouts are chosen."""
     takes_finished: ClassVar[bool] = False
     """And such a pass runs after Triton's pipeliner, on the TTGIR that will be lowered."""
+    needs_op: ClassVar[str] = ""
+    """The hook does not even parse finished TTGIR for a pass, unless it has this op."""
 
     def __init_subclass__(cls, name: str | None = None, aliases: Sequence[str] = ()) -> None:
         if name is None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from layoutc.passmanager import Remark
@@ -68,11 +68,22 @@ class Explanation(NamedTuple):
 
 
 def explain(
-    remarks: Sequence[Remark], is_changed: bool, ttir: str, unasked: str | None
+    remarks: Sequence[Remark],
+    is_changed: bool,
+    ttir: str,
+    unasked: str | None,
+    late: Collection[str] = (),
 ) -> Explanation:
-    """`unasked` says why the hook looks at none of the kernel's loops, if it does not."""
+    """`unasked` says why the hook looks at none of the kernel's loops, if it does not.
+
+    What the `late` passes leave undone has no bearing on whether a loop is specialized.
+    """
     done = [remark.message for remark in remarks if remark.kind == "applied"] * is_changed
-    undone = [remark.message for remark in remarks if remark.kind != "applied"]
+    undone = [
+        remark.message
+        for remark in remarks
+        if remark.kind != "applied" and remark.pass_name not in late
+    ]
     lines = list(map(str, remarks))
     if any(message.startswith(_SPECIALIZED) for message in done):
         # A ring that is a slot short is the planner's own trade, and no fault of the kernel.

@@ -55,6 +55,24 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.targ
     tt.return %y : tensor<32x32xf32, #columns>
   }
 
+  // CHECK-LABEL: @a_jump_and_the_default_partition_pass_it_on
+  // CHECK-NOT: #plain
+  // CHECK: tt.return
+  tt.func @a_jump_and_the_default_partition_pass_it_on(%x: tensor<32x32xf32, #rows>, %which: i1) -> tensor<32x32xf32, #columns> {
+    %a = ttg.local_alloc %x : (tensor<32x32xf32, #rows>) -> !ttg.memdesc<32x32xf32, #plain, #smem>
+    %b = ttg.warp_specialize()
+    default {
+      %own = ttg.local_alloc %x : (tensor<32x32xf32, #rows>) -> !ttg.memdesc<32x32xf32, #plain, #smem>
+      ttg.warp_yield %own : !ttg.memdesc<32x32xf32, #plain, #smem>
+    } : () -> !ttg.memdesc<32x32xf32, #plain, #smem>
+    cf.cond_br %which, ^end(%a : !ttg.memdesc<32x32xf32, #plain, #smem>), ^other
+  ^other:
+    cf.br ^end(%b : !ttg.memdesc<32x32xf32, #plain, #smem>)
+  ^end(%either: !ttg.memdesc<32x32xf32, #plain, #smem>):
+    %y = ttg.local_load %either : !ttg.memdesc<32x32xf32, #plain, #smem> -> tensor<32x32xf32, #columns>
+    tt.return %y : tensor<32x32xf32, #columns>
+  }
+
   // CHECK-LABEL: @a_worker_reads
   // CHECK: partition0(%{{.+}}: !ttg.memdesc<32x32xf32, #[[$XOR]], #smem>)
   tt.func @a_worker_reads(%x: tensor<32x32xf32, #rows>) {

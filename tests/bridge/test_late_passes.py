@@ -8,6 +8,7 @@ import triton.language as tl
 from triton.compiler import ASTSource
 
 import layoutc
+from layoutc.bridge.provenance import explanation_of
 from layoutc.bridge.usage import Usage
 from layoutc_passes.optimize_swizzles import OptimizeSwizzles
 from tests.bridge.kernels import HOPPER
@@ -72,6 +73,15 @@ def test_it_is_dropped_if_it_costs_registers(change, reason, monkeypatch):
     assert text == _compile().asm["ttgir"]
     assert reason in said
     assert "swizzled a buffer" not in said
+
+
+def test_conflicts_that_stay_are_not_why_a_loop_is_left(monkeypatch):
+    def complain(self, module, remarks):
+        remarks.missed(module.walk()[0], "a buffer still has bank conflicts")
+
+    monkeypatch.setattr(OptimizeSwizzles, "run", complain)
+    with layoutc.jit_hook("warp-specialize,optimize-swizzles"):
+        assert explanation_of(_compile(), None).reason == "no loop is marked"
 
 
 def test_a_crash_leaves_tritons_kernel_and_says_so(monkeypatch):

@@ -36,8 +36,8 @@ def test_the_results_stay_and_the_conflicts_go(seed):
     np.testing.assert_array_equal(launch.arrays()[1], expected)
     before, after = ([c.access() for c in _accesses(each)] for each in (launch.ttgir(), text))
     assert sum(a.passes for a in after) <= sum(a.passes for a in before)
-    view, is_async = launch.arguments[-2:]
-    assert is_async or "half" in view or all(access.ways == 1 for access in after)
+    is_async = launch.arguments[-1]
+    assert is_async or all(access.ways == 1 for access in after)
     assert layoutc.optimize(text, "optimize-swizzles", version=VERSION) == text
 
 
