@@ -30,7 +30,7 @@ _LAYERS = (
     "chunk_linear_attn chunk_simple_gla chunk_gla chunk_delta_rule chunk_gated_delta_rule "
     "chunk_kda chunk_rwkv6"
 ).split()
-_PLACES = 0.3, 0.5
+_PLACES = 0.3, 0.5, 0.8
 """How far down its autotuner's list each kernel's config stands."""
 _PINS = [pin for pin in wheels.FILES if pin.startswith(("fla-core", "einops"))]
 
@@ -79,11 +79,12 @@ def main() -> int:
     add("pattern", nargs="?", default="", type=re.compile, help="such as fla/ or products/")
     add("--cache", type=Path, default="build/libraries", metavar="DIR", help="the fetched files")
     add("--places", type=float, nargs="+", default=_PLACES, help="in fla's lists of configs")
+    add("--auto", action="store_true", help='time all of jit_hook(loops="auto")')
     add("--rounds", type=int, default=12)
     add("--timeout", type=float, default=240, metavar="SECONDS", help="for each work")
     options = parser.parse_args()
     jobs = {
-        name: partial(time_kernels, work, options.rounds)
+        name: partial(time_kernels, work, options.rounds, options.auto)
         for name, work in _works(options.cache, options.places).items()
         if options.pattern.search(name)
     }

@@ -67,9 +67,9 @@ def _are_same(first: list[torch.Tensor], second: list[torch.Tensor], has_atomics
 
 
 def time_kernels(
-    work: Callable[[], object], rounds: int, line: Line
+    work: Callable[[], object], rounds: int, is_auto: bool, line: Line
 ) -> tuple[list[str], list[Row]]:
-    """What became of each kernel, and a row for each that the pass has changed."""
+    """What became of each kernel, and a row for each that the pass, or else the whole hook, has changed."""
     warnings.simplefilter("ignore")
     torch.manual_seed(0)
     torch.cuda.set_stream(side_stream())
@@ -77,9 +77,10 @@ def time_kernels(
     with _recorded() as launches:
         work()
     outcomes, contests = [], []
+    hook = {"loops": "auto"} if is_auto else {"pipeline": _PASS}
     for plain, launch in launches.items():
         expected = _results(launch)
-        with layoutc.jit_hook(_PASS, on_remark=ignore):
+        with layoutc.jit_hook(**hook, on_remark=ignore):
             results = _results(launch)
             outcomes.append(_outcome(launch()))
             if outcomes[-1] != "changed":
@@ -96,4 +97,5 @@ def _outcome(kernel: Any) -> str:
     said = "\n".join(explanation_of(kernel, None).remarks)
     if f"left out '{_PASS}'" in said:
         return "dropped after ptxas"
-    return "changed" if "of the passes through shared memory" in said else "left alone"
+    is_changed = "of the passes through shared memory" in said or "specialized the loop" in said
+    return "changed" if is_changed else "left alone"

@@ -1,4 +1,4 @@
-"""Matrix products whose operands threads read from shared memory, not the tensor core itself."""
+"""Matrix products whose operands pass through threads, on their way to or from shared memory."""
 
 from __future__ import annotations
 
@@ -73,7 +73,9 @@ PRODUCTS = [
     Product("float32", "nt", (128, 64, 16), 1024, "ieee"),
     *(Product("float32", orders, (32, 64, 64), 256) for orders in ("nn", "nt", "tn")),
     Product("float32", "nt", (32, 64, 32), 256, "tf32x3"),
-    Product("float32", "tn", (128, 128, 32)),
+    *(Product("float32", orders, (128, 128, 32)) for orders in ("nn", "tn", "tt")),
+    Product("float32", "nn", (64, 64, 32)),
+    Product("float32", "nn", (128, 64, 32), 128),
     *(Product("float64", orders, (64, 64, 16), 1024) for orders in ("nn", "nt")),
     *(Product("int8", orders, (32, 64, 128), 256) for orders in ("nn", "nt")),
     Product("int8", "nn", (128, 128, 128)),
