@@ -6,6 +6,8 @@ None of them decides whether code is right.
 
 PROGRAMS_THAT_FILL_AN_SM = 2
 """With so many programs for each multiprocessor, one hides another's waits."""
+PLENTY_OF_WARPS = 32
+"""A multiprocessor that keeps so many does not miss a program that a swizzle's registers cost it."""
 DEEPEST_PIPELINE = 6
 """The most stages that a product gets, where a pass and not the author chooses them."""
 USUAL_TRIPS = 16

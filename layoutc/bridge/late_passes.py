@@ -10,6 +10,7 @@ from layoutc.bridge.compat import Metadata, TritonModule, installed_version, tex
 from layoutc.bridge.toolchain import without_marks
 from layoutc.dialects.reading import read_module
 from layoutc.errors import Source, describe
+from layoutc.heuristics import PLENTY_OF_WARPS
 from layoutc.passmanager import Pass, PassManager, Remark
 from layoutc.passmanager.remarks import Kind
 from layoutc.target import TARGETS, Target
@@ -67,7 +68,7 @@ def _loss(builder: Builder, ours: Build, before: Build) -> str | None:
         resident_programs(target, each.shared_bytes, each.warps, each.usage.registers)
         for each in (ours, before)
     )
-    if now < then:
+    if now < then and now * ours.warps < PLENTY_OF_WARPS:
         return (
             f"with {ours.usage.registers} registers a thread in place of {before.usage.registers}, "
             f"a multiprocessor would hold {now} programs and not {then}"
