@@ -62,6 +62,8 @@ def _loss(builder: Builder, ours: Build, before: Build) -> str | None:
         return f"the kernel would need {ours.excess}"
     if (added := ours.usage.spill_bytes - before.usage.spill_bytes) > 0:
         return f"each thread would spill {added} bytes more"
+    if (added := ours.usage.reloaded_bytes - before.usage.reloaded_bytes) > 0:
+        return f"each thread would read {added} more bytes of spilled registers back"
     capability = builder.toolchain.capability
     target = TARGETS.get(capability, Target(capability, tensor_memory_columns=0))
     now, then = (

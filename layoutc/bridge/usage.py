@@ -16,15 +16,21 @@ class Usage:
     """A thread's stack frame."""
     is_serialized: bool = False
     """Whether each `wgmma` waits for the one before."""
+    reloaded_bytes: int = 0
+    """What the instructions that read spilled registers back move together."""
 
     @classmethod
     def read(cls, log: str) -> Usage:
         """From the output of `ptxas -v`. A kernel's figures are the largest of its functions'."""
-        registers, frames = (
+        registers, frames, reloads = (
             max(map(int, re.findall(pattern, log)), default=0)
-            for pattern in (r"Used (\d+) registers", r"(\d+) bytes stack frame")
+            for pattern in (
+                r"Used (\d+) registers",
+                r"(\d+) bytes stack frame",
+                r"(\d+) bytes spill loads",
+            )
         )
-        return cls(registers, frames, "instructions are serialized" in log)
+        return cls(registers, frames, "instructions are serialized" in log, reloads)
 
     def loss_against(self, plain: Usage) -> str | None:
         """Why this code would be the slower."""

@@ -63,6 +63,7 @@ def test_compile_runs_it_after_the_pipeliner():
     ("change", "reason"),
     [
         ({"spill_bytes": 8}, "would spill 8 bytes more"),
+        ({"reloaded_bytes": 16}, "would read 16 more bytes"),
         ({"registers": 255}, "would hold 2 programs"),
     ],
 )
