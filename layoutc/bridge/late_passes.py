@@ -48,8 +48,8 @@ def with_late_passes(builder: Builder, build: Build | None) -> Build | None:
 
 def _run(passes: Sequence[Pass], text: str) -> tuple[str | None, list[Remark]]:
     module = read_module(Source("<ttgir>", text), installed_version())
-    before, remarks = str(module), PassManager(passes).run(module)
-    return after if (after := str(module)) != before else None, remarks
+    remarks = PassManager(passes).run(module)
+    return str(module) if any(remark.kind == "applied" for remark in remarks) else None, remarks
 
 
 def _as_it_is(module: TritonModule, metadata: Metadata) -> TritonModule:
