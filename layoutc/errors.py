@@ -110,6 +110,11 @@ class SimulationError(Error):
         return "\n".join(filter(None, [str(Error(headline, self.location)), notes]))
 
 
+def counted(number: int, noun: str) -> str:
+    plural = "es" if noun.endswith("ch") else "s"
+    return f"{number} {noun}{plural * (number != 1)}"
+
+
 def describe(fault: Exception) -> str:
     """In one line, for a remark or a report."""
     reason = fault.message if isinstance(fault, Error) else f"{type(fault).__name__}: {fault}"

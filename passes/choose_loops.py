@@ -13,13 +13,14 @@ from layoutc.analysis.baseline import (
 )
 from layoutc.analysis.cost_model import chooses_an_operand, waits_for_registers
 from layoutc.analysis.dataflow import shape_of
+from layoutc.analysis.frequency import constant_trips
 from layoutc.analysis.kernel import amd_refusal, innermost_loops, loops_around, target_of
 from layoutc.analysis.prefetchable_loads import bulk_loads, is_scattered
 from layoutc.analysis.resources.loop_buffers import ring_usage
 from layoutc.analysis.resources.occupancy import fits_twice, resident_programs
 from layoutc.analysis.resources.registers import CONSUMER_REGISTERS, needed_registers
 from layoutc.analysis.triton_pipeliner import stages_of
-from layoutc.dialects import arith, scf, tt, ttg, ttng
+from layoutc.dialects import scf, tt, ttg, ttng
 from layoutc.dialects.interfaces import DotOp
 from layoutc.dialects.scope_plan import Baseline, PlanOptions, ScopePlan, set_plan
 from layoutc.heuristics import DEEP_ENOUGH_RING, FEWEST_SPECIALIZED_TRIPS
@@ -203,9 +204,7 @@ def _why_nothing_to_hide(target: Target, loop: scf.For) -> str | None:
         if dots := loop.find(DotOp):
             return _why_not_on_tensor_core(dots[0], target)
         return "without work for the tensor core, more programs hide latency better than more warps"
-    lower, upper, step = map(arith.known_integer, (loop.lower, loop.upper, loop.step))
     is_innermost = len(loop.find(scf.For)) == 1 and not loops_around(loop)
-    if is_innermost and lower is not None and upper is not None and step:
-        trips = len(range(lower, upper, step))
+    if is_innermost and (trips := constant_trips(loop)) is not None:
         return f"it makes only {trips} trip(s)" if trips < FEWEST_SPECIALIZED_TRIPS else None
     return None

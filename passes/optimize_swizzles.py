@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from layoutc.analysis.buffer_swizzles import Buffer, buffers_in
+from layoutc.analysis.buffer_swizzles import buffers_in
 from layoutc.dialects import tt, ttg
 from layoutc.ir import Module
 from layoutc.passmanager import Pass, Remarks
@@ -41,6 +41,6 @@ class OptimizeSwizzles(Pass, name="optimize-swizzles"):
             for buffer in buffers_in(function, module.version):
                 if gain := swizzle(buffer):
                     remarks.applied(buffer.alloc, gain)
-                if Buffer(buffer.alloc, module.version).has_conflicts:
+                if buffer.has_conflicts:
                     reason = buffer.obstacle or _NO_BETTER
                     remarks.missed(buffer.alloc, f"a buffer still has bank conflicts: {reason}")

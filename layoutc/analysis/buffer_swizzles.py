@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from layoutc.analysis.buffer_webs import buffer_web, ops_around, why_spelled_so
+from layoutc.analysis.buffer_webs import buffer_web, why_spelled_so
+from layoutc.analysis.dataflow import ops_around
 from layoutc.analysis.frequency import frequency
 from layoutc.analysis.kernel import target_name
 from layoutc.analysis.shared_copies import SharedCopy, copies_of, padding_of
@@ -16,15 +17,13 @@ from layoutc.dialects import tt, ttg
 from layoutc.dialects.interfaces import MmaOp
 from layoutc.errors import LayoutError
 from layoutc.ir import AnyValue, BufferType, Op
-from layoutc.layouts import LinearLayout, SharedLinear, SwizzledShared
+from layoutc.layouts import LinearLayout, SharedLinear
 from layoutc.layouts.copies import Copy, Cost, cost_of
 from layoutc.layouts.linear import is_power_of_two, pack
-from layoutc.layouts.naming import names_of
+from layoutc.layouts.naming import name_for_threads
 from layoutc.layouts.recipe import Bases
 from layoutc.layouts.swizzling import best_layout, is_simple, reswizzled
 from layoutc.target import Banks, TritonVersion, capability_of
-
-_ALIGNMENT = 16
 
 
 @dataclass(frozen=True)
@@ -75,6 +74,7 @@ class Buffer:
 
     @property
     def has_conflicts(self) -> bool:
+        """With the types that its values have now."""
         try:
             return any(each.access().wasted_passes for each in self.transfers)
         except LayoutError:
@@ -168,8 +168,7 @@ class Buffer:
 
     def _renamed(self, view: BufferType, moved: LinearLayout) -> BufferType:
         layout = moved.compose(view.layout(self.version))
-        named = (e for e in names_of(layout, None, self.version) if isinstance(e, SwizzledShared))
-        return replace(view, encoding=next(named, None) or SharedLinear.of(layout, _ALIGNMENT))
+        return replace(view, encoding=name_for_threads(layout, self.version))
 
     def _triton_takes(self, types: dict[BufferType, BufferType]) -> bool:
         """It aborts on a transposed slice of a `shared_linear`."""

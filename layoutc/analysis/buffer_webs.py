@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from layoutc.analysis.dataflow import aliases_in_workers
+from layoutc.analysis.dataflow import aliases_in_workers, ops_around
 from layoutc.analysis.slices import reachable, web_of
 from layoutc.dialects import arith, cf, scf, ttg
 from layoutc.dialects.interfaces import MmaOp
@@ -19,11 +19,6 @@ _USERS = ttg.LocalLoad | ttg.LocalStore | ttg.AsyncCopy | ttg.LocalDealloc | cf.
 def buffer_web(buffer: AnyValue) -> list[AnyValue]:
     """With its views, and whatever loops, branches and workers make of those or merge with them."""
     return reachable([buffer], _tied_to)
-
-
-def ops_around(values: Sequence[AnyValue]) -> list[Op]:
-    """Those that make or take any of the values."""
-    return list(dict.fromkeys(op for value in values for op in (value.op, *value.uses) if op))
 
 
 def why_spelled_so(web: Sequence[AnyValue]) -> str | None:

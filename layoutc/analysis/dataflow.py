@@ -119,6 +119,11 @@ def values_of(ops: Iterable[Op]) -> list[AnyValue]:
     return found
 
 
+def ops_around(values: Iterable[AnyValue]) -> list[Op]:
+    """Those that make or take any of the values."""
+    return list(dict.fromkeys(op for value in values for op in (value.op, *value.uses) if op))
+
+
 def tensors_of(ops: Iterable[Op]) -> list[AnyValue]:
     return list(filter(is_tensor, values_of(ops)))
 

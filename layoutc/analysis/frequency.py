@@ -13,13 +13,14 @@ from layoutc.ir import Op
 
 def frequency(op: Op) -> int:
     """Each branch counts as taken."""
-    return prod(estimated_trips(outer) for outer in op.ancestors() if isinstance(outer, LoopOp))
+    trips = (constant_trips(outer) for outer in op.ancestors() if isinstance(outer, LoopOp))
+    return prod(USUAL_TRIPS if count is None else max(1, count) for count in trips)
 
 
-def estimated_trips(loop: Op) -> int:
+def constant_trips(loop: Op) -> int | None:
     if isinstance(loop, scf.For):
         bounds = loop.lower, loop.upper, loop.step
         lower, upper, step = (arith.known_integer(outermost(bound)) for bound in bounds)
         if lower is not None and upper is not None and step:
-            return max(1, -((lower - upper) // step))
-    return USUAL_TRIPS
+            return max(0, -((lower - upper) // step))
+    return None

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from layoutc.dialects import builtin, scf, tt
 from layoutc.dialects.launch import Launch, Plan, read_plan
-from layoutc.errors import Error
+from layoutc.errors import Error, LayoutError
 from layoutc.ir import AnyValue, Module, Op
 from layoutc.ir.attributes import Attribute, String
-from layoutc.target import TARGETS, Target, capability_of
+from layoutc.target import TARGETS, Banks, Target, banks_of, capability_of
 
 
 def inherited(op: Op, key: str) -> Attribute | None:
@@ -24,6 +24,12 @@ def target_name(op: Op) -> str | None:
 def target_of(op: Op) -> Target | None:
     """The chip, if it is one that layoutc can specialize for."""
     return TARGETS.get(capability_of(target_name(op) or "") or 0)
+
+
+def banks_at(op: Op) -> Banks:
+    if banks := banks_of(target_name(op)):
+        return banks
+    raise LayoutError(f"layoutc does not know the banks of {target_name(op)}")
 
 
 def amd_refusal(op: Op) -> str | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from layoutc.analysis.kernel import target_name
+from layoutc.analysis.kernel import banks_at
 from layoutc.dialects import ttg
 from layoutc.errors import LayoutError
 from layoutc.ir import BufferType, Op, TensorType, Value
@@ -14,7 +14,7 @@ from layoutc.layouts.copies import Copy
 from layoutc.layouts.encoding import modelled
 from layoutc.layouts.linear import pack_all
 from layoutc.layouts.recipe import Bases
-from layoutc.target import VECTOR_BYTES, Banks, TritonVersion, banks_of
+from layoutc.target import VECTOR_BYTES, Banks, TritonVersion
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,7 @@ class SharedCopy:
 
     @property
     def banks(self) -> Banks:
-        if banks := banks_of(target_name(self.op)):
-            return banks
-        raise LayoutError(f"layoutc does not know the banks of {target_name(self.op)}")
+        return banks_at(self.op)
 
     @property
     def is_store(self) -> bool:

@@ -8,12 +8,12 @@ from dataclasses import replace
 from itertools import filterfalse
 
 from layoutc.analysis.buffer_swizzles import Buffer, buffers_in
+from layoutc.analysis.buffer_webs import buffer_web
 from layoutc.analysis.dataflow import allocation_of, unconverted
 from layoutc.analysis.frequency import frequency
 from layoutc.analysis.kernel import target_name
 from layoutc.analysis.relays import better_relay
 from layoutc.analysis.shared_copies import SharedCopy, copies_of
-from layoutc.analysis.slices import all_users, reachable, web_of
 from layoutc.checks.finding import FOR_ENGINEERS, Cause, Finding
 from layoutc.checks.moves import encoding_of
 from layoutc.checks.ranking import added_up
@@ -126,13 +126,7 @@ def _transposed_after(copy: SharedCopy) -> Cause | None:
 
 def _users(copy: SharedCopy) -> list[Op]:
     """Of the whole buffer, also after a loop has carried a view of it."""
-    views = reachable([allocation_of(copy.view)], _carried_views)
-    return [user for view in views for user in all_users(view)]
-
-
-def _carried_views(buffer: AnyValue) -> list[AnyValue]:
-    viewed = [user.result for user in buffer.uses if isinstance(user, ttg.View)]
-    return viewed + web_of([buffer])
+    return [user for view in buffer_web(copy.view) for user in view.uses]
 
 
 def _by_hand(worst: SharedCopy, copies: list[SharedCopy]) -> Cause:

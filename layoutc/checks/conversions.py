@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from layoutc.analysis.kernel import target_name
+from layoutc.analysis.kernel import banks_at
 from layoutc.analysis.respelling import is_no_op, retyping_to_remove
 from layoutc.checks import dot_causes, memory_causes
 from layoutc.checks.copies import trip_cycles
@@ -12,12 +12,10 @@ from layoutc.checks.finding import FOR_ENGINEERS, Cause, Finding
 from layoutc.checks.moves import Move
 from layoutc.dialects import scf, tt, ttg
 from layoutc.dialects.interfaces import DotOp
-from layoutc.errors import LayoutError
 from layoutc.ir import Module, Op
 from layoutc.layouts import DotOperand, Slice
 from layoutc.layouts.conversions import Conversion, conversion
 from layoutc.layouts.linear import spell_shape
-from layoutc.target import banks_of
 
 _MANY_SHUFFLES = 16
 """So many take about as long as the least trip through shared memory."""
@@ -55,9 +53,7 @@ def no_op(module: Module, op: Op, is_finished: bool) -> Iterator[Finding]:
 def costly(module: Module, op: Op, is_finished: bool) -> Iterator[Finding]:
     if not isinstance(op, ttg.ConvertLayout):
         return
-    if (banks := banks_of(target_name(op))) is None:
-        raise LayoutError(f"layoutc does not know the banks of {target_name(op)}")
-    move = Move(module, op, op.source, op.result)
+    banks, move = banks_at(op), Move(module, op, op.source, op.result)
     layouts = move.layout(op.source), move.layout(op.result)
     cost = conversion(*layouts, move.tensor.element.bits, module.version, banks=banks)
     if cost.kind in ("shuffles", "shared"):

@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-from layoutc.analysis.kernel import target_name
 from layoutc.checks.finding import Cause
 from layoutc.checks.moves import Move, encoding_of
 from layoutc.dialects import tt, ttg, ttng
 from layoutc.ir import AnyValue
 from layoutc.layouts import DotOperand
-from layoutc.target import FIRST_WITH_TMA, WARP_GROUP, WGMMA_ROWS, capability_of
+from layoutc.target import FIRST_WITH_TMA, WARP_GROUP, WGMMA_ROWS
 
 _HOPPER = 90
-
-
-def _capability(move: Move) -> int:
-    return capability_of(target_name(move.op) or "") or 0
 
 
 def _operand_index(value: AnyValue) -> int | None:
@@ -37,7 +32,7 @@ def stored_product(move: Move) -> Cause | None:
         op.name.endswith(("tt.store", "buffer_store")) for op in move.takers
     ):
         return None
-    if _capability(move) < FIRST_WITH_TMA:
+    if move.capability < FIRST_WITH_TMA:
         return Cause("coalescing", "this chip has no other way to store it in whole lines", True)
     if any(isinstance(op, tt.Load) for op in move.partners):
         return None
@@ -78,12 +73,12 @@ def wide_operand(move: Move) -> Cause | None:
     if _operand_index(move.result) != 0 or move.tensor.element.bits == 16 or _splits_rows(move):
         return None
     cure = "if 16 bits are exact enough, give the second dot tl.float16 or tl.bfloat16 operands"
-    return Cause("operand-width", cure) if _capability(move) else None
+    return Cause("operand-width", cure) if move.capability else None
 
 
 def staged_product(move: Move) -> Cause | None:
     """A dot's result that goes through a buffer to be the next dot's operand."""
-    if _capability(move) != _HOPPER or len(move.tensor.shape) != 2:
+    if move.capability != _HOPPER or len(move.tensor.shape) != 2:
         return None
     (rows, columns), readers = move.tensor.shape, move.result.uses
     loaded = (op.result for op in readers if isinstance(op, ttg.LocalLoad))

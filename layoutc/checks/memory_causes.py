@@ -13,7 +13,6 @@ from typing import NamedTuple
 from layoutc.analysis.affine.axis_info import AxisInfo
 from layoutc.analysis.dataflow import is_tensor, shape_of
 from layoutc.analysis.effects import writes_global
-from layoutc.analysis.kernel import target_name
 from layoutc.analysis.slices import backward_slice
 from layoutc.analysis.triton_pipeliner import could_prefetch, requested_stages
 from layoutc.checks.finding import Cause
@@ -23,7 +22,7 @@ from layoutc.dialects.interfaces import LoadOp
 from layoutc.ir import AnyValue, Op, PointerType
 from layoutc.ir.types import element_of
 from layoutc.layouts import Blocked, LinearLayout
-from layoutc.target import VECTOR_BYTES, capability_of
+from layoutc.target import VECTOR_BYTES
 
 _FIRST_WITH_ASYNC_COPIES = 80
 _GIVE_DATA = LoadOp | ttg.LocalLoad | tt.Scan | tt.Atomic
@@ -165,8 +164,7 @@ def _unequal_widths(narrow: _Access, wide: _Access) -> Cause:
 def late_load(move: Move) -> Cause | None:
     """A load that Triton prefetches waits in shared memory, and is read from there in any layout."""
     loop, loads = move.loop, move.makers
-    capability = capability_of(target_name(move.op) or "") or 0
-    if not isinstance(loop, scf.For) or capability < _FIRST_WITH_ASYNC_COPIES or not loads:
+    if not isinstance(loop, scf.For) or move.capability < _FIRST_WITH_ASYNC_COPIES or not loads:
         return None
     if any(isinstance(outer, ttg.WarpSpecialize) for outer in loop.ancestors()):
         return None

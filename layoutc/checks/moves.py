@@ -6,13 +6,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
-from layoutc.analysis.dataflow import is_tensor, merged_into, passed_on_as
+from layoutc.analysis.dataflow import is_tensor, merged_into, ops_around, passed_on_as
+from layoutc.analysis.kernel import target_name
 from layoutc.analysis.slices import reachable
 from layoutc.dialects import arith, builtin, scf, tt, ttg, ttng
 from layoutc.dialects.interfaces import LoopOp, MmaOp
 from layoutc.ir import AnyValue, Module, Op, TensorType
 from layoutc.ir.attributes import Attribute
 from layoutc.layouts import LinearLayout
+from layoutc.target import capability_of
 
 _FOLLOW_THEIR_OPERANDS = (
     arith.Elementwise
@@ -77,6 +79,11 @@ class Move:
         assert isinstance(self.source.type, TensorType)
         return self.source.type
 
+    @property
+    def capability(self) -> int:
+        """0 for a chip that is not NVIDIA's."""
+        return capability_of(target_name(self.op) or "") or 0
+
     def layout(self, value: AnyValue) -> LinearLayout:
         assert isinstance(value.type, TensorType)
         return value.type.layout(self.module.version)
@@ -108,8 +115,7 @@ class Move:
     @cached_property
     def _neighbours(self) -> list[list[Op]]:
         """For the source and for the result, all the ops whose tensors are tied to its layout."""
-        webs = (reachable([value], _tied) for value in (self.source, self.result))
-        return [[op for value in web for op in (value.op, *value.uses) if op] for web in webs]
+        return [ops_around(reachable([value], _tied)) for value in (self.source, self.result)]
 
     @property
     def partners(self) -> list[Op]:

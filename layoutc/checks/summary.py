@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from layoutc.checks.finding import Finding
 from layoutc.checks.inspection import Inspection
 from layoutc.checks.ranking import fold_variants
+from layoutc.errors import counted
 
 
 @dataclass(frozen=True)
@@ -41,10 +42,12 @@ class Summary:
         return "\n".join(lines or ["no findings"])
 
     def text(self, most: int | None) -> str:
-        checked = f"checked {_counted(self.kernels, 'kernel')} in {_counted(self.compilations, 'variant')}"
+        checked = (
+            f"checked {counted(self.kernels, 'kernel')} in {counted(self.compilations, 'variant')}"
+        )
         if not self.findings:
             return f"{checked}: no findings"
-        found = f"{_counted(len(self.faults), 'finding')} in {_counted(self.kernels_with_findings, 'kernel')}"
+        found = f"{counted(len(self.faults), 'finding')} in {counted(self.kernels_with_findings, 'kernel')}"
         lines = [f"{checked}: {found}"]
         for kind, count in self._kinds().items():
             causes = Counter(f.cause for f in self.faults if f.kind == kind and f.cause != kind)
@@ -64,7 +67,3 @@ class Summary:
             "kinds": self._kinds(),
             "findings": [finding.as_json() for finding in self.findings[:most]],
         }
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"

@@ -17,7 +17,7 @@ from typing import BinaryIO
 from layoutc.cli import programs
 from layoutc.cli.files import check_writable, write_output
 from layoutc.cli.reporting import EXIT_ERROR
-from layoutc.errors import UsageError, printable
+from layoutc.errors import UsageError, counted, printable
 from layoutc.records.findings import (
     CHIPS,
     USUAL_CONFIGS,
@@ -26,7 +26,6 @@ from layoutc.records.findings import (
     Options,
     Progress,
     Summary,
-    counted,
     read_record,
 )
 

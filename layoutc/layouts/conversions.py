@@ -7,7 +7,7 @@ from functools import lru_cache
 from operator import xor
 from typing import Literal
 
-from layoutc.errors import LayoutError
+from layoutc.errors import LayoutError, counted
 from layoutc.layouts.banks import BANK_BITS, Access, access
 from layoutc.layouts.chips import check_lanes
 from layoutc.layouts.linear import LinearLayout, Span, is_power_of_two, log2, spell_shape
@@ -55,16 +55,12 @@ class Conversion:
         if self.kind == "registers":
             return "a move within each thread"
         if self.kind == "shuffles":
-            return f"{_counted(self.shuffles, 'shuffle')} a thread, within each warp"
+            return f"{counted(self.shuffles, 'shuffle')} a thread, within each warp"
         return (
             f"a trip through {self.scratch_bytes} bytes of shared memory "
-            f"in {_counted(self.rounds, 'round')}, as {self.reason}; "
+            f"in {counted(self.rounds, 'round')}, as {self.reason}; "
             f"it stores {self.store}, and loads {self.load}"
         )
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
 
 
 @lru_cache(maxsize=1024)
@@ -88,7 +84,7 @@ def conversion(
     if not reason:
         return Conversion("shuffles", shuffles, cycles=shuffles * _SHUFFLE_CYCLES)
     if shuffles:
-        reason += f" ({_counted(shuffles, 'shuffle')} a thread would do)"
+        reason += f" ({counted(shuffles, 'shuffle')} a thread would do)"
     trip = _trip(source, result, bits, version, banks)
     return replace(trip, reason=reason, forgone_shuffles=shuffles)
 
@@ -138,7 +134,7 @@ def _check(source: LinearLayout, result: LinearLayout, banks: Banks) -> None:
         raise LayoutError(f"a conversion cannot change the shape from {shapes}")
     if not has_same_threads(source, result):
         first, second = (
-            ", ".join(_counted(layout.size(name), noun) for name, noun in _THREADS.items())
+            ", ".join(counted(layout.size(name), noun) for name, noun in _THREADS.items())
             for layout in (source, result)
         )
         raise LayoutError(

@@ -62,6 +62,12 @@ def name_buffer(
     return SharedLinear.of(layout, alignment)
 
 
+def name_for_threads(layout: LinearLayout, version: TritonVersion) -> SharedEncoding:
+    """For a buffer that neither TMA nor the tensor core uses, and that so needs little alignment."""
+    named = (e for e in names_of(layout, None, version) if isinstance(e, SwizzledShared))
+    return next(named, None) or SharedLinear.of(layout, 16)
+
+
 def standard_form(layout: LinearLayout) -> LinearLayout:
     """The map as an encoding gives it. A product may lack inputs, or have `dim1` before `dim0`."""
     names = dimension_names(len(layout.shape))

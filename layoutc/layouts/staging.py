@@ -64,8 +64,7 @@ class _Problem:
     @property
     def local(self) -> list[int]:
         """The index bits that one CTA's buffer must tell apart."""
-        every = (1 << bit for bit in range(sum(map(log2, self.source.shape))))
-        return _without(every, self.remote)
+        return _without(self.source.index_bits, self.remote)
 
     def bases_in(self, width: int) -> int:
         """How many lie along so many bits of memory."""

@@ -11,7 +11,7 @@ from dataclasses import asdict, dataclass, field
 from numbers import Integral
 from typing import Any
 
-from layoutc.errors import UsageError
+from layoutc.errors import UsageError, counted
 
 CHIPS = "sm_90", "sm_100"
 USUAL_CONFIGS = 3
@@ -170,11 +170,6 @@ class Summary:
                 f"{left} of {left + self.total('configs')} configs"
             )
         yield from self.notes
-
-
-def counted(number: int, noun: str) -> str:
-    plural = "es" if noun.endswith("ch") else "s"
-    return f"{number} {noun}{plural * (number != 1)}"
 
 
 def append_record(path: str, record: Record) -> None:

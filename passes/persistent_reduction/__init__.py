@@ -8,6 +8,7 @@ from layoutc.analysis.affine.polynomials import Polynomials
 from layoutc.analysis.slices import backward_slice
 from layoutc.dialects import arith, scf, tt
 from layoutc.dialects.interfaces import DotOp
+from layoutc.errors import counted
 from layoutc.heuristics import ELEMENTS_IN_REGISTERS, LONGEST_CONTIGUOUS_ROW, LONGEST_STRIDED_ROW
 from layoutc.ir import Module, Op
 from layoutc.passmanager import Remarks, option
@@ -17,7 +18,7 @@ from layoutc.rewrite.fusion import Fusion
 from ..scheduling.access_order import synchronize_widened
 from ..scheduling.loop_splitting import static_extent
 from ..scheduling.reduction_loops import length_of, reduction_loops, why_dynamic
-from ..scheduling.scheduling_pass import Obstacle, SchedulingPass, counted
+from ..scheduling.scheduling_pass import Obstacle, SchedulingPass
 from .coalescing import understate_alignment
 from .legality import Widening
 from .vectorize import unloop

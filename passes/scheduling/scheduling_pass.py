@@ -46,7 +46,3 @@ def _has_layouts(function: tt.Func) -> bool:
 
 def multiprocessors(module: Module, given: int | None) -> int:
     return given or module.multiprocessors or USUAL_MULTIPROCESSORS
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"

@@ -8,12 +8,13 @@ from layoutc.analysis.dataflow import shape_of
 from layoutc.analysis.kernel import loops_around
 from layoutc.dialects import tt
 from layoutc.dialects.launch import read_plan
+from layoutc.errors import counted
 from layoutc.heuristics import PROGRAMS_THAT_FILL_AN_SM, SHORT_LOOP_TRIPS
 from layoutc.ir import Module, Op
 from layoutc.ir.types import element_of
 
 from ..scheduling.loop_splitting import static_extent
-from ..scheduling.scheduling_pass import Obstacle, counted, multiprocessors
+from ..scheduling.scheduling_pass import Obstacle, multiprocessors
 
 _STORED_AS_MATRICES = 16
 """Numbers of these bits alone reach shared memory by `stmatrix`."""

@@ -7,6 +7,7 @@ from math import isqrt, prod
 from layoutc.analysis.dataflow import shape_of
 from layoutc.analysis.resources.loop_buffers import bytes_of
 from layoutc.dialects import tt
+from layoutc.errors import counted
 from layoutc.heuristics import (
     BYTES_IN_FLIGHT,
     ELEMENTS_PER_LAUNCH,
@@ -22,7 +23,7 @@ from layoutc.heuristics import (
 from ..scheduling.loop_splitting import Cut
 from ..scheduling.partial_results import partial_size
 from ..scheduling.reduction_loops import length_of
-from ..scheduling.scheduling_pass import Obstacle, counted
+from ..scheduling.scheduling_pass import Obstacle
 
 
 def choose_splits(
