@@ -24,9 +24,8 @@ from layoutc.ir import AnyValue, BufferType, Module, Op
 from layoutc.ir.verbatim import VerbatimOp
 from layoutc.layouts import Blocked, DotOperand, Encoding, NvmmaShared, SwizzledShared
 from layoutc.layouts.banks import Access
-from layoutc.layouts.naming import names_of, spelled_out
+from layoutc.layouts.named_swizzle import named_swizzle
 from layoutc.layouts.shared import SWIZZLES
-from layoutc.layouts.swizzling import synthesize
 from layoutc.target import amd_chip_of
 
 _TMA = ttng.TmaLoad | ttng.TmaGather | ttng.TmaWrite | ttng.TmaScatter
@@ -157,8 +156,7 @@ def _layouts(copies: list[SharedCopy], is_fixed: bool) -> list[Encoding]:
     if not is_fixed:
         writers = [copy.copy.registers for copy in copies if copy.is_store]
         readers = [copy.copy.registers for copy in copies if not copy.is_store]
-        best = synthesize(writers, readers, bits, banks=copies[0].banks)
-        return names_of(best, None, copies[0].version)[:1] or [spelled_out(best)]
+        return [named_swizzle(writers, readers, bits, copies[0].version, copies[0].banks)]
     if not isinstance(own := buffer.encoding, NvmmaShared) or own.fp4_padded:
         return []
     row_bytes = buffer.shape[0 if own.transposed else -1] * bits // 8
